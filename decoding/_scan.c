@@ -8,43 +8,27 @@
 #include <stdint.h>
 #include <string.h>
 
-enum { UTF8, UTF16_LE, UTF16_BE, TABLE };
+enum { UTF8, UTF16_LE, UTF16_BE, SINGLE_BYTE, DOUBLE_BYTE };
 enum { LOW = 1, HIGH = 2, DOUBTFUL = 4 };
 enum { LARGE_BLOCK = 16384 }; /* for less, handing over the GIL costs more than it gains */
-enum { NO_CHARACTER = 0xFFFF, THRESHOLD = 100, TABLE_ENTRIES = 0x10000 };
+enum { THRESHOLD = 100, TABLE_ENTRIES = 0x10000 };
 
 #define INLINE static inline Py_ALWAYS_INLINE /* keeps a Line in registers */
 
 typedef uint8_t byte;
 
-/* One line's output, and its running total under the rule in sieve.py. */
+/* What a byte, or a pair of bytes, spells in a code page. Its length is 0 if that is nothing. */
+typedef struct {
+    byte utf8[3], length;
+    uint32_t code;
+} Character;
+
+/* Where a line's UTF-8 goes on, and the union of its characters' signs so far. */
 typedef struct {
     byte *out;
     const uint32_t *signs;
-    uint64_t weight;
-    uint32_t previous, pairs;
+    uint32_t seen;
 } Line;
-
-INLINE void weigh(Line *line, uint32_t code) {
-    uint32_t sign = line->signs[code];
-    if (sign) {
-        line->weight += sign & 0xFF;
-        line->pairs |= (line->previous >> 8) & (sign >> 16) & 0xFF;
-    }
-    line->previous = sign;
-}
-
-/* Writes a character from U+0080 to U+FFFF. */
-INLINE void put(Line *line, uint32_t code) {
-    weigh(line, code);
-    if (code < 0x800) {
-        *line->out++ = 0xC0 | code >> 6;
-    } else {
-        *line->out++ = 0xE0 | code >> 12;
-        *line->out++ = 0x80 | (code >> 6 & 0x3F);
-    }
-    *line->out++ = 0x80 | (code & 0x3F);
-}
 
 /* Returns how many of these eight bytes are ASCII before one is not. */
 INLINE int ascii_prefix(const byte *at) {
@@ -60,8 +44,6 @@ INLINE int ascii_prefix(const byte *at) {
 #endif
 }
 
-INLINE int is_clear(const Line *line) { return line->weight < THRESHOLD && !line->pairs; }
-
 INLINE const byte *skip_ascii(const byte *at, const byte *stop) {
     for (int count; stop - at >= 8; at += 8)
         if ((count = ascii_prefix(at)) < 8) return at + count;
@@ -70,7 +52,6 @@ INLINE const byte *skip_ascii(const byte *at, const byte *stop) {
 }
 
 INLINE const byte *copy_ascii(Line *line, const byte *at, const byte *stop) {
-    line->previous = 0;
     for (; stop - at >= 8; at += 8, line->out += 8) {
         memcpy(line->out, at, 8);
         int count = ascii_prefix(at);
@@ -85,53 +66,82 @@ INLINE const byte *copy_ascii(Line *line, const byte *at, const byte *stop) {
 
 INLINE int continues(byte value) { return (value & 0xC0) == 0x80; }
 
-/* Validates and weighs UTF-8, without writing it. */
-INLINE int check_utf8(Line *line, const byte *at, const byte *stop) {
+/* Applies the rule in sieve.py to valid UTF-8. */
+static int weighs_little(const byte *at, const byte *stop, const uint32_t *signs) {
+    uint32_t weight = 0, previous = 0;
     while (at < stop) {
-        uint32_t code = *at;
-        if (code < 0x80) {
-            at = skip_ascii(at, stop);
-            line->previous = 0;
-            continue;
-        }
-        /* A branch for each length: computing it would make every character wait for the one before. */
-        if (code >> 4 == 0xE) {
-            if (stop - at < 3 || !continues(at[1]) || !continues(at[2])) return 0;
-            code = (code & 0x0F) << 12 | (at[1] & 0x3F) << 6 | (at[2] & 0x3F);
-            if (code < 0x800 || code >> 11 == 0x1B) return 0;
-            weigh(line, code);
-            at += 3;
-        } else if (code < 0xE0) {
-            if (code < 0xC2 || stop - at < 2 || !continues(at[1])) return 0;
-            weigh(line, (code & 0x1F) << 6 | (at[1] & 0x3F));
-            at += 2;
-        } else {
-            if (stop - at < 4 || !continues(at[1]) || !continues(at[2]) || !continues(at[3])) return 0;
-            uint32_t plane = (code & 0x0F) << 2 | (at[1] >> 4 & 3);
-            if (plane < 1 || plane > 16) return 0;
-            line->previous = 0;
-            at += 4;
-        }
+        int length = *at < 0x80 ? 1 : *at < 0xE0 ? 2 : *at < 0xF0 ? 3 : 4;
+        uint32_t sign = length == 2   ? signs[(at[0] & 0x1F) << 6 | (at[1] & 0x3F)]
+                        : length == 3 ? signs[(at[0] & 0x0F) << 12 | (at[1] & 0x3F) << 6 | (at[2] & 0x3F)]
+                                      : 0;
+        if ((weight += sign & 0xFF) >= THRESHOLD || (previous >> 8 & sign >> 16 & 0xFF)) return 0;
+        previous = sign;
+        at += length;
     }
     return 1;
 }
 
-INLINE int from_table(Line *line, const byte *at, const byte *stop, const uint16_t *table) {
-    const byte *first_high = skip_ascii(at, stop);
-    Line trial = *line;
-    if (first_high < stop && check_utf8(&trial, first_high, stop)) return 0;
+/* Few lines have any weight, or both halves of a pair, so few are read a second time. */
+INLINE int is_clear(const Line *line, const byte *start) {
+    uint32_t seen = line->seen;
+    return !((seen | (seen >> 8 & seen >> 16)) & 0xFF) || weighs_little(start, line->out, line->signs);
+}
+
+/* Validates UTF-8 and gathers its signs, without writing it. */
+INLINE int check_utf8(Line *line, const byte *at, const byte *stop) {
+    while ((at = skip_ascii(at, stop)) < stop) {
+        /* A loop for each length: computing it would make every character wait for the one before. */
+        const byte *start = at;
+        for (; stop - at >= 3; at += 3) {
+            uint32_t lead = at[0] ^ 0xE0, middle = at[1] ^ 0x80, last = at[2] ^ 0x80;
+            if ((lead << 2 | middle | last) > 0x3F) break;
+            uint32_t code = lead << 12 | middle << 6 | last;
+            if (code < 0x800 || code >> 11 == 0x1B) return 0;
+            line->seen |= line->signs[code];
+        }
+        for (; stop - at >= 2 && *at >= 0xC2 && *at < 0xE0 && continues(at[1]); at += 2)
+            line->seen |= line->signs[(at[0] & 0x1F) << 6 | (at[1] & 0x3F)];
+        if (at > start) continue;
+        if (*at < 0xF0 || stop - at < 4 || !continues(at[1]) || !continues(at[2]) || !continues(at[3])) return 0;
+        uint32_t plane = (*at & 0x0F) << 2 | (at[1] >> 4 & 3);
+        if (plane < 1 || plane > 16) return 0;
+        at += 4;
+    }
+    return 1;
+}
+
+/* Tells whether the rest of a line, from its first byte beyond ASCII, is valid UTF-8. */
+INLINE int could_be_utf8(Line trial, const byte *at, const byte *stop) {
+    /* One branch for both bytes, because each alone is a toss-up in legacy text. */
+    return stop - at >= 2 && ((at[0] >= 0xC2) & continues(at[1])) && check_utf8(&trial, at, stop);
+}
+
+INLINE void put(Line *line, const Character *character) {
+    line->seen |= line->signs[(uint16_t)character->code];
+    int length = character->length & 3;
+    memcpy(line->out, character, 4); /* one store; the target has a byte to spare */
+    line->out += length;
+}
+
+INLINE int from_single_bytes(Line *line, const byte *at, const byte *stop, const Character *table) {
+    if (could_be_utf8(*line, at = copy_ascii(line, at, stop), stop)) return 0;
+    for (; at < stop; at++) {
+        if (!table[*at].length) return 0;
+        put(line, &table[*at]);
+    }
+    return 1;
+}
+
+INLINE int from_double_bytes(Line *line, const byte *at, const byte *stop, const Character *table) {
+    if (could_be_utf8(*line, at = copy_ascii(line, at, stop), stop)) return 0;
     while (at < stop) {
-        if (*at < 0x80) {
-            at = copy_ascii(line, at, stop);
-            continue;
+        const Character *pair;
+        for (; stop - at >= 2 && *at >= 0x80 && (pair = &table[at[0] << 8 | at[1]])->length; at += 2) put(line, pair);
+        if (at < stop && *at >= 0x80) {
+            if (!table[*at].length) return 0;
+            put(line, &table[*at++]);
         }
-        uint32_t code = table[*at++];
-        if (code == NO_CHARACTER && at < stop) {
-            code = table[at[-1] << 8 | at[0]];
-            at++;
-        }
-        if (code == NO_CHARACTER || code < 0x80) return 0;
-        put(line, code);
+        at = copy_ascii(line, at, stop);
     }
     return 1;
 }
@@ -145,15 +155,16 @@ INLINE int from_utf16(Line *line, const byte *at, const byte *stop, int big_endi
         uint32_t code = unit_at(at, big_endian);
         if (code < 0x80) {
             *line->out++ = code;
-            line->previous = 0;
         } else if (code >> 11 != 0x1B) {
-            put(line, code);
+            line->seen |= line->signs[code];
+            if (code >= 0x800) *line->out++ = 0xE0 | code >> 12;
+            *line->out++ = code < 0x800 ? 0xC0 | code >> 6 : 0x80 | (code >> 6 & 0x3F);
+            *line->out++ = 0x80 | (code & 0x3F);
         } else {
             if (code >= 0xDC00 || stop - at < 4 || unit_at(at + 2, big_endian) >> 10 != 0x37) return 0;
             code = 0x10000 + ((code & 0x3FF) << 10 | (unit_at(at += 2, big_endian) & 0x3FF));
             *line->out++ = 0xF0 | code >> 18;
             for (int shift = 12; shift >= 0; shift -= 6) *line->out++ = 0x80 | (code >> shift & 0x3F);
-            line->previous = 0;
         }
     }
     return at == stop;
@@ -162,7 +173,7 @@ INLINE int from_utf16(Line *line, const byte *at, const byte *stop, int big_endi
 /* Returns the next aligned newline from a line's start, or `end`. */
 INLINE const byte *find_newline(const byte *start, const byte *end, int mode, byte newline) {
     for (const byte *at = start; (at = memchr(at, newline, end - at)); at++) {
-        if (mode == UTF8 || mode == TABLE) return at;
+        if (mode != UTF16_LE && mode != UTF16_BE) return at;
         int odd = (at - start) & 1;
         if (mode == UTF16_LE && !odd && end - at >= 2 && !at[1]) return at;
         if (mode == UTF16_BE && odd && !at[-1]) return at - 1;
@@ -172,89 +183,94 @@ INLINE const byte *find_newline(const byte *start, const byte *end, int mode, by
 
 typedef struct {
     const byte *begin, *end;
-    int mode, unit, bare_cr;
-    const uint16_t *table;
+    int mode, unit;
+    byte newline;
+    const Character *table;
     const uint32_t *signs;
 } Block;
 
-static Py_ssize_t count_lines(const Block *block) {
-    Py_ssize_t count = 0;
-    for (const byte *at = block->begin; at < block->end; count++) {
-        at = find_newline(at, block->end, block->mode, block->bare_cr ? '\r' : '\n');
-        if (at < block->end) at += block->unit;
+/* Counts newline bytes, in runs that compilers vectorise. In UTF-16 they need not all be newlines. */
+static Py_ssize_t most_lines(const Block *block) {
+    Py_ssize_t count = 1;
+    const byte *at = block->begin;
+    for (; block->end - at >= 128; at += 128) {
+        byte found = 0;
+        for (int i = 0; i < 128; i++) found += at[i] == block->newline;
+        count += found;
     }
+    while (at < block->end) count += *at++ == block->newline;
     return count;
 }
 
+/* Returns the number of lines. */
 static Py_ssize_t fill(const Block *block, int32_t *bounds, int32_t *stops, int32_t *offsets, byte *suspect,
                        byte *data) {
     const int mode = block->mode, unit = block->unit;
     const int may_hold_nul = unit == 2 || memchr(block->begin, 0, block->end - block->begin);
+    Py_ssize_t count = 0;
     byte *out = data;
     *bounds++ = *offsets++ = 0;
-    for (const byte *at = block->begin; at < block->end;) {
-        const byte *stop = find_newline(at, block->end, mode, block->bare_cr ? '\r' : '\n'), *next = stop;
+    for (const byte *at = block->begin; at < block->end; count++) {
+        const byte *stop = find_newline(at, block->end, mode, block->newline), *next = stop;
         if (stop < block->end) {
             next += unit;
             if (stop > at && (unit == 1 ? stop[-1] : unit_at(stop - 2, mode == UTF16_BE)) == '\r') stop -= unit;
         }
-        Line line = {out, block->signs, 0, 0, 0};
+        Line line = {out, block->signs, 0};
         int sound;
         if (mode == UTF8) {
-            sound = check_utf8(&line, at, stop);
             memcpy(out, at, stop - at);
             line.out += stop - at;
-        } else if (mode == TABLE) {
-            sound = from_table(&line, at, stop, block->table);
+            sound = check_utf8(&line, at, stop);
+        } else if (mode == SINGLE_BYTE) {
+            sound = from_single_bytes(&line, at, stop, block->table);
+        } else if (mode == DOUBLE_BYTE) {
+            sound = from_double_bytes(&line, at, stop, block->table);
         } else {
             sound = mode == UTF16_BE ? from_utf16(&line, at, stop, 1) : from_utf16(&line, at, stop, 0);
         }
-        sound = sound && is_clear(&line) && !(may_hold_nul && memchr(out, 0, line.out - out));
+        sound = sound && is_clear(&line, out) && !(may_hold_nul && memchr(out, 0, line.out - out));
         if (sound) out = line.out;
-        *suspect++ = !sound;
-        *stops++ = stop - block->begin;
-        *bounds++ = next - block->begin;
-        *offsets++ = out - data;
+        suspect[count] = !sound;
+        stops[count] = stop - block->begin;
+        bounds[count] = next - block->begin;
+        offsets[count] = out - data;
         at = next;
     }
-    return out - data;
+    return count;
 }
 
 static PyObject *scan(PyObject *module, PyObject *args) {
     Py_buffer source, table, signs, target;
     Block block;
     PyObject *result = NULL, *arrays[4] = {NULL};
-    if (!PyArg_ParseTuple(args, "y*ipy*y*w*", &source, &block.mode, &block.bare_cr, &table, &signs, &target))
+    if (!PyArg_ParseTuple(args, "y*iby*y*w*", &source, &block.mode, &block.newline, &table, &signs, &target))
         return NULL;
+    block.unit = block.mode == UTF16_LE || block.mode == UTF16_BE ? 2 : 1;
     /* No byte of a code page, or unit of UTF-16, becomes more than three bytes of UTF-8. */
-    if (block.mode < UTF8 || block.mode > TABLE || source.len > INT32_MAX / 4 ||
-        target.len < (block.mode == UTF8 ? source.len : block.mode == TABLE ? source.len * 3 : source.len / 2 * 3) ||
-        signs.len != TABLE_ENTRIES * 4 || (block.mode == TABLE && table.len != TABLE_ENTRIES * 2)) {
+    if (block.mode < UTF8 || block.mode > DOUBLE_BYTE || source.len > INT32_MAX / 4 ||
+        target.len <= source.len / block.unit * (block.mode == UTF8 ? 1 : 3) || signs.len != TABLE_ENTRIES * 4 ||
+        (block.mode >= SINGLE_BYTE &&
+         table.len != (block.mode == SINGLE_BYTE ? 256 : TABLE_ENTRIES) * (Py_ssize_t)sizeof(Character))) {
         PyErr_SetString(PyExc_ValueError, "bad mode, or a buffer of the wrong size");
         goto done;
     }
     block.begin = source.buf;
     block.end = block.begin + source.len;
-    block.unit = block.mode == UTF16_LE || block.mode == UTF16_BE ? 2 : 1;
     block.table = table.buf;
     block.signs = signs.buf;
 
-    const int large = source.len >= LARGE_BLOCK;
-    PyThreadState *thread = large ? PyEval_SaveThread() : NULL;
-    Py_ssize_t count = count_lines(&block), written;
-    if (large) PyEval_RestoreThread(thread);
-
-    Py_ssize_t sizes[4] = {4 * (count + 1), 4 * count, 4 * (count + 1), count};
+    Py_ssize_t count = most_lines(&block), sizes[4] = {4 * (count + 1), 4 * count, 4 * (count + 1), count};
     char *buffers[4];
     for (int i = 0; i < 4; i++) {
         if (!(arrays[i] = PyBytes_FromStringAndSize(NULL, sizes[i]))) goto done;
         buffers[i] = PyBytes_AS_STRING(arrays[i]);
     }
-    thread = large ? PyEval_SaveThread() : NULL;
-    written = fill(&block, (int32_t *)buffers[0], (int32_t *)buffers[1], (int32_t *)buffers[2],
-                   (byte *)buffers[3], target.buf);
-    if (large) PyEval_RestoreThread(thread);
-    result = Py_BuildValue("nnOOOO", count, written, arrays[0], arrays[1], arrays[2], arrays[3]);
+    PyThreadState *thread = source.len >= LARGE_BLOCK ? PyEval_SaveThread() : NULL;
+    count = fill(&block, (int32_t *)buffers[0], (int32_t *)buffers[1], (int32_t *)buffers[2], (byte *)buffers[3],
+                 target.buf);
+    if (thread) PyEval_RestoreThread(thread);
+    result = Py_BuildValue("nOOOO", count, arrays[0], arrays[1], arrays[2], arrays[3]);
 done:
     for (int i = 0; i < 4; i++) Py_XDECREF(arrays[i]);
     PyBuffer_Release(&target);
@@ -283,8 +299,8 @@ INLINE byte *unescape_value(const byte *at, const byte *stop, byte *out, int low
         int value;
         for (at = sign; (value = escape_at(at, stop)) >= 0x80; at += 3) *out++ = value;
         if (out > run) {
-            Line line = {NULL, signs, 0, 0, 0};
-            *found |= check_utf8(&line, run, out) && is_clear(&line) ? HIGH : HIGH | DOUBTFUL;
+            Line line = {out, signs, 0};
+            *found |= check_utf8(&line, run, out) && is_clear(&line, run) ? HIGH : HIGH | DOUBTFUL;
         } else if (value >= lowest) {
             *found |= LOW;
             *out++ = value;
@@ -324,7 +340,7 @@ static PyObject *unescape(PyObject *module, PyObject *args) {
 }
 
 static PyMethodDef methods[] = {
-    {"scan", scan, METH_VARARGS, "Fill the target; return (lines, size, bounds, stops, offsets, suspect)."},
+    {"scan", scan, METH_VARARGS, "Fill the target; return (lines, bounds, stops, offsets, suspect), with room to spare."},
     {"unescape", unescape, METH_VARARGS, "Fill the target and `found`, and move the offsets to match."},
     {NULL},
 };

@@ -17,9 +17,8 @@ def string_parts(strings: pa.StringArray) -> tuple[NDArray[np.int32], NDArray[np
 def holds_byte(strings: pa.StringArray, byte: bytes) -> bool:
     """Tell whether any value may hold the byte; for a slice, the whole parent is searched."""
     data = strings.buffers()[2]
-    # Copying a piece and searching it with memchr is faster than comparing with numpy.
-    step = 1 << 17
-    return any(byte in data[at : at + step].to_pybytes() for at in range(0, len(data or b""), step))
+    # Seen as one long string, the buffer is searched with memchr and without a copy.
+    return bool(data) and bool(np.char.find(np.frombuffer(data, f"S{len(data)}"), byte)[0] >= 0)
 
 
 def from_numpy(values: NDArray[np.generic]) -> pa.Array:

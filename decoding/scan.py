@@ -1,6 +1,5 @@
 """Turns a block of lines into UTF-8 in bulk, and marks the lines it cannot vouch for."""
 
-from functools import cache
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -10,8 +9,9 @@ from numpy.typing import NDArray
 
 from . import sieve
 from .blocks import Framing
-from .charsets import decode, is_legacy, is_single_byte, is_stateful, try_decode
+from .charsets import is_legacy, is_stateful, try_decode
 from .detection.characters import code_points
+from .scan_tables import mode_and_table
 
 try:
     from . import _scan as native
@@ -19,12 +19,6 @@ except ImportError:  # installed without a compiler
     native = None  # type: ignore[assignment]
 
 __all__ = ["Scan", "native", "scan", "scan_with_codec"]
-
-# These match the enum in _scan.c.
-_NATIVE_MODES = {"utf-8": 0, "utf-16-le": 1, "utf-16-be": 2}
-_TABLE_MODE = 3
-_NO_CHARACTER = 0xFFFF
-_DOUBLE_BYTE = ("gb18030", "cp932", "cp950", "cp949", "euc_jp", "johab")
 
 _UTF8_BEYOND_ASCII = (
     r"^[\x00-\x7f]*(?:(?:[\xc2-\xdf]|\xe0[\xa0-\xbf]|\xed[\x80-\x9f]|[\xe1-\xec\xee\xef][\x80-\xbf]"
@@ -45,18 +39,20 @@ class Scan(NamedTuple):
 
 def scan(block: bytes, encoding: str, framing: Framing, signs: sieve.Signs) -> Scan:
     """A line is suspect if it fails to decode, holds a NUL, trips `signs`, or could be UTF-8 instead."""
-    extends_ascii = encoding == "ascii" or is_legacy(encoding)
-    has_table = extends_ascii and (encoding in _DOUBLE_BYTE or is_single_byte(encoding))
-    if native is None or not (has_table or encoding in _NATIVE_MODES):
+    if native is None or not (known := mode_and_table(encoding)):
         return scan_with_codec(block, encoding, framing, signs)
-    mode, table = (_TABLE_MODE, _table(encoding)) if has_table else (_NATIVE_MODES[encoding], b"")
-    utf8 = pa.allocate_buffer(len(block) // len(framing.newline) * (1 if encoding == "utf-8" else 3), resizable=True)
-    count, size, bounds, stops, offsets, suspect = native.scan(
-        block, mode, not framing.carriage_return, table, signs, utf8
+    mode, table = known
+    growth = 1 if encoding == "utf-8" else 3
+    utf8 = pa.allocate_buffer(len(block) // len(framing.newline) * growth + 1, resizable=True)
+    count, bounds, stops, offsets, suspect = native.scan(block, mode, max(framing.newline), table, signs, utf8)
+    size = int(np.frombuffer(offsets, np.int32)[count])
+    utf8.resize(size, shrink_to_fit=size < len(utf8) // 4)  # shrinking copies, so some waste is the better deal
+    return Scan(
+        np.frombuffer(bounds, np.int32, count + 1),
+        np.frombuffer(stops, np.int32, count),
+        pa.StringArray.from_buffers(count, pa.py_buffer(offsets), utf8),
+        np.frombuffer(suspect, bool, count),
     )
-    utf8.resize(size, shrink_to_fit=size < len(utf8) * 0.9)
-    text = pa.StringArray.from_buffers(count, pa.py_buffer(offsets), utf8)
-    return Scan(np.frombuffer(bounds, np.int32), np.frombuffer(stops, np.int32), text, np.frombuffer(suspect, bool))
 
 
 def scan_with_codec(block: bytes, encoding: str, framing: Framing, signs: sieve.Signs) -> Scan:
@@ -120,19 +116,3 @@ def _without_terminators(utf8: bytes, bounds: NDArray[np.int32], stops: NDArray[
     offsets[::2], offsets[1::2] = bounds, stops
     both = pa.StringArray.from_buffers(2 * len(stops), pa.py_buffer(offsets), pa.py_buffer(utf8))
     return both.take(np.arange(0, 2 * len(stops), 2))
-
-
-@cache
-def _table(encoding: str) -> NDArray[np.uint16]:
-    """Ask the codec for the character of each byte, and of each pair that starts with a lead byte."""
-    table = np.full(0x10000, _NO_CHARACTER, np.uint16)
-    table[:256] = [ord(try_decode(bytes([byte]), encoding) or chr(_NO_CHARACTER)) for byte in range(256)]
-    if encoding in _DOUBLE_BYTE:
-        leads = np.flatnonzero(table[0x80:0x100] == _NO_CHARACTER) + 0x80
-        pairs = (leads[:, None] << 8 | np.arange(0x40, 0xFF)).ravel()
-        # Each pair gets a line of its own. Vendor characters fail here, and so take the careful path.
-        lines = (pairs << 16 | 0x200A).astype(">u4").tobytes() + b"  "
-        texts = lines.decode(encoding, "replace").split(" \n")[:-1]
-        pairs = pairs[[len(text) == 1 and text < "\ufffd" for text in texts]]
-        table[pairs] = code_points(decode(pairs.astype(">u2").tobytes(), encoding))
-    return table

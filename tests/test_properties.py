@@ -3,6 +3,7 @@ import io
 from functools import cache
 from unittest import mock
 
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -123,6 +124,25 @@ def test_native_and_ordinary_scanners_agree(block, encoding, bare_cr):
     assert fast.text.filter(~fast.suspect) == ordinary.text.filter(~fast.suspect)
 
 
+@needs_native
+@given(
+    st.text("Ã©Â’éРџ\xa0 a中锟亍兀😀\n", min_size=1),
+    st.sampled_from(["utf-8", "utf-16-le", "utf-16-be", "cp1252", "cp1251", "gbk", "cp932"]),
+)
+def test_both_scanners_suspect_the_same_lines_of_valid_text(text, encoding):
+    block, encoding = text.encode(encoding, "replace"), encoding.replace("gbk", "gb18030")
+    arguments = (block, encoding, Framing("\n".encode(encoding), "\r".encode(encoding)), sieve.damage_signs())
+    assert scan.scan(*arguments).suspect.tolist() == scan.scan_with_codec(*arguments).suspect.tolist()
+
+
+@needs_native
+def test_a_block_of_bad_lines_does_not_keep_their_room():
+    before = pa.total_allocated_bytes()
+    found = scan.scan(b"ok\n" + b"a" * 500_000 + b"\xff\n", "gb18030", Framing(b"\n", b"\r"), sieve.damage_signs())
+    assert found.text.to_pylist() == ["ok", ""]
+    assert pa.total_allocated_bytes() - before < 1000
+
+
 @given(awkward_bytes, any_encoding)
 def test_an_install_without_a_compiler_gives_the_same_rows(data, encoding):
     expected = read(data, encoding=encoding)
@@ -131,7 +151,9 @@ def test_an_install_without_a_compiler_gives_the_same_rows(data, encoding):
 
 
 @needs_native
-@pytest.mark.parametrize("encoding", ["gb18030", "cp932", "cp950", "cp949", "euc_jp", "utf-16-le", "utf-8"])
+@pytest.mark.parametrize(
+    "encoding", ["gb18030", "cp932", "cp950", "cp949", "euc_jp", "johab", "cp1252", "cp874", "utf-16-le", "utf-8"]
+)
 def test_the_native_scanner_reads_every_pair_of_bytes_as_the_codec_does(encoding):
     newline = "\n".encode(encoding)
     pairs = [pair for code in range(0x10000) if not set(pair := code.to_bytes(2)) & {10, 13}]
@@ -139,6 +161,10 @@ def test_the_native_scanner_reads_every_pair_of_bytes_as_the_codec_does(encoding
     trusted = [pair for pair, suspect in zip(pairs, found.suspect, strict=True) if not suspect]
     assert len(trusted) > 15_000
     assert found.text.filter(~found.suspect).to_pylist() == [decode(pair, encoding) for pair in trusted]
+
+
+def test_a_code_page_that_changes_an_ascii_byte():
+    assert read(b"50% \xb1\n", encoding="cp864").texts == ["50٪ ١"]
 
 
 @needs_native
