@@ -42,6 +42,7 @@ def main() -> int:
     if sys.platform == "linux":  # it holds on to less memory than Arrow's default
         os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "jemalloc")
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # we use no BLAS, and its idle threads spin
+    sys.modules.setdefault("pandas", None)  # type: ignore[arg-type]  # Beam would load it, and we never use it
     # Looking for garbage among the objects that Beam imports would slow the start and the exit.
     gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
     status = run_command(sys.argv[1:])

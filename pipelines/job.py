@@ -14,6 +14,8 @@ from ..storage.matching import absolute
 from ..storage.stores import scheme_of
 from .runners import is_local, new_pipeline
 
+_PREAMBLE = re.compile(r"^(?:[\w.]+Error: |\[[Ee]rrno \d+\] |Error writing bytes to file\. Detail: )+")
+
 
 @dataclass(frozen=True)
 class Job:
@@ -70,8 +72,9 @@ def _outcome(run: Run, error: Exception, has_stopped: bool) -> dict[str, Any]:
 
 def describe(error: BaseException) -> str:
     """Return the telling line of an error; a runner's message may be a whole stack trace."""
+    text = str(error)
     if isinstance(error, OSError) and error.strerror:
-        return f"{error.strerror}{f': {error.filename}' if error.filename else ''}"
-    lines = [line.strip() for line in str(error).splitlines() if line.strip() and not line.startswith(("\t", " "))]
+        text = f"{error.strerror}{f': {error.filename}' if error.filename else ''}"
+    lines = [line.strip() for line in text.splitlines() if line.strip() and not line.startswith(("\t", " "))]
     line = (lines[-1] if lines else type(error).__name__).partition(" [while running")[0]
-    return re.sub(r"^[\w.]+Error: (?:\[Errno \d+\] )?", "", line)
+    return _PREAMBLE.sub("", line)

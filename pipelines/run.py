@@ -21,7 +21,18 @@ from ..storage.stores import Entry
 from ..storage.summary import now, summarize
 from ..transforms.converting import convert
 from ..transforms.sealed import Sealed
-from ..transforms.tasks import Input, SpreadTasks, Task, columns_of, headers_of, pack
+from ..transforms.tasks import (
+    Input,
+    SpreadTasks,
+    Task,
+    columns_of,
+    headers_of,
+    is_large,
+    is_light,
+    packs,
+    tasks_for,
+    total_size,
+)
 from .job import Job, describe, open_output
 from .notes import run_notes
 from .report import render_report
@@ -66,14 +77,15 @@ def prepare_run(settings: Settings) -> Job:
     columns = ledger.columns if is_fixed else None
     # Beam's options may hold credentials, and the workers get those from Beam.
     plan = Plan(run, replace(settings, beam_flags=[]), staged, columns, len(entries) - len(inputs), started)
-    size = sum(file.entry.size for file in inputs)
+    size = total_size(inputs)
     description = f"Reading {len(inputs):,} of {len(entries):,} files ({size / 1e6:,.1f} MB)"
-    return Job(run, partial(build, plan=plan), description, size, sum(task.is_light for task in pack(inputs)))
+    spread = SpreadTasks(several_to_cut=sum(map(is_large, inputs)) > 1)
+    return Job(run, partial(build, plan=plan, spread=spread), description, size, sum(map(is_light, packs(inputs))))
 
 
-def build(pipeline: Any, plan: Plan) -> None:
+def build(pipeline: Any, plan: Plan, spread: SpreadTasks) -> None:
     start = pipeline | beam.Impulse()
-    tasks = start | "Pack files" >> beam.FlatMap(tasks_of, plan) | SpreadTasks()
+    tasks = start | "Pack files" >> beam.FlatMap(tasks_of, plan) | spread
     columns: Any = plan.columns
     if columns is None:
         headers = tasks | "Read headers" >> beam.FlatMap(headers_of)
@@ -109,7 +121,7 @@ def tasks_of(_: bytes, plan: Plan) -> Iterator[Task]:
     if listing is None and commit.has_committed(plan.run) is None:
         raise JobError(f"a worker cannot see {plan.run.output}; all workers must share the output")
     rows = json.loads(listing or "[]")  # staging is gone once this commit number is taken
-    return pack([Input(Entry(*entry), name, plan.settings.options_for(name)) for *entry, name in rows])
+    return tasks_for([Input(Entry(*entry), name, plan.settings.options_for(name)) for *entry, name in rows])
 
 
 def _unite(_: bytes, headers: list[tuple[str, list[str]]]) -> list[str]:

@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import BinaryIO
 
+import pyarrow as pa
+
 from .stores import UNLISTABLE, Entry, Fetch, Store
 
 
@@ -61,9 +63,8 @@ class LocalStore(Store):
     @contextmanager
     def create(self, path: str) -> Iterator[BinaryIO]:
         os.makedirs(os.path.dirname(path), exist_ok=True)
-        with open(path, "wb") as file:
+        with pa.OSFile(os.fsencode(path), "wb") as file:  # Parquet writes to this with no copy, and no GIL
             yield file
-            file.flush()
             if hasattr(os, "posix_fadvise"):  # starts the write to disk, so that the commit need not wait long
                 os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 

@@ -17,7 +17,7 @@ from ..storage.matching import absolute, match, name_files
 from ..storage.patterns import MAGIC
 from .rows import Normalized, Record, count, counters_of
 from .steps import DEAD_LETTERS, split_outputs
-from .tasks import Input, SpreadTasks, Stores, Task, columns_of, headers_of, pack, read_input
+from .tasks import Input, SpreadTasks, Stores, Task, columns_of, headers_of, read_input, tasks_for
 
 
 class ReadNormalized(beam.PTransform):
@@ -65,7 +65,7 @@ class ReadNormalized(beam.PTransform):
 def _plan(_: None, inputs: list[str], options: Options, allow_empty: bool) -> Iterator[Task]:
     entries = match(inputs, allow_empty=allow_empty)
     names = name_files([entry.path for entry in entries], options.language, {})
-    return pack([Input(entry, names[entry.path], options) for entry in entries])
+    return tasks_for([Input(entry, names[entry.path], options) for entry in entries])
 
 
 def field_names(columns: list[str]) -> list[str]:

@@ -33,36 +33,47 @@ class Task:
     inputs: Sealed[list[Input]]
     size: int
     is_light: bool
-    """Whether these are many tiny local files, which cost more to open and judge than to decode."""
     range: Range | None = None
-
-    @classmethod
-    def of(cls, inputs: list[Input]) -> "Task":
-        size = sum(file.entry.size for file in inputs)
-        is_light = len(inputs) >= _MANY_FILES and size < _TINY_FILE_BYTES * len(inputs)
-        return cls(Sealed(inputs), size, is_light and not any(scheme_of(file.entry.path) for file in inputs))
 
 
 class SourceChanged(OSError):
     """A file is no longer as it was listed, so what was read of it cannot be trusted."""
 
 
-def pack(inputs: list[Input]) -> Iterator[Task]:
+def is_large(file: Input) -> bool:
+    return file.entry.size > reading.RANGE_BYTES
+
+
+def is_light(files: list[Input]) -> bool:
+    """Tell whether these are many tiny local files, which cost more to open and judge than to decode."""
+    are_tiny = len(files) >= _MANY_FILES and total_size(files) < _TINY_FILE_BYTES * len(files)
+    return are_tiny and not any(scheme_of(file.entry.path) for file in files)
+
+
+def total_size(files: list[Input]) -> int:
+    return sum(file.entry.size for file in files)
+
+
+def packs(inputs: list[Input]) -> Iterator[list[Input]]:
     # Enough packs to share out, yet few enough that the output has only a handful of parts.
     most_files = max(_FILES_PER_PACK, -(-len(inputs) // _PACKS))
     packed: list[Input] = []
     load = 0
     for file in inputs:
-        if file.entry.size > reading.RANGE_BYTES:
-            yield Task.of([file])
+        if is_large(file):
+            yield [file]
             continue
         if len(packed) == most_files or load + file.entry.size > reading.RANGE_BYTES:
-            yield Task.of(packed)
+            yield packed
             packed, load = [], 0
         packed.append(file)
         load += file.entry.size
     if packed:
-        yield Task.of(packed)
+        yield packed
+
+
+def tasks_for(inputs: list[Input]) -> Iterator[Task]:
+    return (Task(Sealed(files), total_size(files), is_light(files)) for files in packs(inputs))
 
 
 def cut(task: Task) -> list[Task]:
@@ -128,8 +139,14 @@ def columns_of(headers: Iterable[tuple[str, list[str]]]) -> list[str]:
 class SpreadTasks(beam.PTransform):
     """Cuts large files into ranges. Only these small plans cross a shuffle, never the data."""
 
+    def __init__(self, several_to_cut: bool = True) -> None:
+        super().__init__()
+        self._several_to_cut = several_to_cut
+
     def expand(self, tasks: Any) -> Any:
-        return tasks | "Spread files" >> beam.Reshuffle() | beam.FlatMap(cut) | "Spread ranges" >> beam.Reshuffle()
+        if self._several_to_cut:  # a shuffle takes Beam a tenth of a second to set up
+            tasks |= "Spread files" >> beam.Reshuffle()
+        return tasks | beam.FlatMap(cut) | "Spread ranges" >> beam.Reshuffle()
 
 
 def _is_as_listed(store: Store, entry: Entry) -> bool:

@@ -71,16 +71,20 @@ def text_cost(text: str, language: str = ANY_LANGUAGE) -> float:
     )
 
 
+def two_byte_characters(text: str) -> frozenset[str]:
+    """Return the characters that take two bytes in UTF-8, which legacy bytes can yield by accident."""
+    return frozenset(char for char in set(text) if "\x80" <= char < "\u0800")
+
+
 @cache
 def everyday_alphabets() -> frozenset[str]:
-    """Return the two-byte UTF-8 characters that are no surprise; legacy bytes yield others by accident."""
+    """Return the two-byte characters that are no surprise."""
     letters = "".join(letter for alphabet in alphabets() for letter in alphabet.letters)
-    latin = "".join(map(chr, range(0xA0, 0x180)))
-    return frozenset(char for char in latin + letters + letters.upper() if "\x80" <= char < "\u0800")
+    return two_byte_characters("".join(map(chr, range(0xA0, 0x180))) + letters + letters.upper())
 
 
 def has_odd_letters(text: str) -> bool:
-    return any("\x80" <= char < "\u0800" for char in set(text) - everyday_alphabets())
+    return not two_byte_characters(text) <= everyday_alphabets()
 
 
 @cache

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from ..charsets import bom_encoding, decode_loosely, is_single_byte, try_decode
 from . import structure
-from .characters import everyday_alphabets, has_odd_letters
+from .characters import everyday_alphabets, has_odd_letters, two_byte_characters
 from .ranking import (
     MAX_WORD_BYTES,
     SOUND_COST_PER_BYTE,
@@ -84,7 +84,7 @@ def _judge_valid_utf8(sample: bytes, text: str, languages: tuple[str, ...], hint
         is_clean = try_decode(sample, best.encoding) is not None and not is_single_byte(best.encoding)
         if is_clean and best.cost + _ACCIDENT_LEAD < cost_as(words, "utf-8"):
             return replace(_legacy_verdict(readings, sample, hint, partial), runner_up="utf-8")
-    familiar = everyday_alphabets() | set(text) if partial else None
+    familiar = everyday_alphabets() | two_byte_characters(text) if partial else None
     return Verdict("utf-8", "structure", "it is valid UTF-8", familiar=familiar, partial=partial)
 
 
