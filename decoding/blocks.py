@@ -1,7 +1,7 @@
 """Reads a range of a source as blocks of whole lines, in bounded memory."""
 
 from collections.abc import Generator, Iterator
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from . import rows
 from .source import Source
@@ -37,6 +37,10 @@ class Framing(NamedTuple):
     carriage_return: bytes
     """Empty where a bare CR is the newline."""
 
+    @classmethod
+    def usual(cls, encoding: str) -> Self:
+        return cls("\n".encode(encoding), "\r".encode(encoding))
+
     def find(self, data: bytes, start: int = 0) -> int:
         """Return the end of the first aligned newline, or 0."""
         while (at := data.find(self.newline, start)) >= 0 and at % len(self.newline):
@@ -56,12 +60,12 @@ class Framing(NamedTuple):
         return len(both) if line.endswith(both) else len(self.newline)
 
 
-LF = Framing(b"\n", b"\r")
+LF, BARE_CR = Framing(b"\n", b"\r"), Framing(b"\r", b"")
 
 
 def choose_framing(source: Source, encoding: str) -> Framing:
     """Lines end in LF or CRLF, and in a bare CR only if there is no LF at all."""
-    usual = Framing("\n".encode(encoding), "\r".encode(encoding))
+    usual = Framing.usual(encoding)
     has_lf = _next_line_start(source, 0, source.size, usual) is not None
     return usual if has_lf else Framing(usual.carriage_return, b"")
 

@@ -3,13 +3,14 @@
 from dataclasses import dataclass, replace
 
 from . import sieve
-from .blocks import LF, Framing
+from .blocks import BARE_CR, LF, Framing
 from .charsets import decode_loosely, is_legacy
 from .detection.detect import detect, detect_lines
-from .detection.ranking import telling_words
 from .detection.verdict import Verdict
+from .detection.words import telling_words
 from .options import Options
 from .percent import HIGH_ESCAPE, Escapes, judge_escapes
+from .rows import Account
 from .sampling import search_region, take_sample
 from .scan import scan
 from .source import Source
@@ -47,7 +48,7 @@ class Judge:
         findings: Findings | None = None,
     ) -> None:
         self.source, self.verdict, self.options = source, verdict, options
-        self.findings, self.was_surprised = findings or Findings(), False
+        self.findings, self._was_surprised = findings or Findings(), False
         self._offset, self._framing = offset, framing
 
     @property
@@ -63,9 +64,16 @@ class Judge:
     @property
     def late_verdict(self) -> Verdict:
         """The verdict on the lines that the sample did not foresee."""
-        self.was_surprised = True
+        self._was_surprised = True
         self.findings.late = self.findings.late or self._judge_surprises()
         return self.findings.late
+
+    def describe(self, account: Account) -> None:
+        verdict = self.verdict
+        if not is_legacy(verdict.encoding) and self.findings.late and self._was_surprised:
+            verdict = self.findings.late
+        account.encoding, account.decided_by = verdict.label, verdict.basis
+        account.evidence, account.runner_up = verdict.evidence, verdict.runner_up
 
     def _escapes_verdict(self) -> Verdict:
         if not self.findings.escapes:
@@ -110,7 +118,7 @@ def _surprising_lines(source: Source, offset: int, against: Verdict) -> bytes:
         if chunk.isascii():
             shifts = b"\x1b" in chunk and is_surprising(chunk, against)
             return [line for line in chunk.splitlines() if is_surprising(line, against)] if shifts else []
-        framing = LF if b"\n" in chunk else Framing(b"\r", b"")
+        framing = LF if b"\n" in chunk else BARE_CR
         bounds, stops, _, suspect = scan(chunk, against.encoding, framing, sieve.signs_for(against))
         spans = zip(bounds[:-1][suspect].tolist(), stops[suspect].tolist(), strict=True)
         lines = dict.fromkeys(chunk[start:stop] for start, stop in spans)

@@ -10,8 +10,9 @@ from .charsets import is_legacy, is_single_byte, is_stateful, try_decode
 from .damage import assess
 from .detection.characters import has_odd_letters
 from .detection.detect import detect_lines
-from .detection.ranking import SOUND_COST_PER_BYTE, high_bytes, rank, telling_words
+from .detection.ranking import SOUND_COST_PER_BYTE, rank
 from .detection.verdict import Verdict
+from .detection.words import high_bytes, telling_words
 from .errors import Rejected
 from .options import Options
 from .rows import NO_FLAGS, Flag

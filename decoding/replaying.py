@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from .blocks import Block, Framing
 from .detection.verdict import BINARY
-from .formats import read_lines
 from .judging import Judge, first_verdict
+from .line_format import read_lines
 from .options import Options
 from .reading import Item, read_source
 from .rows import Account, DeadLetter, Records
@@ -47,7 +47,7 @@ def _read_record(source: Source, options: Options, delimiter: str | None, column
     if verdict.encoding == BINARY or (options.format == "csv" and not columns):
         return []
     # The record has lost its terminator, so a bare CR in it is text.
-    framing = Framing("\n".encode(verdict.encoding), "\r".encode(verdict.encoding))
+    framing = Framing.usual(verdict.encoding)
     judge, account = Judge(source, 0, verdict, framing, options), Account(source.name, source.size)
     blocks = [Block(0, source.read(0, source.size))]
     if options.format == "csv":

@@ -54,8 +54,15 @@ class DeadLetter(NamedTuple):
     @classmethod
     def of(cls, why: Rejected, raw: bytes, source_file: str, offset: int, length: int | None = None) -> Self:
         length = len(raw) if length is None else length
-        kept = raw if length <= MAX_RECORD_BYTES else raw[:KEPT_OF_OVERSIZED]
-        return cls(kept, length, why.reason, why.detail, source_file, offset, why.encoding)
+        return cls(raw[: kept_length(length)], length, why.reason, why.detail, source_file, offset, why.encoding)
+
+
+Output = Records | DeadLetter
+
+
+def kept_length(length: int) -> int:
+    """Return how many of a dead letter's bytes are stored."""
+    return length if length <= MAX_RECORD_BYTES else KEPT_OF_OVERSIZED
 
 
 def too_long(length: int, encoding: str | None = None) -> Rejected:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import TypeVar
 
-from .blocks import Framing
+from .blocks import BARE_CR, LF, Framing
 from .detection.detect import HEAD_BYTES
 from .source import Source
 
@@ -47,7 +47,7 @@ def search_region(source: Source, offset: int, framing: Framing, select: Callabl
 
 def _whole_lines(data: bytes, first: bool = False) -> bytes:
     """Drop the cut lines at the ends; the `first` piece has a true start, and is never emptied."""
-    lines = Framing(b"\n" if b"\n" in data else b"\r", b"")
+    lines = LF if b"\n" in data else BARE_CR
     stop = lines.find_last(data)
     if not first:
         return data[lines.find(data) : stop]

@@ -8,7 +8,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from . import sieve
-from .blocks import Framing
+from .blocks import BARE_CR, LF, Framing
 from .charsets import is_legacy, is_stateful, try_decode
 from .detection.characters import code_points
 from .scan_tables import mode_and_table
@@ -78,7 +78,7 @@ def scan_with_codec(block: bytes, encoding: str, framing: Framing, signs: sieve.
         raw = pa.Array.from_buffers(pa.binary(), len(stops), [None, pa.py_buffer(bounds), pa.py_buffer(block)])
         suspect |= pc.match_substring_regex(raw, _UTF8_BEYOND_ASCII).to_numpy(zero_copy_only=False)
     utf8 = text.encode()
-    text_bounds, text_stops = _frame(utf8, Framing(newline.encode(), b"\r" * (newline == "\n")))
+    text_bounds, text_stops = _frame(utf8, LF if framing.carriage_return else BARE_CR)
     return Scan(bounds, stops, _without_terminators(utf8, text_bounds, text_stops), suspect)
 
 

@@ -5,9 +5,10 @@ import re
 
 from . import sieve
 from .charsets import decode, is_legacy, is_single_byte, try_decode, unit_size
-from .detection.ranking import SOUND_COST_PER_BYTE, cost_as, high_bytes, rank, telling_words
+from .detection.ranking import SOUND_COST_PER_BYTE, cost_as, rank
 from .detection.utf8 import CESU_PAIR, is_damaged_utf8, is_real_utf8
 from .detection.verdict import Verdict
+from .detection.words import high_bytes, telling_words
 from .errors import Rejected
 from .terminal import printable
 from .widths import is_narrow_line

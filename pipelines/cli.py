@@ -16,14 +16,13 @@ from ..decoding.errors import JobError, SettingsError
 from ..decoding.terminal import printable
 from .arguments import parsers
 from .console import print_summary, progress, say
+from .redaction import RedactingFormatter, hide_secrets_in, redacted
 
 if TYPE_CHECKING:
     from .settings import Settings
 
 DONE, FAILED, BAD_USAGE, OVER_DEAD_RATIO = range(4)
-_SECRET_OPTION = re.compile("secret|token|password|access_key|connection_string")
 _ALLOCATIONS_PER_COLLECTION = 200_000
-_secrets: list[str] = []
 
 
 def main() -> int:
@@ -34,20 +33,25 @@ def main() -> int:
     signal.signal(signal.SIGINT, _interrupted)
     if "--verbose" in sys.argv:
         handler = logging.StreamHandler()
-        handler.setFormatter(_Redacting())
+        handler.setFormatter(RedactingFormatter())
         logging.basicConfig(level=logging.INFO, handlers=[handler])
     else:
         logging.disable()
         warnings.simplefilter("ignore")
-    if sys.platform == "linux":  # it holds on to less memory than Arrow's default
-        os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "jemalloc")
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # we use no BLAS, and its idle threads spin
-    sys.modules.setdefault("pandas", None)  # type: ignore[arg-type]  # Beam would load it, and we never use it
-    # Looking for garbage among the objects that Beam imports would slow the start and the exit.
-    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
+    _tune_libraries()
     status = run_command(sys.argv[1:])
     gc.freeze()
     return status
+
+
+def _tune_libraries() -> None:
+    if sys.platform == "linux":  # it holds on to less memory than Arrow's default
+        os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "jemalloc")
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # we use no BLAS, and its idle threads spin
+    # Beam loads pandas wherever it is installed, which takes a quarter of its import. We never use it.
+    sys.modules.setdefault("pandas", None)  # type: ignore[arg-type]
+    # Looking for garbage among the objects that Beam imports would slow the start and the exit.
+    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
 
 
 def run_command(arguments: list[str]) -> int:
@@ -55,8 +59,8 @@ def run_command(arguments: list[str]) -> int:
         return _dispatch(arguments)
     except (SettingsError, JobError, OSError) as error:
         if "--verbose" in arguments:
-            print(_redacted(traceback.format_exc()), file=sys.stderr)
-        print(f"utf8-beam: {printable(_redacted(str(error)))}", file=sys.stderr)
+            print(redacted(traceback.format_exc()), file=sys.stderr)
+        print(f"utf8-beam: {printable(redacted(str(error)))}", file=sys.stderr)
         return BAD_USAGE if isinstance(error, SettingsError) else FAILED
 
 
@@ -97,7 +101,7 @@ def _read_flags(parser: argparse.ArgumentParser, arguments: list[str]) -> tuple[
         if unknown:
             raise SettingsError(f"{flags.config}: beam.{unknown[0][2:].partition('=')[0]}: Beam has no such option")
         beam_values = from_file | beam_values
-    _secrets.extend(str(value) for key, value in beam_values.items() if _SECRET_OPTION.search(key))
+    hide_secrets_in(beam_values)
     return flags, settings, beam_values
 
 
@@ -166,14 +170,3 @@ def _interrupted(*_: object) -> None:
     show_cursor = b"\x1b[?25h" if sys.stdout.isatty() else b""
     os.write(2, show_cursor + b"\nutf8-beam: interrupted; the next run finishes or clears this one's work\n")
     os._exit(130)
-
-
-def _redacted(text: str) -> str:
-    for secret in _secrets:
-        text = text.replace(secret, "***")
-    return text
-
-
-class _Redacting(logging.Formatter):
-    def format(self, record: logging.LogRecord) -> str:
-        return _redacted(super().format(record))

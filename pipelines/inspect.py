@@ -11,8 +11,8 @@ from ..decoding.detection.verdict import BINARY
 from ..decoding.errors import SettingsError
 from ..decoding.judging import Judge, lines_beyond_ascii
 from ..decoding.options import Options
-from ..decoding.reading import find_sections
 from ..decoding.sampling import take_sample
+from ..decoding.sections import find_sections
 from ..decoding.source import Source
 from ..storage.matching import match, name_files
 from ..storage.stores import store_for

@@ -11,7 +11,6 @@ from ..storage import commit
 from ..storage.commit import Run
 from ..storage.ledger import Ledger
 from ..storage.matching import absolute
-from ..storage.stores import scheme_of
 from .runners import is_local, new_pipeline
 
 _PREAMBLE = re.compile(r"^(?:[\w.]+Error: |\[[Ee]rrno \d+\] |Error writing bytes to file\. Detail: )+")
@@ -30,8 +29,6 @@ class Job:
 
 def open_output(given: str) -> tuple[Run, Ledger]:
     output = absolute(given)
-    if scheme_of(output) not in (None, "s3", "gs"):
-        raise SettingsError("an output must be a local or mounted folder, or on s3:// or gs://")
     try:
         return commit.begin(output)
     except OSError as error:

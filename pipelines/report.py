@@ -9,7 +9,7 @@ import jinja2
 
 from ..decoding.replaying import REPLAYABLE
 from ..decoding.terminal import printable
-from ..storage.receipts import EXAMPLES_PER_REASON, Example
+from ..storage.examples import EXAMPLES_PER_REASON, Example
 
 _CHART_BARS = 12
 
@@ -21,9 +21,9 @@ def render_report(summary: dict[str, Any], examples: list[Example]) -> str:
     groups = []
     for reason, count in summary["dead_letters_by_reason"].items():
         shown = [each for each in examples if each.letter.reason == reason]
-        shown = sorted(shown, key=lambda each: each.letter[4:6])[:EXAMPLES_PER_REASON]
+        shown = sorted(shown, key=lambda each: (each.letter.source_file, each.letter.source_offset))
         command = _replay_command(summary["output"], shown[0]) if shown else None
-        groups.append({"reason": reason, "count": count, "examples": shown, "command": command})
+        groups.append({"reason": reason, "count": count, "examples": shown[:EXAMPLES_PER_REASON], "command": command})
     encodings = list(summary["encodings"].items())
     if rest := encodings[_CHART_BARS:]:
         encodings[_CHART_BARS:] = [(f"{len(rest)} others", sum(count for _, count in rest))]
@@ -51,14 +51,5 @@ def _replay_command(output: str, example: Example) -> str | None:
     flag = "--percent-charset" if letter.reason == "invalid_escape" else "--encoding"
     # Only a tie has a candidate worth proposing: a code page would make mojibake of a cut UTF-8 line.
     name = letter.source_encoding if letter.reason == "ambiguous_encoding" else None
-    words = [
-        "utf8-beam",
-        "replay",
-        output,
-        "--reason",
-        letter.reason,
-        f"--source={pattern}",
-        flag,
-        name or "NAME",
-    ]
+    words = ["utf8-beam", "replay", output, "--reason", letter.reason, f"--source={pattern}", flag, name or "NAME"]
     return shlex.join(words)

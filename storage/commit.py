@@ -7,13 +7,13 @@ commit of one that crashed.
 import json
 import uuid
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ..decoding.errors import JobError, SettingsError
 from . import layout
 from .ledger import Ledger
-from .stores import Store, store_for
+from .stores import OutputStore, output_store_for
 
 
 @dataclass(frozen=True)
@@ -23,10 +23,12 @@ class Run:
     output: str
     number: int
     id: str
+    follows: str | None = None
+    """The run that made the commit before."""
 
     @property
-    def store(self) -> Store:
-        return store_for(self.output)
+    def store(self) -> OutputStore:
+        return output_store_for(self.output)
 
     @property
     def staging(self) -> str:
@@ -65,7 +67,7 @@ class Overtaken(JobError):
 
 def begin(output: str) -> tuple[Run, Ledger]:
     """Finish any unfinished commit, and return a new run with what the output holds."""
-    store = store_for(output)
+    store = output_store_for(output)
     names = (entry.path.rpartition("/")[2] for entry in store.walk(f"{output}/{layout.COMMITS}"))
     latest = max((int(found[1]) for name in names if (found := layout.COMMIT_NAME.fullmatch(name))), default=0)
     run = Run(output, latest + 1, _unique())
@@ -74,7 +76,7 @@ def begin(output: str) -> tuple[Run, Ledger]:
         return run, Ledger()
     record = _previous_record(run)
     _carry_out(Run(output, latest, record["run"]), record)
-    return run, Ledger.from_json(record["ledger"])
+    return replace(run, follows=record["run"]), Ledger.from_json(record["ledger"])
 
 
 def previous_ledger(run: Run) -> Ledger:
@@ -97,9 +99,9 @@ def commit(run: Run, changes: Changes, summary: dict[str, Any], report: str | No
         layout.SUMMARY: run.stage(summary_json, ".json"),
         layout.REPORT: report and run.stage(report.encode(), ".html"),
     }
-    if run.number > 1:
+    if run.follows:
         # The old record shrinks but stays, so that a slow rival still finds its number taken.
-        stub = {"format_version": layout.FORMAT_VERSION, "run": _previous_record(run)["run"]}
+        stub = {"format_version": layout.FORMAT_VERSION, "run": run.follows}
         pages[_record_path(run.number - 1)] = run.stage(json.dumps(stub).encode(), ".json")
     if summary["status"] == "done":
         pages[layout.SUCCESS] = run.stage(b"")
@@ -173,7 +175,7 @@ def _previous_record(run: Run) -> dict[str, Any]:
     return record
 
 
-def _require_unclaimed(store: Store, output: str) -> None:
+def _require_unclaimed(store: OutputStore, output: str) -> None:
     """Refuse a folder where a first commit would overwrite files, or repeat their rows."""
     if store.stat(output):
         raise SettingsError(f"the output {output} is a file, or cannot be entered; name a folder")

@@ -8,13 +8,14 @@ from apache_beam.io.filesystems import FileSystems
 from google.api_core.exceptions import GoogleAPIError, PreconditionFailed
 from google.cloud.storage.retry import DEFAULT_RETRY
 
-from .remote import BeamStore, bucket_and_key, reading_ahead
+from .remote import ObjectStore, bucket_and_key, reading_ahead
 from .stores import Entry, Fetch
 
 
-class GcsStore(BeamStore):
+class GcsStore(ObjectStore):
     def __init__(self) -> None:
-        self._client = FileSystems.get_filesystem("gs://any")._gcsIO().client
+        system = FileSystems.get_filesystem("gs://any")
+        super().__init__(system._pipeline_options, lambda: system._gcsIO().client)
 
     def stat(self, path: str) -> Entry | None:
         bucket, key = bucket_and_key(path)

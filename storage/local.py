@@ -10,10 +10,10 @@ from typing import BinaryIO
 
 import pyarrow as pa
 
-from .stores import UNLISTABLE, Entry, Fetch, Store
+from .stores import UNLISTABLE, Entry, Fetch, OutputStore
 
 
-class LocalStore(Store):
+class LocalStore(OutputStore):
     def stat(self, path: str) -> Entry | None:
         try:
             found = os.stat(path)

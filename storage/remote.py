@@ -1,17 +1,18 @@
 """Any of Beam's file systems. `s3.py` and `gcs.py` add what an output needs and Beam lacks."""
 
 import re
-from collections.abc import Iterator
+import threading
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, ClassVar
 
 from apache_beam.io.filesystem import BeamIOError, CompressionTypes
 from apache_beam.io.filesystems import FileSystems
 
 from ..decoding.errors import SettingsError
 from .patterns import MAGIC, glob_regex
-from .stores import Entry, Fetch, Store
+from .stores import Entry, Fetch, OutputStore, Store
 
 _READ_AHEAD_BYTES = 8 << 20
 _BULK_READ_BYTES = 256 << 10
@@ -45,7 +46,7 @@ def require_extra(extra: str, module: str, purpose: str) -> None:
 
 
 class BeamStore(Store):
-    """Reads and writes through Beam, never letting it decompress: it would accept a cut gzip."""
+    """Reads through Beam, never letting it decompress: it would accept a cut gzip."""
 
     def stat(self, path: str) -> Entry | None:
         system = FileSystems.get_filesystem(path)
@@ -78,21 +79,26 @@ class BeamStore(Store):
 
             yield reading_ahead(fetch, file)
 
+
+class ObjectStore(BeamStore, OutputStore):
+    """A bucket, reached through the client that Beam builds from its options."""
+
+    _last_clients: ClassVar[dict[type, tuple[Any, Any]]] = {}
+    _lock = threading.Lock()
+
+    def __init__(self, options: Any, new_client: Callable[[], Any]) -> None:
+        # Building a client is slow, so the last one is kept for as long as the options stay the same.
+        with self._lock:
+            last = self._last_clients.get(type(self))
+            if not last or last[0] is not options:
+                last = self._last_clients[type(self)] = options, new_client()
+        self._client = last[1]
+
     @contextmanager
     def create(self, path: str) -> Iterator[BinaryIO]:
         kind = {"json": "application/json", "html": "text/html"}.get(path[-4:], "application/octet-stream")
         with FileSystems.create(path, kind, CompressionTypes.UNCOMPRESSED) as file:
             yield file
-
-    def create_if_absent(self, path: str, data: bytes, scratch: str) -> bool:
-        raise SettingsError("an output must be a local or mounted folder, or on s3:// or gs://")
-
-    def move(self, source: str, target: str) -> None:
-        FileSystems.rename([source], [target])
-
-    def delete(self, path: str) -> None:
-        if FileSystems.exists(path):
-            FileSystems.delete([path])
 
 
 def reading_ahead(fetch: Fetch, file: Entry) -> Fetch:

@@ -1,26 +1,23 @@
 """Amazon S3, with the client that Beam builds from its S3 options."""
 
-import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 from apache_beam.io.aws.s3io import S3IO
 from apache_beam.io.filesystems import FileSystems
 from botocore.exceptions import BotoCoreError, ClientError
 
-from .remote import BeamStore, bucket_and_key, reading_ahead
+from .remote import ObjectStore, bucket_and_key, reading_ahead
 from .stores import Entry, Fetch
 
 _ATTEMPTS = 5
-_last_client: list[Any] = []
-_lock = threading.Lock()
 
 
-class S3Store(BeamStore):
+class S3Store(ObjectStore):
     def __init__(self) -> None:
-        self._client = _client_for(FileSystems.get_filesystem("s3://any")._options)
+        options = FileSystems.get_filesystem("s3://any")._options
+        super().__init__(options, lambda: S3IO(options=options or {}).client.client)
 
     def stat(self, path: str) -> Entry | None:
         if not bucket_and_key(path)[1]:
@@ -82,14 +79,6 @@ class S3Store(BeamStore):
     def delete(self, path: str) -> None:
         with _os_errors(path):
             self._client.delete_object(**_address(path))
-
-
-def _client_for(options: Any) -> Any:
-    """Building a client is slow, so the last one is kept for as long as Beam's options stay the same."""
-    with _lock:
-        if not _last_client or _last_client[0] is not options:
-            _last_client[:] = [options, S3IO(options=options or {}).client.client]
-        return _last_client[1]
 
 
 def _address(path: str) -> dict[str, str]:

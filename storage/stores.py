@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from typing import BinaryIO, NamedTuple
 
+from ..decoding.errors import SettingsError
+
 Fetch = Callable[[int, int], bytes]
 UNLISTABLE = "unreadable"  # the version of a forbidden folder or a broken link
 _SCHEME = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+)://")
@@ -37,6 +39,16 @@ class Store(ABC):
     def open(self, file: Entry) -> AbstractContextManager[Fetch]:
         """Give a function that returns exactly the bytes asked for, or raises OSError."""
 
+    def read(self, path: str) -> bytes | None:
+        if not (entry := self.stat(path)):
+            return None
+        with self.open(entry) as fetch:
+            return fetch(0, entry.size) if entry.size else b""
+
+
+class OutputStore(Store):
+    """A store that can also create a file exclusively, as a commit must."""
+
     @abstractmethod
     def create(self, path: str) -> AbstractContextManager[BinaryIO]:
         """Write a file."""
@@ -63,12 +75,6 @@ class Store(ABC):
         for entry in list(self.walk(folder)):
             self.delete(entry.path)
 
-    def read(self, path: str) -> bytes | None:
-        if not (entry := self.stat(path)):
-            return None
-        with self.open(entry) as fetch:
-            return fetch(0, entry.size) if entry.size else b""
-
     def write(self, path: str, data: bytes) -> None:
         with self.create(path) as file:
             file.write(data)
@@ -88,3 +94,10 @@ def store_for(path: str) -> Store:
     from .local import LocalStore
 
     return LocalStore()
+
+
+def output_store_for(path: str) -> OutputStore:
+    store = store_for(path) if scheme_of(path) in (None, "s3", "gs") else None
+    if not isinstance(store, OutputStore):
+        raise SettingsError("an output must be a local or mounted folder, or on s3:// or gs://")
+    return store

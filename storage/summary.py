@@ -20,10 +20,7 @@ def now() -> str:
 def summarize(run: Run, command: str, started: str, intake: Intake, max_dead_ratio: float = 1.0) -> dict[str, Any]:
     accounts = intake.accounts
     reasons, flags, framing = (_total(accounts, counter) for counter in ("reasons", "flags", "framing"))
-    size, dead_bytes = (
-        sum(account.size for account in accounts),
-        sum(account.dead_bytes for account in accounts),
-    )
+    size, dead_bytes = sum(account.size for account in accounts), sum(account.dead_bytes for account in accounts)
     is_measured = all(account.is_measured for account in accounts)
     dead_ratio = dead_bytes / size if size else 0.0
     troubled = [account for account in accounts if _needs_a_look(account)]

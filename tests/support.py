@@ -12,7 +12,7 @@ import apache_beam as beam
 import pyarrow.parquet as pq
 from apache_beam.runners.portability.fn_api_runner import FnApiRunner
 from apache_beam.testing.test_pipeline import TestPipeline
-from utf8_beam.decoding import blocks, reading, rows
+from utf8_beam.decoding import blocks, ranges, reading, rows
 from utf8_beam.decoding.options import Options
 from utf8_beam.decoding.rows import FLAG_NAMES, DeadLetter, Records
 from utf8_beam.decoding.source import Source
@@ -82,10 +82,10 @@ def read(data, **options):
 
 def read_in_ranges(data, **options):
     source, parsed = Source.of("in", data), Options.parse(options)
-    ranges = reading.cut_into_ranges(source, parsed) if data else []
-    if not ranges:
+    pieces = ranges.cut_into_ranges(source, parsed) if data else []
+    if not pieces:
         return read(data, **options)
-    result = collect(item for piece in reversed(ranges) for item in reading.read_range(source, piece, parsed))
+    result = collect(item for piece in reversed(pieces) for item in ranges.read_range(source, piece, parsed))
     result.rows.sort(key=lambda row: row["source_offset"])
     assert sum(account.size for account in result.accounts) == len(data)
     return result
@@ -94,7 +94,7 @@ def read_in_ranges(data, **options):
 @contextmanager
 def sizes(block=None, range=None, record=None):
     """Shrink the product's sizes, so that small files meet their boundaries."""
-    constants = [(blocks, "BLOCK_BYTES", block), (reading, "RANGE_BYTES", range), (rows, "MAX_RECORD_BYTES", record)]
+    constants = [(blocks, "BLOCK_BYTES", block), (ranges, "RANGE_BYTES", range), (rows, "MAX_RECORD_BYTES", record)]
     with ExitStack() as patches:
         for module, name, value in constants:
             if value:

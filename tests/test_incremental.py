@@ -5,7 +5,7 @@ from unittest import mock
 
 import pytest
 from support import ROOT, cli, sizes, summary, table, texts, write_files
-from utf8_beam.decoding import reading
+from utf8_beam.decoding import ranges, reading
 
 
 @pytest.fixture
@@ -94,11 +94,11 @@ def test_rows_whose_part_was_deleted_are_read_again(job):
     assert (run(), (table(out), table(out, "dead_letters"))) == (0, expected)
 
 
-@pytest.mark.parametrize(("reader", "range"), [("read_file", None), ("read_range", 20)])
-def test_a_file_that_changes_while_read_is_deferred_whole(job, reader, range):
+@pytest.mark.parametrize(("module", "reader", "range"), [(reading, "read_file", None), (ranges, "read_range", 20)])
+def test_a_file_that_changes_while_read_is_deferred_whole(job, module, reader, range):
     drop, out, run = job
     write_files(drop, {"a": b"a2\n", "b": b"b2\n" * 30})
-    real = getattr(reading, reader)
+    real = getattr(module, reader)
 
     def read_then_append(source, *rest):
         yield from real(source, *rest)
@@ -106,7 +106,7 @@ def test_a_file_that_changes_while_read_is_deferred_whole(job, reader, range):
             with (drop / "b").open("ab") as file:
                 file.write(b"b2\n")
 
-    with mock.patch.object(reading, reader, read_then_append), sizes(range=range):
+    with mock.patch.object(module, reader, read_then_append), sizes(range=range):
         assert run() == 0
     assert texts(out) == ["a2", *["b1"] * 20, "c1"]
     assert summary(out)["deferred"] == [str(drop / "b")]

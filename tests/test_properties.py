@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from support import CHINESE, GERMAN, RUSSIAN, read, read_in_ranges, sizes
 from utf8_beam.decoding import lines, scan, sieve
 from utf8_beam.decoding.arrays import from_strings
-from utf8_beam.decoding.blocks import Framing
+from utf8_beam.decoding.blocks import LF, Framing
 from utf8_beam.decoding.charsets import BOMS, decode, try_decode
 from utf8_beam.decoding.errors import Rejected
 from utf8_beam.decoding.options import Options
@@ -131,14 +131,14 @@ def test_native_and_ordinary_scanners_agree(block, encoding, bare_cr):
 )
 def test_both_scanners_suspect_the_same_lines_of_valid_text(text, encoding):
     block, encoding = text.encode(encoding, "replace"), encoding.replace("gbk", "gb18030")
-    arguments = (block, encoding, Framing("\n".encode(encoding), "\r".encode(encoding)), sieve.damage_signs())
+    arguments = (block, encoding, Framing.usual(encoding), sieve.damage_signs())
     assert scan.scan(*arguments).suspect.tolist() == scan.scan_with_codec(*arguments).suspect.tolist()
 
 
 @needs_native
 def test_a_block_of_bad_lines_does_not_keep_their_room():
     before = pa.total_allocated_bytes()
-    found = scan.scan(b"ok\n" + b"a" * 500_000 + b"\xff\n", "gb18030", Framing(b"\n", b"\r"), sieve.damage_signs())
+    found = scan.scan(b"ok\n" + b"a" * 500_000 + b"\xff\n", "gb18030", LF, sieve.damage_signs())
     assert found.text.to_pylist() == ["ok", ""]
     assert pa.total_allocated_bytes() - before < 1000
 
@@ -157,7 +157,7 @@ def test_an_install_without_a_compiler_gives_the_same_rows(data, encoding):
 def test_the_native_scanner_reads_every_pair_of_bytes_as_the_codec_does(encoding):
     newline = "\n".encode(encoding)
     pairs = [pair for code in range(0x10000) if not set(pair := code.to_bytes(2)) & {10, 13}]
-    found = scan.scan(newline.join(pairs), encoding, Framing(newline, "\r".encode(encoding)), sieve.damage_signs())
+    found = scan.scan(newline.join(pairs), encoding, Framing.usual(encoding), sieve.damage_signs())
     trusted = [pair for pair, suspect in zip(pairs, found.suspect, strict=True) if not suspect]
     assert len(trusted) > 15_000
     assert found.text.filter(~found.suspect).to_pylist() == [decode(pair, encoding) for pair in trusted]
@@ -173,7 +173,7 @@ def test_the_native_scanner_knows_the_edges_of_utf8():
     forms = [
         bytes([lead, second]) + tail for lead in range(0xC0, 0x100) for second in range(0x7F, 0xC1) for tail in tails
     ]
-    found = scan.scan(b"\n".join(forms), "utf-8", Framing(b"\n", b"\r"), sieve.damage_signs() * 0)
+    found = scan.scan(b"\n".join(forms), "utf-8", LF, sieve.damage_signs() * 0)
     assert found.suspect.tolist() == [try_decode(form, "utf-8") is None for form in forms]
 
 

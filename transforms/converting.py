@@ -5,10 +5,11 @@ from collections.abc import Sequence
 
 from ..decoding.rows import Account, Records
 from ..storage.commit import Run
-from ..storage.receipts import FileReceipt, Receipt, RowWriter
+from ..storage.receipts import FileReceipt, Receipt
+from ..storage.row_writer import RowWriter
 from ..storage.stores import scheme_of
+from .counters import count, counters_of
 from .helpers import call_without_contention
-from .rows import count, counters_of
 from .sealed import Sealed
 from .tasks import UNREADABLE, SourceChanged, Stores, Task, read_input
 

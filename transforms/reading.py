@@ -15,8 +15,8 @@ from ..decoding.rows import EXTRA_COLUMNS, FLAG_NAMES, Account, Records
 from ..decoding.tables.columns import name_columns
 from ..storage.matching import absolute, match, name_files
 from ..storage.patterns import MAGIC
-from .rows import Normalized, Record, count, counters_of
-from .steps import DEAD_LETTERS, split_outputs
+from .counters import count, counters_of
+from .rows import Normalized, Record, as_dead_letter, split_outputs
 from .tasks import Input, SpreadTasks, Stores, Task, columns_of, headers_of, read_input, tasks_for
 
 
@@ -99,7 +99,7 @@ def _read(task: Task, columns: list[str]) -> Iterator[Any]:
                 for name, amount in counters_of([item]).items():
                     count(name, amount)
             else:
-                yield beam.pvalue.TaggedOutput(DEAD_LETTERS, item)
+                yield as_dead_letter(item)
 
 
 def _table_row(names: list[str], values: tuple[Any, ...]) -> Any:

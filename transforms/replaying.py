@@ -9,13 +9,14 @@ from ..decoding.options import Options
 from ..decoding.replaying import replay_letter
 from ..decoding.rows import Account, DeadLetter
 from ..decoding.source import containers_of
-from ..decoding.tables.batch import REORDERED
+from ..decoding.tables.splitter import REORDERED
 from ..storage import commit, layout
 from ..storage.commit import Run
 from ..storage.ledger import Held
 from ..storage.parquet import row_groups
 from ..storage.patterns import path_filter
-from ..storage.receipts import FileReceipt, Receipt, RowWriter
+from ..storage.receipts import FileReceipt, Receipt
+from ..storage.row_writer import RowWriter
 from .tasks import fitted
 
 

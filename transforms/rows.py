@@ -1,14 +1,13 @@
 """The rows that the transforms pass around, each with a Beam schema."""
 
-from collections import Counter
-from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import apache_beam as beam
 
-from ..decoding.rows import Account, DeadLetter
+from ..decoding.rows import DeadLetter
+from ..storage.layout import DEAD_LETTERS, RECORDS
 
-__all__ = ["DeadLetter", "Normalized", "Payload", "Record", "count", "counters_of"]
+__all__ = ["DeadLetter", "Normalized", "Payload", "Record", "as_dead_letter", "split_outputs"]
 
 
 class Record(NamedTuple):
@@ -41,18 +40,13 @@ for _row in (Record, Payload, DeadLetter):
     beam.coders.registry.register_coder(_row, beam.coders.RowCoder)
 
 
-def count(name: str, amount: int = 1) -> None:
-    if amount:
-        beam.metrics.Metrics.counter("utf8_beam", name).inc(amount)
+def as_dead_letter(letter: DeadLetter) -> Any:
+    return beam.pvalue.TaggedOutput(DEAD_LETTERS, letter)
 
 
-def counters_of(accounts: Iterable[Account]) -> Counter[str]:
-    counts: Counter[str] = Counter()
-    for account in accounts:
-        counts["input_bytes"] += account.size
-        counts["records"] += account.records
-        for reason, amount in account.reasons.items():
-            counts.update({"dead_letters": amount, f"dead_letters.{reason}": amount})
-        for flag, amount in account.flags.items():
-            counts[f"records.{flag}"] += amount
-    return counts
+def split_outputs(pardo: Any, rows: Any, row_type: Any) -> Normalized:
+    """Apply a ParDo whose dead letters are tagged, and give both outputs their schemas."""
+    outputs = rows | pardo.with_output_types(row_type).with_outputs(DEAD_LETTERS, main=RECORDS)
+    dead_letters = outputs[DEAD_LETTERS]
+    dead_letters.element_type = DeadLetter
+    return Normalized(outputs[RECORDS], dead_letters)

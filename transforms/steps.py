@@ -10,10 +10,10 @@ from ..decoding.errors import Rejected
 from ..decoding.options import Options
 from ..decoding.payloads import detect_payload, percent_decode_payload, strip_payload, transcode_payload
 from ..decoding.rows import FLAG_NAMES, NO_FLAGS, Flag
-from .rows import DeadLetter, Normalized, Payload, Record, count
+from .counters import count
+from .rows import DeadLetter, Normalized, Payload, Record, as_dead_letter, split_outputs
 
 Step = Callable[[Payload], Payload]
-DEAD_LETTERS = "dead_letters"
 
 
 def detect_encoding(row: Payload, options: Options) -> Payload:
@@ -70,17 +70,9 @@ def _apply(element: Any, steps: Sequence[Step], finish: Callable[[Payload], Any]
         count("dead_letters")
         count(f"dead_letters.{why.reason}")
         why.encoding = why.encoding or row.source_encoding
-        yield beam.pvalue.TaggedOutput(DEAD_LETTERS, DeadLetter.of(why, row.raw, row.source_file, row.source_offset))
+        yield as_dead_letter(DeadLetter.of(why, row.raw, row.source_file, row.source_offset))
     else:
         yield finish(row)
-
-
-def split_outputs(pardo: Any, rows: Any, row_type: Any) -> Normalized:
-    """Apply a ParDo whose dead letters are tagged, and give both outputs their schemas."""
-    outputs = rows | pardo.with_output_types(row_type).with_outputs(DEAD_LETTERS, main="records")
-    dead_letters = outputs[DEAD_LETTERS]
-    dead_letters.element_type = DeadLetter
-    return Normalized(outputs.records, dead_letters)
 
 
 def _counted(name: str, row: Payload) -> Payload:

@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 
 import apache_beam as beam
 
-from ..decoding import reading
+from ..decoding import ranges, reading
 from ..decoding.errors import Rejected
 from ..decoding.options import Options
-from ..decoding.reading import Item, Range
+from ..decoding.ranges import Range
+from ..decoding.reading import Item
 from ..decoding.rows import Account, DeadLetter, Records
 from ..decoding.source import Source
 from ..decoding.tables.columns import fit, outside_schema, union_of
@@ -41,7 +42,7 @@ class SourceChanged(OSError):
 
 
 def is_large(file: Input) -> bool:
-    return file.entry.size > reading.RANGE_BYTES
+    return file.entry.size > ranges.RANGE_BYTES
 
 
 def is_light(files: list[Input]) -> bool:
@@ -63,7 +64,7 @@ def packs(inputs: list[Input]) -> Iterator[list[Input]]:
         if is_large(file):
             yield [file]
             continue
-        if len(packed) == most_files or load + file.entry.size > reading.RANGE_BYTES:
+        if len(packed) == most_files or load + file.entry.size > ranges.RANGE_BYTES:
             yield packed
             packed, load = [], 0
         packed.append(file)
@@ -77,15 +78,15 @@ def tasks_for(inputs: list[Input]) -> Iterator[Task]:
 
 
 def cut(task: Task) -> list[Task]:
-    if task.size <= reading.RANGE_BYTES:
+    if task.size <= ranges.RANGE_BYTES:
         return [task]
     ((entry, name, options),) = task.inputs.open()
     try:
         with store_for(entry.path).open(entry) as fetch:
-            ranges = reading.cut_into_ranges(Source(name, entry.size, fetch), options)
+            pieces = ranges.cut_into_ranges(Source(name, entry.size, fetch), options)
     except OSError:
         return [task]  # the worker meets the same error, and knows what to do about it
-    return [replace(task, range=piece) for piece in ranges] or [task]
+    return [replace(task, range=piece) for piece in pieces] or [task]
 
 
 class Stores(dict[str, Store]):
@@ -110,7 +111,7 @@ def read_input(store: Store, file: Input, piece: Range | None, columns: Sequence
                     raise
                 yield from _unreadable(file, error)
             else:
-                items = reading.read_range(source, piece, options) if piece else reading.read_file(source, options)
+                items = ranges.read_range(source, piece, options) if piece else reading.read_file(source, options)
                 yield from fitted(items, columns) if options.format == "csv" else items
     except OSError:
         if _is_as_listed(store, entry):

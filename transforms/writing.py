@@ -18,7 +18,8 @@ from ..storage.commit import Run
 from ..storage.ledger import Ledger
 from ..storage.matching import absolute
 from ..storage.parquet import PartWriter
-from ..storage.receipts import ROW_GROUP_BYTES, FileReceipt, Receipt
+from ..storage.receipts import FileReceipt, Receipt
+from ..storage.row_writer import ROW_GROUP_BYTES
 from ..storage.summary import now, summarize
 from ..storage.tables import DEAD_LETTER_SCHEMA, record_schema, table_of
 from .rows import Record

@@ -5,21 +5,11 @@ from dataclasses import replace
 from ..charsets import bom_encoding, decode_loosely, is_single_byte, try_decode
 from . import structure
 from .characters import everyday_alphabets, has_odd_letters, two_byte_characters
-from .ranking import (
-    MAX_WORD_BYTES,
-    SOUND_COST_PER_BYTE,
-    Reading,
-    cost_as,
-    high_bytes,
-    lead,
-    rank,
-    settle,
-    telling_words,
-    with_proposals,
-)
+from .ranking import SOUND_COST_PER_BYTE, Reading, cost_as, lead, rank, settle, with_proposals
 from .utf8 import DAMAGED_SHARE, sort_out, split_by_validity, well_formed_share
 from .verdict import BINARY, Verdict
 from .wide import likeliest_byte_order, wide_encoding
+from .words import MAX_WORD_BYTES, high_bytes, telling_words
 
 HEAD_BYTES = 64 * 1024
 _TOO_CLOSE = 0.7  # a lead below this is about two to one, or less

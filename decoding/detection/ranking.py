@@ -12,8 +12,8 @@ from .alphabets import SYMBOL_COSTS
 from .characters import text_cost
 from .opinions import ask_libraries, propose_encodings
 from .spelling import spellers
+from .words import high_bytes, telling_words
 
-MAX_WORD_BYTES = 16_000
 ASCII_BYTE_COST = 3.0
 SOUND_COST_PER_BYTE = 5.5  # text in its own encoding costs about 3.5 for each byte outside ASCII
 CLEAR_LEAD = 4.0  # below this lead, the libraries are asked too
@@ -26,7 +26,6 @@ _UNLISTED_RARITY = 10.0
 _WORTH_ASKING_BYTES = 12
 # A file in another script than Latin seldom has only this many bytes outside ASCII.
 _SCARCITY_COSTS = {1: 7.0, 2: 3.0, 3: 1.0}
-_ASCII_BYTES = bytes(range(0x80))
 
 # The language that each multi-byte encoding serves, and how surprising the encoding is.
 _MULTI_BYTE = {
@@ -37,8 +36,6 @@ _MULTI_BYTE = {
     "cp949": ("ko", 1.2),
     "johab": ("ko", 6.0),
 }
-# Bytes that are never the second half of a double-byte character, so that words end there.
-_WORD_BREAKS = bytes(0x20 if byte < 0x30 or 0x3A <= byte < 0x40 else byte for byte in range(256))
 
 
 class Reading(NamedTuple):
@@ -46,25 +43,6 @@ class Reading(NamedTuple):
     language: str
     cost: float
     backers: tuple[str, ...] = ()
-
-
-def high_bytes(data: bytes) -> bytes:
-    return data.translate(None, _ASCII_BYTES)
-
-
-def telling_words(data: bytes) -> bytes:
-    """Return the words that hold bytes outside ASCII, once each: repeats are no new evidence."""
-    words = [word for word in dict.fromkeys(data.translate(_WORD_BREAKS).split()) if not word.isascii()]
-    stride = 1 + sum(map(len, words)) // MAX_WORD_BYTES
-    if stride == 1:
-        return b" ".join(words)
-    chosen, everything = b" ".join(words[::stride])[: 2 * MAX_WORD_BYTES], b" ".join(words)
-    # A rare byte may be all that tells two code pages apart.
-    for byte in sorted(set(high_bytes(everything).translate(None, chosen))):
-        at = everything.index(byte)
-        start = everything.rfind(b" ", 0, at) + 1
-        chosen += b" " + everything[start : start + 200].partition(b" ")[0]
-    return chosen
 
 
 def rank(words: bytes, languages: tuple[str, ...] = (), hint: str | None = None) -> list[Reading]:
@@ -130,9 +108,19 @@ def cost_as(words: bytes, encoding: str) -> float:
     text = decode_loosely(words, encoding)
     if encoding not in _MULTI_BYTE:
         return text_cost(text)
-    # Every other reading must still account for the ASCII bytes that this one takes as second halves.
-    swallowed = len(words) - len(high_bytes(words)) - len(text.encode("ascii", "ignore"))
-    return text_cost(text, _MULTI_BYTE[encoding][0]) - ASCII_BYTE_COST * swallowed
+    return text_cost(text, _MULTI_BYTE[encoding][0]) - _swallowed_cost(words, text)
+
+
+def _swallowed_cost(words: bytes, text: str) -> float:
+    """Every other reading must still account for the ASCII bytes that this one takes as second halves."""
+    return ASCII_BYTE_COST * (len(words) - len(high_bytes(words)) - len(text.encode("ascii", "ignore")))
+
+
+def _least_cost_as(words: bytes, encoding: str) -> float:
+    """Return a quick lower bound on `cost_as`, for a multi-byte encoding."""
+    text = words.decode(encoding, "replace")
+    characters = _LEAST_CHARACTER_COST * (len(text) - len(text.encode("ascii", "ignore")))
+    return characters + _LEAST_BAD_BYTE_COST * text.count("\ufffd") - _swallowed_cost(words, text)
 
 
 def _has_letters(text: str) -> bool:
@@ -155,19 +143,11 @@ def _single_byte_readings(words: bytes, languages: tuple[str, ...], hint: str | 
 def _multi_byte_readings(
     words: bytes, languages: tuple[str, ...], hint: str | None, scarcity: float, to_beat: float
 ) -> Iterator[Reading]:
-    in_ascii = len(words) - len(high_bytes(words))
     for encoding, (language, rarity) in _MULTI_BYTE.items():
         bonus = _NAMED_LANGUAGE_BONUS * (language[:2] in languages) + _HINT_BONUS * (encoding == hint)
-        text = words.decode(encoding, "replace")
-        still_ascii, bad = len(text.encode("ascii", "ignore")), text.count("\ufffd")
-        handicap = rarity + scarcity / 2 - bonus - ASCII_BYTE_COST * (in_ascii - still_ascii)
-        at_least = _LEAST_CHARACTER_COST * (len(text) - still_ascii) + _LEAST_BAD_BYTE_COST * bad
-        if handicap + at_least < to_beat + _IN_THE_RUNNING:
-            cost = (
-                cost_as(words, encoding) + rarity + scarcity / 2 - bonus
-                if bad
-                else handicap + text_cost(text, language)
-            )
+        handicap = rarity + scarcity / 2 - bonus
+        if handicap + _least_cost_as(words, encoding) < to_beat + _IN_THE_RUNNING:
+            cost = handicap + cost_as(words, encoding)
             to_beat = min(to_beat, cost)
             yield Reading(encoding, language[:2], cost)
 

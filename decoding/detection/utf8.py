@@ -5,7 +5,8 @@ from functools import lru_cache
 
 from ..charsets import try_decode
 from .characters import has_odd_letters
-from .ranking import cost_as, high_bytes, telling_words
+from .ranking import cost_as
+from .words import high_bytes, telling_words
 
 CESU_PAIR = re.compile(rb"\xed[\xa0-\xaf][\x80-\xbf]\xed[\xb0-\xbf][\x80-\xbf]")
 _WELL_FORMED = re.compile(

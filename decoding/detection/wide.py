@@ -4,8 +4,9 @@ from ..charsets import unit_size
 from .alphabets import CONTROL_COST
 from .characters import text_cost
 from .opinions import normalizer_accepts
-from .ranking import ASCII_BYTE_COST, high_bytes, rank, telling_words
+from .ranking import ASCII_BYTE_COST, rank
 from .structure import control_bytes, without_padding
+from .words import high_bytes, telling_words
 
 _WIDE = ("utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be")
 _SAMPLE_BYTES = 4096

@@ -5,21 +5,22 @@ from collections.abc import Generator, Iterable, Iterator
 
 from ..blocks import Block, Framing, Hole, Oversized
 from ..errors import Rejected
-from ..formats import Output, pass_over
 from ..judging import Judge
+from ..line_format import pass_over
 from ..lines import decode_block
-from ..rows import Account
+from ..rows import Account, Output
 from .batch import Batch
 from .columns import name_columns
 from .layout import LINES_EXAMINED, find_layout
 from .quoting import NO_DELIMITER, quoting_for
+from .splitter import Splitter
 from .table import Table
 
 _TITLES_NOTED = 20
 
 
 class TableReader:
-    """Feeds blocks to `Batch`, holding back any row that may go on in the next block."""
+    """Feeds blocks to a `Splitter`, holding back any row that may go on in the next block."""
 
     def __init__(self, framing: Framing, judge: Judge, account: Account, table: Table | None = None) -> None:
         self._framing, self._judge, self._account, self.table = framing, judge, account, table
@@ -62,7 +63,7 @@ class TableReader:
             if not self.table:
                 done = yield from self._open_table(batch, lines.text[: min(examined, lines.count())].to_pylist())
             if self.table:
-                done = yield from batch.rows(self.table, done, more_to_come=torn or not at_end)
+                done = yield from Splitter(batch, self.table).rows(done, more_to_come=torn or not at_end)
             batch.count_framing(done)
             rest = int(lines.bounds[done if done < lines.count() else -1])
         self._held = [Block(block.offset + rest, block.data[rest:])] if rest < len(block.data) else []
@@ -88,7 +89,7 @@ class TableReader:
         if not layout.header:
             return layout.data_line
         header, names = layout.header, layout.header
-        if layout.data_line > layout.header_line:
+        if has_header := layout.data_line > layout.header_line:
             first, last = layout.header_line, layout.data_line - 1
             header = names = quoting.split(batch.text_of(first, last)) or header
             if why := batch.rejection_in(first, last):
@@ -97,7 +98,6 @@ class TableReader:
             else:
                 batch.skip(first, last, "header")
         names = name_columns([*options.columns, *names[len(options.columns) :]])
-        has_header = layout.data_line > layout.header_line
         self.table = Table(quoting, names, header if has_header else [], titles)
         self._account.header = names
         self._account.delimiter = None if layout.delimiter == NO_DELIMITER else layout.delimiter

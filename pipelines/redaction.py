@@ -1,0 +1,23 @@
+"""Keeps the credentials among Beam's options out of errors and logs."""
+
+import logging
+import re
+from collections.abc import Mapping
+
+_SECRET_OPTION = re.compile("secret|token|password|access_key|connection_string")
+_secrets: list[str] = []
+
+
+def hide_secrets_in(options: Mapping[str, object]) -> None:
+    _secrets.extend(str(value) for key, value in options.items() if _SECRET_OPTION.search(key))
+
+
+def redacted(text: str) -> str:
+    for secret in _secrets:
+        text = text.replace(secret, "***")
+    return text
+
+
+class RedactingFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return redacted(super().format(record))

@@ -1,0 +1,25 @@
+"""Beam's counters, in the namespace `utf8_beam`."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+import apache_beam as beam
+
+from ..decoding.rows import Account
+
+
+def count(name: str, amount: int = 1) -> None:
+    if amount:
+        beam.metrics.Metrics.counter("utf8_beam", name).inc(amount)
+
+
+def counters_of(accounts: Iterable[Account]) -> Counter[str]:
+    counts: Counter[str] = Counter()
+    for account in accounts:
+        counts["input_bytes"] += account.size
+        counts["records"] += account.records
+        for reason, amount in account.reasons.items():
+            counts.update({"dead_letters": amount, f"dead_letters.{reason}": amount})
+        for flag, amount in account.flags.items():
+            counts[f"records.{flag}"] += amount
+    return counts
