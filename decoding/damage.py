@@ -1,9 +1,9 @@
 """Recognises text that was garbled before it reached us, and undoes what is reversible."""
 
 import re
-from functools import lru_cache
 
 from . import sieve
+from .caching import cache_if_short
 from .charsets import try_decode
 from .detection.characters import has_odd_letters, text_cost
 from .detection.ranking import lead, rank
@@ -19,6 +19,7 @@ _REQUIRED_GAIN = 10.0
 _MAX_COST_PER_IDEOGRAPH = 9.0
 
 
+@cache_if_short
 def assess(text: str, repair: bool) -> tuple[str, Flag]:
     """Return the text, changed only if `repair` is set, and its flags."""
     if not sieve.is_suspect(text):
@@ -54,7 +55,7 @@ def _restore_western(text: str) -> str:
     return restored if text_cost(restored) < text_cost(text) else text
 
 
-@lru_cache(maxsize=1024)
+@cache_if_short
 def _utf8_read_as_east_asian(run: str) -> str:
     for original in _original_bytes(run):
         restored = try_decode(original, "utf-8")
@@ -83,7 +84,7 @@ def _original_bytes(run: str) -> list[bytes]:
     return found
 
 
-@lru_cache(maxsize=1024)
+@cache_if_short
 def _gbk_read_as_latin_1(run: str) -> str:
     original = run.encode("latin-1")
     restored = try_decode(original, "gb18030")

@@ -16,6 +16,8 @@ from .scan import scan
 from .source import Source
 from .transcode import is_surprising, transcode
 
+_POOL_CHARACTERS = 200_000
+
 
 def first_verdict(source: Source, options: Options) -> Verdict:
     sample, partial = take_sample(source)
@@ -106,7 +108,8 @@ class Judge:
             lines = text.replace("\r", "\n").split("\n") if HIGH_ESCAPE.search(text) else []
             return list(filter(HIGH_ESCAPE.search, lines))
 
-        return "\n".join(search_region(self.source, self._offset, self._framing, select))[:200_000]
+        pool = "\n".join(search_region(self.source, self._offset, self._framing, select))
+        return pool if len(pool) <= _POOL_CHARACTERS else pool[:_POOL_CHARACTERS].rsplit("%", 1)[0]
 
 
 def lines_beyond_ascii(source: Source) -> bytes:

@@ -1,11 +1,12 @@
 """Percent-decodes one value. `percent_column.py` does the common cases in bulk."""
 
+import io
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import lru_cache
-from urllib.parse import unquote_to_bytes
+from itertools import islice
 
+from .caching import cache_if_short
 from .charsets import is_legacy, is_single_byte, is_stateful, try_decode
 from .damage import assess
 from .detection.characters import has_odd_letters
@@ -22,13 +23,18 @@ HIGH_ESCAPE = re.compile("%[89A-Fa-f][0-9A-Fa-f]")
 # Controls, line separators, bidirectional marks, the BOM and U+FFFD.
 HIDDEN = re.compile("[\x00-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ufeff\ufffd]")
 
-# A stretch of ASCII between the separators of a URL or log line, none of which is ever a trail byte.
-_FIELD = re.compile(r"[!#$%*+\-.0-9:@-~]+")
-_HIGH_RUN = re.compile(f"(?:{HIGH_ESCAPE.pattern})+")
+# Not the separators of a URL or log line, none of which is ever a trail byte.
+_IN_FIELD = r"[!#$%*+\-.0-9:@-~]"
+_FIELD = re.compile(f"(?<!{_IN_FIELD})(?={_IN_FIELD}*?{HIGH_ESCAPE.pattern}){_IN_FIELD}+")
+"""A stretch between separators that has an escape beyond ASCII in it."""
+# A plain repeat keeps 100 bytes for each step, and a possessive one overshoots before Python 3.11.5.
+_RUN_OF = "(?>(?:%s){1,1000})+"
+_RUN = re.compile((_RUN_OF % "%[0-9A-Fa-f]{2}").encode())
+_HIGH_RUN = re.compile(_RUN_OF % HIGH_ESCAPE.pattern)
+_UNICODE_RUN = re.compile(f"({_RUN_OF % '%u[0-9A-Fa-f]{4}'})")
 _CUT_UTF8 = re.compile("[^%]*%E[0-9A-F]%[89AB][0-9A-F]", re.IGNORECASE)
 _STRAY_PERCENT = re.compile("%(?![0-9A-Fa-f]{2})")
 _BYTE = re.compile("%[0-9A-Fa-f]{2}|.")
-_UNICODE_RUN = re.compile("((?:%u[0-9A-Fa-f]{4})+)")
 _ASCII_RUN = re.compile("[\x00-\x7f]+")
 _NON_ASCII_RUN = re.compile("[^\x00-\x7f]+")
 
@@ -38,7 +44,7 @@ def judge_escapes(text: str, options: Options, file_encoding: str) -> Verdict:
     if options.percent_charset:
         return Verdict(options.percent_charset, "setting", "the settings name this encoding")
     fields = _telling_fields(text, cautious=options.percent == "text")
-    pooled = b"\n".join(dict.fromkeys(map(unquote_to_bytes, fields)))
+    pooled = b"\n".join(dict.fromkeys(map(_unescaped, fields)))
     verdict = detect_lines(pooled, options.language, file_encoding if is_legacy(file_encoding) else None)
     if verdict.encoding == "ascii" or is_stateful(verdict.encoding) or _is_strained(pooled, verdict, options):
         return Verdict("utf-8", "structure", "no escape says otherwise")
@@ -76,8 +82,7 @@ class Escapes:
             return _NON_ASCII_RUN.sub(lambda part: checked(part[0]), self._decode_all(run[0]))
 
         def cautious(field: re.Match[str]) -> str:
-            decoded = self._decode_text(field) if "%" in field[0] else field[0]
-            return _NON_ASCII_RUN.sub(lambda part: checked(part[0]), decoded)
+            return _NON_ASCII_RUN.sub(lambda part: checked(part[0]), self._decode_text(field))
 
         pattern, replace = (_FIELD, cautious) if mode == "text" else (_ASCII_RUN, whole)
         parts = _UNICODE_RUN.split(text.replace("+", " ") if mode == "form" else text)
@@ -89,7 +94,7 @@ class Escapes:
     def _decode_all(self, run: str) -> str:
         if "%" not in run:
             return run
-        data = unquote_to_bytes(run)
+        data = _unescaped(run)
         if data.isascii() and not self.options.percent_charset:
             return data.decode()
         try:
@@ -106,8 +111,6 @@ class Escapes:
 
     def _decode_text(self, field: re.Match[str]) -> str:
         written = field[0]
-        if not HIGH_ESCAPE.search(written):
-            return written
         encoding = _encoding_of(written, self.verdict)
         if encoding == "utf-8":
             return _HIGH_RUN.sub(lambda run: _decode_utf8_run(run[0]), written)
@@ -115,6 +118,11 @@ class Escapes:
             return written
         is_named = self.verdict.is_given and not _STRAY_PERCENT.search(written) and written.count("%") > 1
         return _spell(written, encoding) if encoding and (is_named or _is_credible(field)) else written
+
+
+def _unescaped(written: str) -> bytes:
+    """As urllib's `unquote_to_bytes`, which makes an object of every escape."""
+    return _RUN.sub(lambda run: bytes.fromhex(run[0].replace(b"%", b"").decode()), written.encode())
 
 
 def _is_strained(pooled: bytes, verdict: Verdict, options: Options) -> bool:
@@ -129,21 +137,20 @@ def _is_strained(pooled: bytes, verdict: Verdict, options: Options) -> bool:
     return rank(words, options.language)[0].cost > SOUND_COST_PER_BYTE * len(high_bytes(words))
 
 
-@lru_cache(maxsize=4096)
+@cache_if_short
 def _encoding_of(written: str, verdict: Verdict) -> str:
     """Return the encoding of one field's escapes, or "" if they spell nothing for certain."""
     try:
-        return transcode(unquote_to_bytes(written), verdict)[1]
+        return transcode(_unescaped(written), verdict)[1]
     except Rejected as why:
         return "utf-8" if why.encoding == "utf-8" else ""
 
 
 def _telling_fields(text: str, cautious: bool) -> Iterator[str]:
     for field in _FIELD.finditer(text):
-        if "%" in field[0] and HIGH_ESCAPE.search(field[0]):
-            is_utf8 = try_decode(unquote_to_bytes(field[0]), "utf-8") is not None
-            if is_utf8 or not cautious or _is_credible(field):
-                yield field[0]
+        is_utf8 = try_decode(_unescaped(field[0]), "utf-8") is not None
+        if is_utf8 or not cautious or _is_credible(field):
+            yield field[0]
 
 
 def _is_credible(field: re.Match[str]) -> bool:
@@ -162,7 +169,7 @@ def _is_credible(field: re.Match[str]) -> bool:
 
 
 def _decode_utf8_run(run: str) -> str:
-    data = unquote_to_bytes(run)
+    data = _unescaped(run)
     try:
         data.decode()
     except UnicodeDecodeError as error:
@@ -172,25 +179,25 @@ def _decode_utf8_run(run: str) -> str:
     return _spell(run, "utf-8")
 
 
-@lru_cache(maxsize=4096)
+@cache_if_short
 def _spell(written: str, encoding: str) -> str:
     """Replace the escapes of each visible character, with any bare trail byte that it has."""
-    units = _BYTE.findall(written)
-    data = unquote_to_bytes(written)
-    result, at = [], 0
+    units, data = _BYTE.finditer(written), _unescaped(written)
+    result, at = io.StringIO(), 0
     while at < len(data):
         char, length = None, 1
         if data[at] >= 0x80:
             tries = ((try_decode(data[at : at + size], encoding), size) for size in range(1, 5))
             char, length = next((found for found in tries if found[0]), (None, 1))
-        result.append(char if char and not HIDDEN.search(char) else "".join(units[at : at + length]))
+        as_written = "".join([unit[0] for unit in islice(units, length)])
+        result.write(char if char and not HIDDEN.search(char) else as_written)
         at += length
-    return "".join(result)
+    return result.getvalue()
 
 
 def _decode_unicode(run: str, cautious: bool) -> str:
     """Decode JavaScript's %uXXXX, which spells UTF-16."""
-    result, at = [], 0
+    result, at = io.StringIO(), 0
     for char in bytes.fromhex(run.replace("%u", "")).decode("utf-16-be", "surrogatepass"):
         written = run[at : at + (12 if char > "\uffff" else 6)]
         at += len(written)
@@ -198,5 +205,5 @@ def _decode_unicode(run: str, cautious: bool) -> str:
         if is_half and not cautious:
             detail = f"{written} is half of a surrogate pair. Keep it as written with --percent text."
             raise Rejected("invalid_escape", detail)
-        result.append(written if cautious and (is_half or HIDDEN.match(char)) else char)
-    return "".join(result)
+        result.write(written if cautious and (is_half or HIDDEN.match(char)) else char)
+    return result.getvalue()

@@ -1,7 +1,10 @@
+import tracemalloc
 from urllib.parse import quote
 
 import pytest
 from support import CHINESE, JAPANESE, RUSSIAN, lines_of, read
+from utf8_beam.decoding.options import Options
+from utf8_beam.decoding.payloads import percent_decode_payload
 
 
 @pytest.mark.parametrize(
@@ -127,3 +130,23 @@ def test_what_is_beyond_repair_is_flagged_and_left(text):
 def test_sound_text_is_never_altered(text):
     result = read(lines_of([text]), repair=True)
     assert (result.texts, result.column("text_flags")) == ([text], [None])
+
+
+@pytest.mark.parametrize(("escapes", "charset"), [("%E4%B8%AD", "utf-8"), ("%D6%D0", "gbk"), ("%u4E2D", "utf-8")])
+def test_a_long_run_of_escapes_takes_a_few_times_its_size(escapes, charset):
+    def decoded(count):
+        return percent_decode_payload(f"q={escapes * count} %uZZ", None, Options.parse({"percent_charset": charset}))[0]
+
+    decoded(1)  # builds the tables
+    tracemalloc.start()
+    try:
+        text, peak = decoded(20_000), tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert text == f"q={'中' * 20_000} %uZZ"
+    assert peak < 20 * len(escapes) * 20_000
+
+
+def test_the_evidence_for_one_very_long_field_is_not_cut_within_an_escape():
+    text = "".join(CHINESE) * 1200
+    assert read(f"{quote(text, encoding='gbk')}\n".encode()).texts == [text]

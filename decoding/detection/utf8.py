@@ -1,8 +1,8 @@
 """Tells real UTF-8 from legacy bytes that are valid UTF-8 by accident, and from damaged UTF-8."""
 
 import re
-from functools import lru_cache
 
+from ..caching import cache_if_short
 from ..charsets import try_decode
 from .characters import has_odd_letters
 from .ranking import cost_as
@@ -63,6 +63,6 @@ def well_formed_share(data: bytes) -> float:
     return sum(map(len, _WELL_FORMED.findall(data))) / len(high_bytes(data))
 
 
-@lru_cache(maxsize=4096)
+@cache_if_short
 def _utf8_lead(words: bytes, legacy: str) -> float:
     return cost_as(words, legacy) - cost_as(words, "utf-8")
