@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
 from functools import partial
+from pathlib import PurePath
 from typing import Any
 
 import apache_beam as beam
@@ -47,6 +48,8 @@ class Plan:
     """The files to read are listed in staging, which keeps them out of the job graph."""
     columns: list[str] | None
     """None until a table's columns have been fixed."""
+    opened_folders: list[str]
+    """They were unreadable, and now their files are listed, so their dead letters must go."""
     unchanged: int
     started: str
 
@@ -76,7 +79,8 @@ def prepare_run(settings: Settings) -> Job:
     )
     columns = ledger.columns if is_fixed else None
     # Beam's options may hold credentials, and the workers get those from Beam.
-    plan = Plan(run, replace(settings, beam_flags=[]), staged, columns, len(entries) - len(inputs), started)
+    settings = replace(settings, beam_flags=[])
+    plan = Plan(run, settings, staged, columns, _opened_folders(entries, ledger), len(entries) - len(inputs), started)
     size = total_size(inputs)
     description = f"Reading {len(inputs):,} of {len(entries):,} files ({size / 1e6:,.1f} MB)"
     spread = SpreadTasks(several_to_cut=sum(map(is_large, inputs)) > 1)
@@ -102,10 +106,11 @@ def finish(_: bytes, plan: Plan, sealed: list[Sealed[Receipt]], columns: list[st
     receipts = [receipt.open() for receipt in sealed]
     old = commit.previous_ledger(run)
     all_options = [settings.options, *(options for _, options in settings.rules)]
+    staying = {path: held for path, held in old.files.items() if path not in plan.opened_folders}
     new = Ledger(
         settings.options.format,
         list(columns),
-        {} if settings.overwrite else old.files,
+        {} if settings.overwrite else staying,
         old.settings | {options.fingerprint: asdict(options) for options in all_options},
     )
     changes, intake = plan_changes(run, old, new, receipts)
@@ -136,6 +141,12 @@ def _require_fit(settings: Settings, ledger: Ledger) -> None:
     named = name_columns(options.columns or [""] * options.no_header)
     if ledger.columns and (strangers := outside_schema(named, ledger.columns)):
         raise SettingsError(f"the settings give a column {strangers[0]!r}, which the output's schema lacks; {advice}")
+
+
+def _opened_folders(entries: list[Entry], ledger: Ledger) -> list[str]:
+    unread = {path for path, held in ledger.files.items() if held.version is None and held.settings and not held.size}
+    folders = {str(folder) for entry in entries for folder in PurePath(entry.path).parents} if unread else set()
+    return sorted(unread & folders)
 
 
 def _new_or_changed(entries: list[Entry], settings: Settings, run: Run, ledger: Ledger) -> list[Input]:

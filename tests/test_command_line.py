@@ -5,6 +5,7 @@ import pty
 import re
 import subprocess
 import sys
+from unittest import mock
 
 import apache_beam as beam
 import duckdb
@@ -136,6 +137,21 @@ def test_an_unreadable_file_is_a_dead_letter_until_it_can_be_read(drop, out, tmp
     (tmp_path / "absent").write_bytes(b"here\n")
     assert cli("run", drop, "--output", out) == 0
     assert (len(table(out, "dead_letters")), texts(out)[3]) == (1, "here")
+
+
+def test_a_forbidden_folder_is_a_dead_letter_until_it_can_be_listed(tmp_path, out):
+    drop = write_files(tmp_path / "nested", {"a": b"a\n", "locked/deep/b": b"b\n"})
+
+    def scandir(folder, real=os.scandir):  # permissions would not stop root
+        if str(folder).endswith("locked"):
+            raise PermissionError
+        return real(folder)
+
+    with mock.patch("os.scandir", scandir):
+        assert cli("run", drop, "--output", out) == 0
+    assert [letter["source_file"] for letter in table(out, "dead_letters")] == [str(drop / "locked")]
+    assert cli("run", drop, "--output", out) == 0
+    assert (texts(out), table(out, "dead_letters"), len(table(out, "files"))) == (["a", "b"], [], 2)
 
 
 @pytest.mark.parametrize(
