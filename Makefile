@@ -69,7 +69,9 @@ test-cluster: $(CLUSTER)/venv/ready $(CLUSTER)/flink/job-server.jar $(CLUSTER)/f
 	$(CLUSTER)/venv/bin/python tests/cluster/isolated.py tests/cluster tests/test_transforms.py \
 	  tests/test_incremental.py tests/test_replay_and_report.py
 
+# pip compiles the other tools when it installs them, but not a linked package.
 bench: .venv/ready
+	$(BIN)/python -m compileall -q $(LAYERS)
 	$(BIN)/python -m benchmarks.speed $(ARGS)
 
 accuracy: .venv/ready

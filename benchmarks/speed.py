@@ -41,7 +41,7 @@ class Bench:
         kinds = ("gbk", "gbk-bad-lines", "gbk-crlf")
         times = self._ours_on({kind: large_file(self.folder, kind, self.megabytes) for kind in kinds})
         for kind, timing in times.items():
-            _show(kind, timing, f"{timing.seconds / times['gbk'].seconds - 1:+.0%} on the clean file")
+            _show(kind, timing, "" if kind == "gbk" else timing.over(times["gbk"]))
 
     def table(self) -> None:
         source = large_file(self.folder, "table", self.megabytes // 4)
@@ -71,7 +71,9 @@ class Bench:
 
     def tiny(self) -> None:
         (source := self.folder / "tiny.txt").write_bytes("仓库今天上午已经发货\n".encode("gbk"))
-        commands: dict[str, Command] = {"import Beam": [sys.executable, "-c", "import apache_beam"]}
+        # Our command keeps Beam from loading pandas, which must not count in its favour.
+        bare_import = "import sys; sys.modules['pandas'] = None; import apache_beam"
+        commands: dict[str, Command] = {"import Beam": [sys.executable, "-c", bare_import]}
         commands |= {"tiny input": self._ours("tiny input", source), "--help": [OUR_COMMAND, "--help"]}
         times = time_in_turn(commands, self.outputs, 3 * self.rounds)
         extra = times["tiny input"].seconds - times["import Beam"].seconds
@@ -98,7 +100,7 @@ class Bench:
             sys.exit(f"{source.name}: the outputs in {self.outputs} differ, or ours has dead letters")
         print(source.name + (": the outputs agree" if columns else ""))
         for name, timing in times.items():
-            ratio = "" if name == US else f"we are {timing.seconds / times[US].seconds:.2f} times as fast"
+            ratio = "" if name == US else timing.over(times[US])
             _show(name, timing, f"{summary['bytes']['input'] / 1e6 / timing.seconds:4.0f} MB/s  {ratio}")
 
 
@@ -111,7 +113,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     parser.add_argument("--megabytes", type=int, default=2000, help="the size of the line files; others scale with it")
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--folder", type=Path, default=Path("build/bench"), help="needs 25 GB at the default size")
     given = parser.parse_args()
     bench = Bench(given.folder.absolute(), given.megabytes, given.rounds)

@@ -25,8 +25,18 @@ sys.exit(bool(status))
 
 
 class Timing(NamedTuple):
-    seconds: float
+    rounds: list[float]
+    """The seconds that each round took."""
     megabytes: float
+
+    @property
+    def seconds(self) -> float:
+        return statistics.median(self.rounds)
+
+    def over(self, other: "Timing") -> str:
+        """Compare round by round, because a shared machine's speed drifts from minute to minute."""
+        ratios = [mine / theirs for mine, theirs in zip(self.rounds, other.rounds, strict=True)]
+        return f"{statistics.median(ratios):.2f} times as long ({min(ratios):.2f} to {max(ratios):.2f})"
 
     def __str__(self) -> str:
         return f"{self.seconds:6.2f} s {self.megabytes:5.0f} MB"
@@ -34,11 +44,12 @@ class Timing(NamedTuple):
 
 def time_once(command: Command) -> Timing:
     os.sync()  # so that no process pays for the writes of the one before
-    return Timing(*map(float, subprocess.check_output([sys.executable, "-S", "-c", _LAUNCHER, *command]).split()))
+    seconds, megabytes = map(float, subprocess.check_output([sys.executable, "-S", "-c", _LAUNCHER, *command]).split())
+    return Timing([seconds], megabytes)
 
 
 def time_in_turn(commands: Mapping[str, Command], outputs: Path, rounds: int) -> dict[str, Timing]:
-    """Return each command's median time and highest peak. Each writes to an empty `outputs / name`."""
+    """Return each command's times and highest peak. Each writes to an empty `outputs / name`."""
     runs: dict[str, list[Timing]] = {name: [] for name in commands}
     for _ in range(rounds):
         for name, command in commands.items():
@@ -46,8 +57,7 @@ def time_in_turn(commands: Mapping[str, Command], outputs: Path, rounds: int) ->
             (outputs / name / "records").mkdir(parents=True)
             runs[name].append(time_once(command))
     return {
-        name: Timing(statistics.median(run.seconds for run in each), max(run.megabytes for run in each))
-        for name, each in runs.items()
+        name: Timing([run.seconds for run in each], max(run.megabytes for run in each)) for name, each in runs.items()
     }
 
 
