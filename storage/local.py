@@ -4,6 +4,7 @@ import glob
 import os
 import shutil
 import stat
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import BinaryIO
@@ -11,6 +12,8 @@ from typing import BinaryIO
 import pyarrow as pa
 
 from .stores import UNLISTABLE, Entry, Fetch, OutputStore
+
+_WORTH_FLUSHING_BYTES = 1 << 20
 
 
 class LocalStore(OutputStore):
@@ -65,8 +68,8 @@ class LocalStore(OutputStore):
         os.makedirs(os.path.dirname(path), exist_ok=True)
         with pa.OSFile(os.fsencode(path), "wb") as file:  # Parquet writes to this with no copy, and no GIL
             yield file
-            if hasattr(os, "posix_fadvise"):  # starts the write to disk, so that the commit need not wait long
-                os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+            if file.tell() >= _WORTH_FLUSHING_BYTES:
+                _start_flush(path, file.fileno())
 
     def create_if_absent(self, path: str, data: bytes, scratch: str) -> bool:
         self.write(scratch, data)
@@ -96,6 +99,14 @@ class LocalStore(OutputStore):
 
     def clear(self, folder: str) -> None:
         shutil.rmtree(folder, ignore_errors=True)  # a rival may still be writing there
+
+
+def _start_flush(path: str, descriptor: int) -> None:
+    """Send a file on its way to the disk, so that the commit need not wait long for it."""
+    if hasattr(os, "posix_fadvise"):
+        os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
+        # This empties the disk's own cache. Syncing the file here would use up an error that the commit must see.
+        threading.Thread(target=_sync_folder_of, args=[path], daemon=True).start()
 
 
 def _sync_folder_of(path: str) -> None:

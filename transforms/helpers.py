@@ -21,7 +21,7 @@ _one_at_a_time = threading.Lock()
 
 @contextmanager
 def helper_processes(count: int) -> Iterator[None]:
-    """Enter this before any thread starts: the helpers are forked, to spare them Beam's import."""
+    """Enter this before the pipeline starts its threads: the helpers are forked, to spare them Beam's import."""
     if count < 2 or sys.platform != "linux":
         yield
         return
