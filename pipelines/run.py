@@ -28,7 +28,6 @@ from ..transforms.tasks import (
     Task,
     columns_of,
     headers_of,
-    is_large,
     is_light,
     packs,
     tasks_for,
@@ -83,8 +82,9 @@ def prepare_run(settings: Settings) -> Job:
     plan = Plan(run, settings, staged, columns, _opened_folders(entries, ledger), len(entries) - len(inputs), started)
     size = total_size(inputs)
     description = f"Reading {len(inputs):,} of {len(entries):,} files ({size / 1e6:,.1f} MB)"
-    spread = SpreadTasks(several_to_cut=sum(map(is_large, inputs)) > 1)
-    return Job(run, partial(build, plan=plan, spread=spread), description, size, sum(map(is_light, packs(inputs))))
+    packed = list(packs(inputs))
+    add_steps = partial(build, plan=plan, spread=SpreadTasks(packed))
+    return Job(run, add_steps, description, size, sum(map(is_light, packed)))
 
 
 def build(pipeline: Any, plan: Plan, spread: SpreadTasks) -> None:

@@ -41,7 +41,7 @@ class SourceChanged(OSError):
     """A file is no longer as it was listed, so what was read of it cannot be trusted."""
 
 
-def is_large(file: Input) -> bool:
+def _is_large(file: Input) -> bool:
     return file.entry.size > ranges.RANGE_BYTES
 
 
@@ -61,7 +61,7 @@ def packs(inputs: list[Input]) -> Iterator[list[Input]]:
     packed: list[Input] = []
     load = 0
     for file in inputs:
-        if is_large(file):
+        if _is_large(file):
             yield [file]
             continue
         if len(packed) == most_files or load + file.entry.size > ranges.RANGE_BYTES:
@@ -140,14 +140,18 @@ def columns_of(headers: Iterable[tuple[str, list[str]]]) -> list[str]:
 class SpreadTasks(beam.PTransform):
     """Cuts large files into ranges. Only these small plans cross a shuffle, never the data."""
 
-    def __init__(self, several_to_cut: bool = True) -> None:
+    def __init__(self, expected: list[list[Input]] | None = None) -> None:
+        """Knowing the packs spares idle shuffles, each of which takes Beam a tenth of a second to set up."""
         super().__init__()
-        self._several_to_cut = several_to_cut
+        large = sum(_is_large(files[0]) for files in expected or [])
+        self._several_to_cut = expected is None or large > 1
+        self._several_to_read = expected is None or large > 0 or len(expected) > 1
 
     def expand(self, tasks: Any) -> Any:
-        if self._several_to_cut:  # a shuffle takes Beam a tenth of a second to set up
+        if self._several_to_cut:
             tasks |= "Spread files" >> beam.Reshuffle()
-        return tasks | beam.FlatMap(cut) | "Spread ranges" >> beam.Reshuffle()
+        tasks |= beam.FlatMap(cut)
+        return tasks | "Spread ranges" >> beam.Reshuffle() if self._several_to_read else tasks
 
 
 def _is_as_listed(store: Store, entry: Entry) -> bool:

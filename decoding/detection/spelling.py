@@ -207,7 +207,7 @@ class Spellers:
         """Return the cost of space-separated `words` under each pairing."""
         pairs = np.ndarray(len(words) + 1, ">u2", b" %b " % words, strides=(1,)).astype(np.intp)
         if not (known := self._known.take(pairs)).all():
-            new = np.unique(pairs[~known])
+            new = np.array(list(set(pairs[~known].tolist())))  # np.unique would import numpy.ma
             first, second = new >> 8, new & 0xFF
             self._by_pair[new] = self.pair_costs.take(self.rows[first] + self.columns[second]) + self.byte_costs[second]
             self._known[new] = True
