@@ -69,10 +69,11 @@ test-cluster: $(CLUSTER)/venv/ready $(CLUSTER)/flink/job-server.jar $(CLUSTER)/f
 	$(CLUSTER)/venv/bin/python tests/cluster/isolated.py tests/cluster tests/test_transforms.py \
 	  tests/test_incremental.py tests/test_replay_and_report.py
 
-# pip compiles the other tools when it installs them, but not a linked package.
-bench: .venv/ready
-	$(BIN)/python -m compileall -q $(LAYERS)
-	$(BIN)/python -m benchmarks.speed $(ARGS)
+# A plain install, as users have it: with its bytecode, and without the tests' pandas, which Beam would load.
+bench:
+	$(PYTHON) -m venv build/bench-venv
+	rm -rf build/lib.* && build/bench-venv/bin/pip install --quiet --disable-pip-version-check -c constraints.txt . duckdb
+	build/bench-venv/bin/python -m benchmarks.speed $(ARGS)
 
 accuracy: .venv/ready
 	$(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt babel faker

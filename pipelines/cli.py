@@ -48,8 +48,6 @@ def _tune_libraries() -> None:
     if sys.platform == "linux":  # it holds on to less memory than Arrow's default
         os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "jemalloc")
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # we use no BLAS, and its idle threads spin
-    # Beam loads pandas wherever it is installed, which takes a quarter of its import. We never use it.
-    sys.modules.setdefault("pandas", None)  # type: ignore[arg-type]
     # Looking for garbage among the objects that Beam imports would slow the start and the exit.
     gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
 
