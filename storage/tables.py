@@ -43,8 +43,7 @@ def record_table(batches: list[Records]) -> pa.Table:
     counts = [len(batch.offsets) for batch in batches]
     files = _places(batch.source_file for batch in batches)
     encodings = _places(encoding for batch in batches for encoding in batch.encodings)
-    file_codes = _repeated([files[batch.source_file] for batch in batches], counts, len(files))
-    encoding_codes = _repeated([encodings[batch.encodings[0]] for batch in batches], counts, len(encodings))
+    encoding_codes = np.repeat([encodings[batch.encodings[0]] for batch in batches], counts)
     for batch, stop in zip(batches, np.cumsum(counts).tolist(), strict=True):
         if len(batch.encodings) > 1:
             places = np.array([encodings[encoding] for encoding in batch.encodings])
@@ -53,7 +52,7 @@ def record_table(batches: list[Records]) -> pa.Table:
     flag_codes = pa.Array.from_buffers(pa.int8(), len(flags), [as_mask(flags > 0).buffers()[1], pa.py_buffer(flags)])
     columns = {name: _joined([batch.columns[name] for batch in batches]) for name in batches[0].columns}
     columns |= {
-        "source_file": _dictionary(file_codes, files),
+        "source_file": _dictionary(np.repeat([files[batch.source_file] for batch in batches], counts), files),
         "source_offset": from_numpy(np.concatenate([batch.offsets for batch in batches])),
         "source_encoding": _dictionary(encoding_codes, encodings),
         "text_flags": pa.DictionaryArray.from_arrays(flag_codes, from_strings([name or "" for name in FLAG_NAMES])),
@@ -100,13 +99,8 @@ def _places(names: Iterable[str]) -> dict[str, int]:
     return {name: at for at, name in enumerate(dict.fromkeys(names))}
 
 
-def _repeated(places: list[int], counts: list[int], choices: int) -> np.ndarray[Any, Any]:
-    """Parquet is fastest with the narrowest codes."""
-    return np.array(places, np.min_scalar_type(-choices)).repeat(counts)
-
-
 def _dictionary(codes: np.ndarray[Any, Any], names: Iterable[str]) -> pa.DictionaryArray:
-    return pa.DictionaryArray.from_arrays(from_numpy(codes), from_strings(list(names)), safe=False)
+    return pa.DictionaryArray.from_arrays(from_numpy(codes.astype(np.int32)), from_strings(list(names)), safe=False)
 
 
 def _joined(arrays: list[pa.Array]) -> pa.Array | pa.ChunkedArray:

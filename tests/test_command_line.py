@@ -10,6 +10,7 @@ from unittest import mock
 import apache_beam as beam
 import duckdb
 import pandas as pd
+import pyarrow.parquet as pq
 import pytest
 from apache_beam.testing.util import assert_that, equal_to
 from support import (
@@ -117,6 +118,14 @@ def test_many_tiny_files_are_shared_out_into_a_few_parts(tmp_path, out):
     drop = write_files(tmp_path / "drop", {f"{number:04}": b"%d\n" % number for number in range(5000)})
     assert command("run", drop, "--output", out, "--direct_num_workers=2").returncode == 0
     assert (texts(out), len(list((out / "records").glob("part-0*")))) == (list(map(str, range(5000))), 2)
+
+
+def test_a_part_may_have_row_groups_of_one_file_and_of_hundreds(tmp_path, out):
+    files = {"a": lines_of(["x" * 999] * 15_000)} | {f"b{number:03}": b"\xef\xbb\xbfy\n" for number in range(300)}
+    assert command("run", write_files(tmp_path / "drop", files), "--output", out).returncode == 0
+    (part,) = (out / "records").glob("part-0*")
+    assert pq.ParquetFile(part).num_row_groups > 1
+    assert texts(out) == ["x" * 999] * 15_000 + ["y"] * 300
 
 
 def test_names_in_legacy_encodings_stay_readable_and_apart(tmp_path, out):
