@@ -40,6 +40,13 @@ def test_joined_streams(compress):
     assert read(compress(data[:7]) + compress(data[7:]) + bytes(8)).texts == CHINESE
 
 
+def test_a_gzip_whose_first_bytes_add_up_to_zero_is_not_a_tar():
+    text, rest = "a" * 300_000, gzip.compress(b"a" * 300_000)[8:]
+    stamped = (b"\x1f\x8b\x08\x00" + bytes([one, two, two, two]) + rest for one in range(256) for two in range(256))
+    unlucky = next(data for data in stamped if 0 in tarfile.calc_chksums(data.ljust(512, b"\x00")))
+    assert read(unlucky.ljust(512, b"\x00")).texts == [text]
+
+
 @pytest.mark.parametrize("format", ["lines", "csv", "document"])
 @pytest.mark.parametrize("pack", [*COMPRESSORS, lambda data: zipped({"a": data}), lambda data: tarred({"a": data})])
 def test_a_cut_archive_gives_a_dead_letter_and_no_torn_record(pack, format):

@@ -36,11 +36,11 @@ def is_zip(head: bytes) -> bool:
 def is_tar(head: bytes) -> bool:
     if b"\x00" not in head:
         return False
-    try:
-        tarfile.TarInfo.frombuf(head[: tarfile.BLOCKSIZE], "utf-8", "surrogateescape")
-    except tarfile.HeaderError:
-        return head[257:263] in (b"ustar\x00", b"ustar ")
-    return True
+    with suppress(tarfile.HeaderError):
+        # tarfile reads a blank checksum as 0, which other data can add up to by chance.
+        if tarfile.TarInfo.frombuf(head[: tarfile.BLOCKSIZE], "utf-8", "surrogateescape").chksum:
+            return True
+    return head[257:263] in (b"ustar\x00", b"ustar ")
 
 
 def zip_members(source: Source, languages: tuple[str, ...], budget: Budget) -> Iterator[Source | Refusal]:
