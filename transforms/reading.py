@@ -51,7 +51,7 @@ class ReadNormalized(beam.PTransform):
         self._inputs = [path if MAGIC.search(path) and not os.path.exists(path) else absolute(path) for path in paths]
         self._allow_empty = allow_empty
 
-    def expand(self, begin: Any) -> Normalized:
+    def expand(self, begin: Any) -> Any:  # Beam would log a warning about `Normalized`
         plan = (self._inputs, self._options, self._allow_empty)
         columns: list[str] = []
         row_type: Any = Record

@@ -168,7 +168,7 @@ class Normalize(beam.PTransform):
         values = {"percent": percent, "percent_charset": percent_charset, "repair": repair}
         self._options = Options.parse({"encoding": encoding, "language": language, **values})
 
-    def expand(self, payloads: Any) -> Normalized:
+    def expand(self, payloads: Any) -> Any:  # Beam would log a warning about `Normalized`
         detect, decode, unescape = (
             partial(step, options=self._options) for step in (detect_encoding, transcode, percent_decode)
         )
