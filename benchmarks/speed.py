@@ -111,7 +111,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     parser.add_argument("--megabytes", type=int, default=2000, help="the size of the line files; others scale with it")
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--folder", type=Path, default=Path("build/bench"), help="needs 25 GB at the default size")
     given = parser.parse_args()
     bench = Bench(given.folder.absolute(), given.megabytes, given.rounds)

@@ -124,7 +124,8 @@ INLINE void put(Line *line, const Character *character) {
 }
 
 INLINE int from_single_bytes(Line *line, const byte *at, const byte *stop, const Character *table) {
-    if (could_be_utf8(*line, at = copy_ascii(line, at, stop), stop)) return 0;
+    at = copy_ascii(line, at, stop);
+    if (could_be_utf8(*line, at, stop)) return 0;
     for (; at < stop; at++) {
         if (!table[*at].length) return 0;
         put(line, &table[*at]);
@@ -133,7 +134,8 @@ INLINE int from_single_bytes(Line *line, const byte *at, const byte *stop, const
 }
 
 INLINE int from_double_bytes(Line *line, const byte *at, const byte *stop, const Character *table) {
-    if (could_be_utf8(*line, at = copy_ascii(line, at, stop), stop)) return 0;
+    at = copy_ascii(line, at, stop);
+    if (could_be_utf8(*line, at, stop)) return 0;
     while (at < stop) {
         const Character *pair;
         for (; stop - at >= 2 && *at >= 0x80 && (pair = &table[at[0] << 8 | at[1]])->length; at += 2) put(line, pair);

@@ -60,7 +60,7 @@ def read_range(file: Source, piece: Range, options: Options) -> Iterator[Item]:
 
 @lru_cache(maxsize=32)
 def _findings_of(plan: str, region: int) -> Findings:
-    return Findings()
+    return Findings()  # the cache makes it the same one for each plan and region
 
 
 def _shared_findings(piece: Range) -> Findings:

@@ -16,7 +16,7 @@ from ..decoding.tables.columns import name_columns
 from ..storage.matching import absolute, match, name_files
 from ..storage.patterns import MAGIC
 from .counters import count, counters_of
-from .rows import Normalized, Record, as_dead_letter, split_outputs
+from .rows import Record, as_dead_letter, split_outputs
 from .tasks import Input, SpreadTasks, Stores, Task, columns_of, headers_of, read_input, tasks_for
 
 

@@ -11,7 +11,7 @@ from ..decoding.options import Options
 from ..decoding.payloads import detect_payload, percent_decode_payload, strip_payload, transcode_payload
 from ..decoding.rows import FLAG_NAMES, NO_FLAGS, Flag
 from .counters import count
-from .rows import DeadLetter, Normalized, Payload, Record, as_dead_letter, split_outputs
+from .rows import DeadLetter, Payload, Record, as_dead_letter, split_outputs
 
 Step = Callable[[Payload], Payload]
 
