@@ -68,8 +68,9 @@ class LocalStore(OutputStore):
         os.makedirs(os.path.dirname(path), exist_ok=True)
         with pa.OSFile(os.fsencode(path), "wb") as file:  # Parquet writes to this with no copy, and no GIL
             yield file
-            if file.tell() >= _WORTH_FLUSHING_BYTES:
-                _start_flush(path, file.fileno())
+            is_large = file.tell() >= _WORTH_FLUSHING_BYTES
+        if is_large and hasattr(os, "posix_fadvise"):
+            threading.Thread(target=_write_behind, args=[path], daemon=True).start()
 
     def create_if_absent(self, path: str, data: bytes, scratch: str) -> bool:
         self.write(scratch, data)
@@ -101,12 +102,13 @@ class LocalStore(OutputStore):
         shutil.rmtree(folder, ignore_errors=True)  # a rival may still be writing there
 
 
-def _start_flush(path: str, descriptor: int) -> None:
-    """Send a file on its way to the disk, so that the commit need not wait long for it."""
-    if hasattr(os, "posix_fadvise"):
-        os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
-        # This empties the disk's own cache. Syncing the file here would use up an error that the commit must see.
-        threading.Thread(target=_sync_folder_of, args=[path], daemon=True).start()
+def _write_behind(path: str) -> None:
+    """Send a file to the disk, so that the commit need not wait for it and the next can reuse its memory."""
+    with suppress(OSError), open(path, "rb") as file:
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)  # starts the writing
+        # This empties the disk's own cache. Syncing the file would use up an error that the commit must see.
+        _sync_folder_of(path)
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)  # frees the pages that are written
 
 
 def _sync_folder_of(path: str) -> None:
