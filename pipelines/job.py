@@ -69,9 +69,8 @@ def _outcome(run: Run, error: Exception, has_stopped: bool) -> dict[str, Any]:
 
 def describe(error: BaseException) -> str:
     """Return the telling line of an error; a runner's message may be a whole stack trace."""
-    text = str(error)
     if isinstance(error, OSError) and error.strerror:
-        text = f"{error.strerror}{f': {error.filename}' if error.filename else ''}"
-    lines = [line.strip() for line in text.splitlines() if line.strip() and not line.startswith(("\t", " "))]
+        return _PREAMBLE.sub("", error.strerror) + (f": {error.filename}" if error.filename else "")
+    lines = [line.strip() for line in str(error).splitlines() if line.strip() and not line.startswith(("\t", " "))]
     line = (lines[-1] if lines else type(error).__name__).partition(" [while running")[0]
     return _PREAMBLE.sub("", line)
