@@ -6,6 +6,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, partial
 
+ASCII_BYTES = bytes(range(0x80))
+
 # UTF-32LE comes first, because its BOM starts with UTF-16LE's.
 BOMS = {
     "utf-32-le": codecs.BOM_UTF32_LE,

@@ -50,7 +50,7 @@ class Judge:
         findings: Findings | None = None,
     ) -> None:
         self.source, self.verdict, self.options = source, verdict, options
-        self.findings, self._was_surprised = findings or Findings(), False
+        self._findings, self._was_surprised = findings or Findings(), False
         self._offset, self._framing = offset, framing
 
     @property
@@ -67,21 +67,21 @@ class Judge:
     def late_verdict(self) -> Verdict:
         """The verdict on the lines that the sample did not foresee."""
         self._was_surprised = True
-        self.findings.late = self.findings.late or self._judge_surprises()
-        return self.findings.late
+        self._findings.late = self._findings.late or self._judge_surprises()
+        return self._findings.late
 
     def describe(self, account: Account) -> None:
         verdict = self.verdict
-        if not is_legacy(verdict.encoding) and self.findings.late and self._was_surprised:
-            verdict = self.findings.late
+        if not is_legacy(verdict.encoding) and self._findings.late and self._was_surprised:
+            verdict = self._findings.late
         account.encoding, account.decided_by = verdict.label, verdict.basis
         account.evidence, account.runner_up = verdict.evidence, verdict.runner_up
 
     def _escapes_verdict(self) -> Verdict:
-        if not self.findings.escapes:
+        if not self._findings.escapes:
             pool = "" if self.options.percent_charset else self._lines_with_escapes()
-            self.findings.escapes = judge_escapes(pool, self.options, self.verdict.encoding)
-        return self.findings.escapes
+            self._findings.escapes = judge_escapes(pool, self.options, self.verdict.encoding)
+        return self._findings.escapes
 
     def _judge_surprises(self) -> Verdict:
         first, languages = self.verdict, self.options.language

@@ -14,12 +14,12 @@ from .errors import Rejected
 from .judging import Judge
 from .line_format import read_lines
 from .options import Options
-from .rows import Account, DeadLetter, Records
+from .rows import Account, DeadLetter, Output, Records
 from .sections import Section, find_sections
 from .source import Source
 from .tables.reader import TableReader
 
-Item = Records | DeadLetter | Account
+Item = Output | Account
 """A source's rows come first, and then its account."""
 
 _MAC_METADATA = re.compile(r"!/(?:.*/)?(?:__MACOSX/.*|\._[^/]*|\.DS_Store)$")

@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 
-from .charsets import decode, is_single_byte, try_decode
+from .charsets import ASCII_BYTES, decode, is_single_byte, try_decode
 from .detection.characters import code_points
 
 # These match the enum and the struct in _scan.c.
@@ -12,7 +12,6 @@ _UNICODE_MODES = {"utf-8": 0, "utf-16-le": 1, "utf-16-be": 2}
 _SINGLE_BYTE_MODE, _DOUBLE_BYTE_MODE = 3, 4
 _CHARACTER = np.dtype([("utf8", "S3"), ("length", "u1"), ("code", "u4")])
 
-_ASCII = bytes(range(0x80))
 _DOUBLE_BYTE = ("gb18030", "cp932", "cp950", "cp949", "euc_jp", "johab")
 
 
@@ -23,7 +22,8 @@ def mode_and_table(encoding: str) -> tuple[int, bytes] | None:
         return _UNICODE_MODES[encoding], b""
     if encoding in _DOUBLE_BYTE:
         return _DOUBLE_BYTE_MODE, _table(encoding, 0x10000)
-    if is_single_byte(encoding) and try_decode(_ASCII, encoding) == _ASCII.decode():  # the scanner copies ASCII
+    # The scanner copies ASCII without looking it up.
+    if is_single_byte(encoding) and try_decode(ASCII_BYTES, encoding) == ASCII_BYTES.decode():
         return _SINGLE_BYTE_MODE, _table(encoding, 0x100)
     return None
 

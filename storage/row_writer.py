@@ -4,7 +4,7 @@ from collections import Counter
 from contextlib import ExitStack
 from typing import Self
 
-from ..decoding.rows import DeadLetter, Records
+from ..decoding.rows import DeadLetter, Output, Records
 from .commit import Run
 from .examples import EXAMPLES_PER_REASON, Example, example_of
 from .layout import DEAD_LETTERS, RECORDS
@@ -35,7 +35,7 @@ class RowWriter:
     def __exit__(self, *failure: object) -> None:
         self._resources.close()
 
-    def add(self, rows: Records | DeadLetter) -> None:
+    def add(self, rows: Output) -> None:
         if isinstance(rows, Records):
             self._records.append(rows)
             self._record_bytes += sum(column.get_total_buffer_size() for column in rows.columns.values())

@@ -1,13 +1,14 @@
 """Picks out the words of a sample that say something about its encoding."""
 
+from ..charsets import ASCII_BYTES
+
 MAX_WORD_BYTES = 16_000
-_ASCII_BYTES = bytes(range(0x80))
 # Bytes that are never the second half of a double-byte character, so that words end there.
 _WORD_BREAKS = bytes(0x20 if byte < 0x30 or 0x3A <= byte < 0x40 else byte for byte in range(256))
 
 
 def high_bytes(data: bytes) -> bytes:
-    return data.translate(None, _ASCII_BYTES)
+    return data.translate(None, ASCII_BYTES)
 
 
 def telling_words(data: bytes) -> bytes:
