@@ -9,7 +9,7 @@ export NO_GCE_CHECK := true
 
 .PHONY: demo test lint test-asan test-cluster bench accuracy
 
-.venv/ready: pyproject.toml setup.py constraints.txt decoding/_scan.c
+.venv/ready: pyproject.toml setup.py constraints.txt decoding/bulk/_scan.c
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[test]'
 	touch $@
@@ -34,13 +34,13 @@ lint: .venv/ready
 # The scanner's tests again, on a build that AddressSanitizer watches.
 test-asan: .venv/ready
 	rm -rf build/asan && mkdir -p build/asan/utf8_beam && cp -r $(LAYERS) build/asan/utf8_beam
-	rm -f build/asan/utf8_beam/decoding/*.so
+	rm -f build/asan/utf8_beam/decoding/bulk/*.so
 	$(CC) -shared -fPIC -g -O1 -Wall -Werror -fsanitize=address,undefined -fno-sanitize-recover=all \
 	  -I"$$($(BIN)/python -c 'import sysconfig; print(sysconfig.get_path("include"))')" \
-	  decoding/_scan.c -o build/asan/utf8_beam/decoding/_scan.so
+	  decoding/bulk/_scan.c -o build/asan/utf8_beam/decoding/bulk/_scan.so
 	PYTHONPATH=build/asan PYTHONMALLOC=malloc ARROW_DEFAULT_MEMORY_POOL=system ASAN_OPTIONS=detect_leaks=0 \
 	  LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) $$($(CC) -print-file-name=libstdc++.so)" \
-	  $(BIN)/python -c 'import sys, pytest; from utf8_beam.decoding import _scan; \
+	  $(BIN)/python -c 'import sys, pytest; from utf8_beam.decoding.bulk import _scan; \
 	    assert "asan" in _scan.__file__; sys.exit(pytest.main(["tests/test_properties.py", "tests/test_cases.py"]))'
 
 # The oldest Beam that we support, which is the newest whose Flink runner is published.

@@ -10,5 +10,5 @@ setup(
     package_dir={f"utf8_beam.{layer}": layer for layer in LAYERS},
     package_data={"": ["py.typed", "*.pyi", "*.html", "*.toml", "*.c"]},
     # Optional: without a compiler, numpy and Python's codecs do the same work.
-    ext_modules=[Extension("utf8_beam.decoding._scan", ["decoding/_scan.c"], optional=True)],
+    ext_modules=[Extension("utf8_beam.decoding.bulk._scan", ["decoding/bulk/_scan.c"], optional=True)],
 )

@@ -13,8 +13,8 @@ from tempfile import TemporaryDirectory
 import chardet
 import charset_normalizer
 from utf8_beam.decoding.options import Options
-from utf8_beam.decoding.reading import read_file
-from utf8_beam.decoding.rows import DeadLetter, Records
+from utf8_beam.decoding.read import read_file
+from utf8_beam.decoding.results import DeadLetter, Records
 from utf8_beam.decoding.source import Source
 
 from .exports import make_exports

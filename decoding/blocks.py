@@ -3,7 +3,7 @@
 from collections.abc import Generator, Iterator
 from typing import NamedTuple, Self
 
-from . import rows
+from . import results
 from .source import Source
 
 BLOCK_BYTES = 1 << 20
@@ -87,7 +87,7 @@ def last_line_start(source: Source, framing: Framing) -> int:
 
 def blocks(source: Source, start: int, stop: int, framing: Framing) -> Iterator[Block | Hole | Oversized]:
     """Yield the lines from `start` to `stop`, each of which is a line's start or the source's end."""
-    step = _aligned(min(BLOCK_BYTES, rows.MAX_RECORD_BYTES), len(framing.newline))
+    step = _aligned(min(BLOCK_BYTES, results.MAX_RECORD_BYTES), len(framing.newline))
     while start < stop:
         data = source.read(start, min(step, stop - start))
         whole = len(data) if start + len(data) == stop else framing.find_last(data)
@@ -113,11 +113,11 @@ def _long_line(
     stop = _next_line_start(source, start, end, framing) or end
     terminator = framing.terminator_of(source.read(max(start, stop - 2 * unit), min(2 * unit, stop - start)))
     terminator *= (stop - start) % unit == 0
-    if stop - start - terminator <= rows.MAX_RECORD_BYTES:
+    if stop - start - terminator <= results.MAX_RECORD_BYTES:
         yield Block(start, source.read(start, stop - start))
     else:
         length = stop - start - terminator
-        yield Oversized(start, length, source.read(start, min(length, rows.KEPT_OF_OVERSIZED)), terminator)
+        yield Oversized(start, length, source.read(start, min(length, results.KEPT_OF_OVERSIZED)), terminator)
     return stop
 
 

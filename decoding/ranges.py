@@ -10,11 +10,11 @@ from . import sampling
 from .archives.unpack import is_packed
 from .blocks import line_start
 from .detection.verdict import BINARY
-from .judging import Findings, Judge
-from .line_format import read_lines
+from .formats.lines import read_lines
+from .judge import Findings, Judge
 from .options import Options
-from .reading import Item
-from .rows import Account
+from .read import Item
+from .results import Account
 from .sections import Section, find_sections
 from .source import Source
 

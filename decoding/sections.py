@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from . import rows, sampling
+from . import results, sampling
 from .blocks import LF, Block, Framing, Hole, Oversized, blocks, choose_framing
 from .detection.verdict import BINARY, Verdict
-from .judging import first_verdict
+from .judge import first_verdict
 from .options import Options
 from .source import Source
 from .widths import may_change_width, width_sections
@@ -35,7 +35,7 @@ def find_sections(source: Source, options: Options) -> list[Section]:
         return Section(start, part.size, verdict, framing)
 
     can_split = options.format != "document" and not options.encoding and not source.fault
-    if can_split and source.size <= rows.MAX_RECORD_BYTES and may_change_width(sampling.take_sample(source)[0]):
+    if can_split and source.size <= results.MAX_RECORD_BYTES and may_change_width(sampling.take_sample(source)[0]):
         sections = [section(start, stop) for start, stop in width_sections(source.read(0, source.size))]
         if all(section.verdict.encoding != BINARY for section in sections):
             return sections

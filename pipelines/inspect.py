@@ -9,13 +9,13 @@ from ..decoding.archives.unpack import unpack
 from ..decoding.charsets import decode_loosely, unit_size
 from ..decoding.detection.verdict import BINARY
 from ..decoding.errors import SettingsError
-from ..decoding.judging import Judge, lines_beyond_ascii
+from ..decoding.judge import Judge, lines_beyond_ascii
 from ..decoding.options import Options
 from ..decoding.sampling import take_sample
 from ..decoding.sections import find_sections
 from ..decoding.source import Source
 from ..storage.matching import match, name_files
-from ..storage.stores import store_for
+from ..storage.stores.base import store_for
 from .console import say
 from .settings import Settings
 

@@ -3,9 +3,9 @@
 import re
 from typing import Any
 
+from ..decoding.formats.csv.columns import outside_schema
 from ..decoding.options import Options
-from ..decoding.rows import Account
-from ..decoding.tables.columns import outside_schema
+from ..decoding.results import Account
 
 _TABLE_NAME = re.compile(r"\.[ct]sv(?:\.(?:gz|bz2|xz|zst))?$", re.IGNORECASE)
 

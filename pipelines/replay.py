@@ -9,15 +9,15 @@ import pyarrow as pa
 
 from ..decoding.errors import SettingsError
 from ..decoding.options import Options
-from ..decoding.rows import Account, join_by_source
-from ..storage import commit, layout
+from ..decoding.results import Account, join_by_source
+from ..storage import commit, folder
 from ..storage.changes import Intake
 from ..storage.commit import Changes, Run
 from ..storage.parquet import rewrite
 from ..storage.receipts import require_balance
+from ..storage.schemas import FILE_SCHEMA, table_of
 from ..storage.summary import now, summarize
-from ..storage.tables import FILE_SCHEMA, table_of
-from ..transforms.replaying import Outcome, Replay, parts_of, replay_part
+from ..transforms.replay import Outcome, Replay, parts_of, replay_part
 from .job import Job, open_output
 from .report import render_report
 
@@ -69,9 +69,9 @@ def finish(_: bytes, replay: Replay, outcomes: list[Outcome]) -> None:
 
 def _move_rows(run: Run, changes: Changes, outcome: Outcome) -> set[str]:
     """Swap in the new parts, and return the parts of files/ whose counts are now out of date."""
-    staged, records = outcome.receipt.parts, run.new_part(layout.RECORDS)
-    changes.added[records] = staged[layout.RECORDS].path
-    changes.replaced[outcome.part] = staged[layout.DEAD_LETTERS].path if layout.DEAD_LETTERS in staged else None
+    staged, records = outcome.receipt.parts, run.new_part(folder.RECORDS)
+    changes.added[records] = staged[folder.RECORDS].path
+    changes.replaced[outcome.part] = staged[folder.DEAD_LETTERS].path if folder.DEAD_LETTERS in staged else None
     outdated = set()
     for file in outcome.receipt.files:
         held = changes.ledger.files[file.path]
@@ -79,7 +79,7 @@ def _move_rows(run: Run, changes: Changes, outcome: Outcome) -> set[str]:
         parts = [part for part in held.parts if part != outcome.part or has_letters]
         if any(account.records for account in file.accounts):
             parts.append(records)
-            outdated |= {part for part in parts if part.startswith(layout.FILES)}
+            outdated |= {part for part in parts if part.startswith(folder.FILES)}
         changes.ledger.files[file.path] = held._replace(parts=tuple(parts))
     return outdated
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import jinja2
 
-from ..decoding.replaying import REPLAYABLE
+from ..decoding.letters import REPLAYABLE
 from ..decoding.terminal import printable
 from ..storage.examples import EXAMPLES_PER_REASON, Example
 

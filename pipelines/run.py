@@ -10,15 +10,15 @@ from typing import Any
 import apache_beam as beam
 
 from ..decoding.errors import JobError, SettingsError
+from ..decoding.formats.csv.columns import name_columns, outside_schema
 from ..decoding.options import Options
-from ..decoding.tables.columns import name_columns, outside_schema
-from ..storage import commit, layout
+from ..storage import commit, folder
 from ..storage.changes import plan_changes
 from ..storage.commit import Run
 from ..storage.ledger import Ledger
 from ..storage.matching import absolute, match, name_files
 from ..storage.receipts import Receipt
-from ..storage.stores import Entry
+from ..storage.stores.base import Entry
 from ..storage.summary import now, summarize
 from ..transforms.converting import convert
 from ..transforms.sealed import Sealed
@@ -74,7 +74,7 @@ def prepare_run(settings: Settings) -> Job:
     is_fixed = (
         settings.options.format != "csv"
         or ledger.columns
-        or any(part.startswith(layout.RECORDS) for part in ledger.parts())
+        or any(part.startswith(folder.RECORDS) for part in ledger.parts())
     )
     columns = ledger.columns if is_fixed else None
     # Beam's options may hold credentials, and the workers get those from Beam.
@@ -152,7 +152,7 @@ def _opened_folders(entries: list[Entry], ledger: Ledger) -> list[str]:
 def _new_or_changed(entries: list[Entry], settings: Settings, run: Run, ledger: Ledger) -> list[Input]:
     known = {path: held.name for path, held in ledger.files.items()}
     names = name_files([entry.path for entry in entries], settings.options.language, known)
-    present = {entry.path for table in layout.TABLES for entry in run.store.walk(run.path(table))}
+    present = {entry.path for table in folder.TABLES for entry in run.store.walk(run.path(table))}
     lost = {part for part in ledger.parts() if run.path(part) not in present}
     inputs = []
     for entry in entries:

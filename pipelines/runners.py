@@ -90,7 +90,7 @@ def new_pipeline(options: Any) -> Iterator[Any]:
 
 
 def _prepare_dataflow(options: Any, cleanup: ExitStack) -> None:
-    from ..storage.remote import require_extra
+    from ..storage.stores.beam import require_extra
     from .staging import installable_copy
 
     require_extra("gcp", "google.cloud.storage", "Dataflow")

@@ -8,14 +8,14 @@ import pyarrow as pa
 
 from ..decoding.arrays import from_strings
 from ..decoding.errors import JobError
-from ..decoding.rows import Account, join_by_source
+from ..decoding.results import Account, join_by_source
 from ..decoding.source import containers_of
-from . import layout
+from . import folder
 from .commit import Changes, Run
 from .ledger import Held, Ledger
 from .parquet import rewrite, stage_table
 from .receipts import FileReceipt, Receipt, require_balance
-from .tables import DEAD_LETTER_SCHEMA, FILE_SCHEMA, file_row, record_schema, table_of, value_columns
+from .schemas import DEAD_LETTER_SCHEMA, FILE_SCHEMA, file_row, record_schema, table_of, value_columns
 
 
 @dataclass
@@ -32,7 +32,7 @@ def plan_changes(run: Run, old: Ledger, new: Ledger, receipts: list[Receipt]) ->
     require_balance(run, receipts)
     changes = Changes(replace(new, files=dict(new.files)))
     deferred = {file.path: file.name for receipt in receipts for file in receipt.files if file.changed}
-    files_part = run.new_part(layout.FILES)
+    files_part = run.new_part(folder.FILES)
     pieces: dict[str, list[FileReceipt]] = {}
     parts_of: dict[str, list[str]] = {}
     for receipt in receipts:
@@ -43,9 +43,9 @@ def plan_changes(run: Run, old: Ledger, new: Ledger, receipts: list[Receipt]) ->
             pieces.setdefault(file.path, []).append(file)
             used = parts_of.setdefault(file.path, [files_part])
             if any(account.records for account in file.accounts):
-                used.append(parts[layout.RECORDS])
+                used.append(parts[folder.RECORDS])
             if any(account.reasons for account in file.accounts):
-                used.append(parts[layout.DEAD_LETTERS])
+                used.append(parts[folder.DEAD_LETTERS])
 
     accounts = [account for path in sorted(pieces) for account in _joined_accounts(pieces[path])]
     if accounts:
@@ -104,7 +104,7 @@ def _add_empty_parts(run: Run, changes: Changes, old: Ledger) -> None:
         DEAD_LETTER_SCHEMA,
         FILE_SCHEMA,
     )
-    for table, schema in zip(layout.TABLES, schemas, strict=True):
-        part = f"{table}/{layout.EMPTY_PART}"
+    for table, schema in zip(folder.TABLES, schemas, strict=True):
+        part = f"{table}/{folder.EMPTY_PART}"
         if (old.format, old.columns) != (new.format, new.columns) or not run.store.stat(run.path(part)):
             changes.replaced[part] = stage_table(run, table_of([], schema)).path

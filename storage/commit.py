@@ -11,9 +11,9 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ..decoding.errors import JobError, SettingsError
-from . import layout
+from . import folder
 from .ledger import Ledger
-from .stores import OutputStore, output_store_for
+from .stores.base import OutputStore, output_store_for
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Run:
 
     @property
     def staging(self) -> str:
-        return f"{layout.STAGING}/{self.number:06}-{self.id}"
+        return f"{folder.STAGING}/{self.number:06}-{self.id}"
 
     def path(self, relative: str) -> str:
         return f"{self.output}/{relative}"
@@ -68,8 +68,8 @@ class Overtaken(JobError):
 def begin(output: str) -> tuple[Run, Ledger]:
     """Finish any unfinished commit, and return a new run with what the output holds."""
     store = output_store_for(output)
-    names = (entry.path.rpartition("/")[2] for entry in store.walk(f"{output}/{layout.COMMITS}"))
-    latest = max((int(found[1]) for name in names if (found := layout.COMMIT_NAME.fullmatch(name))), default=0)
+    names = (entry.path.rpartition("/")[2] for entry in store.walk(f"{output}/{folder.COMMITS}"))
+    latest = max((int(found[1]) for name in names if (found := folder.COMMIT_NAME.fullmatch(name))), default=0)
     run = Run(output, latest + 1, _unique())
     if not latest:
         _require_unclaimed(store, output)
@@ -96,17 +96,17 @@ def resume(run: Run) -> bool:
 def commit(run: Run, changes: Changes, summary: dict[str, Any], report: str | None) -> None:
     summary_json = json.dumps(summary, indent=2, ensure_ascii=False).encode("utf-8", "backslashreplace")
     pages = {
-        layout.SUMMARY: run.stage(summary_json, ".json"),
-        layout.REPORT: report and run.stage(report.encode(), ".html"),
+        folder.SUMMARY: run.stage(summary_json, ".json"),
+        folder.REPORT: report and run.stage(report.encode(), ".html"),
     }
     if run.follows:
         # The old record shrinks but stays, so that a slow rival still finds its number taken.
-        stub = {"format_version": layout.FORMAT_VERSION, "run": run.follows}
+        stub = {"format_version": folder.FORMAT_VERSION, "run": run.follows}
         pages[_record_path(run.number - 1)] = run.stage(json.dumps(stub).encode(), ".json")
     if summary["status"] == "done":
-        pages[layout.SUCCESS] = run.stage(b"")
+        pages[folder.SUCCESS] = run.stage(b"")
     record = {
-        "format_version": layout.FORMAT_VERSION,
+        "format_version": folder.FORMAT_VERSION,
         "run": run.id,
         # Old rows leave before new ones arrive: the other order would show duplicates.
         "steps": [*changes.replaced.items(), *changes.added.items(), *pages.items()],
@@ -136,9 +136,9 @@ def has_committed(run: Run) -> bool | None:
 def _carry_out(run: Run, record: dict[str, Any]) -> None:
     store, receipt = run.store, run.path(_receipt_path(run.number))
     if "steps" in record and not store.stat(receipt):
-        staged_success = dict(record["steps"]).get(layout.SUCCESS)
+        staged_success = dict(record["steps"]).get(folder.SUCCESS)
         if not staged_success or store.stat(run.path(staged_success)):  # else the one in place is ours
-            store.delete(run.path(layout.SUCCESS))
+            store.delete(run.path(folder.SUCCESS))
         for target, staged in [*record["steps"], (_receipt_path(run.number), record["receipt"])]:
             if staged is None:
                 store.delete(run.path(target))
@@ -146,9 +146,9 @@ def _carry_out(run: Run, record: dict[str, Any]) -> None:
             with suppress(FileNotFoundError):  # already moved
                 store.move(run.path(staged), run.path(target))
     # No run that wanted this number, or an earlier one, can commit any more.
-    for name in store.folders(run.path(layout.STAGING)):
-        if (found := layout.STAGING_NAME.fullmatch(name)) and int(found[1]) <= run.number:
-            store.clear(run.path(f"{layout.STAGING}/{name}"))
+    for name in store.folders(run.path(folder.STAGING)):
+        if (found := folder.STAGING_NAME.fullmatch(name)) and int(found[1]) <= run.number:
+            store.clear(run.path(f"{folder.STAGING}/{name}"))
 
 
 def _read_record(run: Run, number: int) -> dict[str, Any] | None:
@@ -160,10 +160,10 @@ def _read_record(run: Run, number: int) -> dict[str, Any] | None:
         version = record["format_version"]
     except (ValueError, KeyError, TypeError):
         raise JobError(f"{path} is damaged; restore it from a backup, or use a new output folder") from None
-    if version > layout.FORMAT_VERSION:
+    if version > folder.FORMAT_VERSION:
         raise SettingsError(
             f"{run.output} has output format version {version}, and this utf8-beam knows only "
-            f"version {layout.FORMAT_VERSION}; upgrade utf8-beam"
+            f"version {folder.FORMAT_VERSION}; upgrade utf8-beam"
         )
     return record
 
@@ -179,19 +179,19 @@ def _require_unclaimed(store: OutputStore, output: str) -> None:
     """Refuse a folder where a first commit would overwrite files, or repeat their rows."""
     if store.stat(output):
         raise SettingsError(f"the output {output} is a file, or cannot be entered; name a folder")
-    found = [entry.path for page in layout.PAGES if (entry := store.stat(f"{output}/{page}"))]
-    parts = (entry.path for table in layout.TABLES for entry in store.walk(f"{output}/{table}"))
-    found += [path for path in parts if layout.PART_NAME.fullmatch(path.rpartition("/")[2])]
+    found = [entry.path for page in folder.PAGES if (entry := store.stat(f"{output}/{page}"))]
+    parts = (entry.path for table in folder.TABLES for entry in store.walk(f"{output}/{table}"))
+    found += [path for path in parts if folder.PART_NAME.fullmatch(path.rpartition("/")[2])]
     if found and not store.stat(f"{output}/{_record_path(1)}"):  # a rival may have just committed
         raise SettingsError(f"{found[0]} exists, but no commit in {output} wrote it; move it, or use another folder")
 
 
 def _record_path(number: int) -> str:
-    return f"{layout.COMMITS}/{number:06}.json"
+    return f"{folder.COMMITS}/{number:06}.json"
 
 
 def _receipt_path(number: int) -> str:
-    return f"{layout.COMMITS}/{number:06}.done"
+    return f"{folder.COMMITS}/{number:06}.done"
 
 
 def _unique() -> str:

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from ..decoding.charsets import decode
-from ..decoding.rows import DeadLetter
+from ..decoding.results import DeadLetter
 
 EXAMPLES_PER_REASON = 5
 _EXAMPLE_BYTES = 48

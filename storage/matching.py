@@ -6,9 +6,9 @@ from collections.abc import Iterable, Mapping
 
 from ..decoding.errors import SettingsError
 from ..decoding.names import readable_names, unused_name
-from .layout import OWN_NAMES
+from .folder import OWN_NAMES
 from .patterns import MAGIC
-from .stores import UNLISTABLE, Entry, scheme_of, store_for
+from .stores.base import UNLISTABLE, Entry, scheme_of, store_for
 
 
 def absolute(path: str) -> str:

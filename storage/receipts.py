@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field
 
 from ..decoding.errors import JobError
-from ..decoding.rows import Account
+from ..decoding.results import Account
 from .commit import Run
 from .examples import Example
-from .layout import DEAD_LETTERS, RECORDS
+from .folder import DEAD_LETTERS, RECORDS
 from .parquet import Staged
 
 

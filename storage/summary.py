@@ -5,8 +5,8 @@ from collections import Counter
 from datetime import UTC, datetime
 from typing import Any
 
-from ..decoding.rows import Account
-from . import layout
+from ..decoding.results import Account
+from . import folder
 from .changes import Intake
 from .commit import Run
 
@@ -33,7 +33,7 @@ def summarize(run: Run, command: str, started: str, intake: Intake, max_dead_rat
         "framing_by_kind": dict(framing.most_common()),
     }
     return {
-        "format_version": layout.FORMAT_VERSION,
+        "format_version": folder.FORMAT_VERSION,
         "command": command,
         "run": run.id,
         "commit": run.number,

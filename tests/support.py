@@ -12,9 +12,10 @@ import apache_beam as beam
 import pyarrow.parquet as pq
 from apache_beam.runners.portability.fn_api_runner import FnApiRunner
 from apache_beam.testing.test_pipeline import TestPipeline
-from utf8_beam.decoding import blocks, ranges, reading, rows
+from utf8_beam.decoding import blocks, ranges, results
 from utf8_beam.decoding.options import Options
-from utf8_beam.decoding.rows import FLAG_NAMES, DeadLetter, Records
+from utf8_beam.decoding.read import read_file
+from utf8_beam.decoding.results import FLAG_NAMES, DeadLetter, Records
 from utf8_beam.decoding.source import Source
 from utf8_beam.pipelines.cli import run_command
 
@@ -47,7 +48,7 @@ class Result:
 
     @property
     def values(self):
-        return [{name: row[name] for name in row if name not in rows.PROVENANCE_COLUMNS} for row in self.rows]
+        return [{name: row[name] for name in row if name not in results.PROVENANCE_COLUMNS} for row in self.rows]
 
     @property
     def reasons(self):
@@ -64,7 +65,7 @@ def collect(items):
             for at, offset in enumerate(item.offsets.tolist()):
                 origin = (item.source_file, offset, item.encodings[item.encoding_codes[at]], FLAG_NAMES[item.flags[at]])
                 values = {name: column[at] for name, column in columns.items()}
-                result.rows.append(values | dict(zip(rows.PROVENANCE_COLUMNS, origin, strict=True)))
+                result.rows.append(values | dict(zip(results.PROVENANCE_COLUMNS, origin, strict=True)))
         elif isinstance(item, DeadLetter):
             result.dead.append(item)
         else:
@@ -77,7 +78,7 @@ def collect(items):
 
 def read(data, **options):
     """Read bytes as a file named "in", checking that every byte is accounted for."""
-    return collect(reading.read_file(Source.of("in", data), Options.parse(options)))
+    return collect(read_file(Source.of("in", data), Options.parse(options)))
 
 
 def read_in_ranges(data, **options):
@@ -94,7 +95,7 @@ def read_in_ranges(data, **options):
 @contextmanager
 def sizes(block=None, range=None, record=None):
     """Shrink the product's sizes, so that small files meet their boundaries."""
-    constants = [(blocks, "BLOCK_BYTES", block), (ranges, "RANGE_BYTES", range), (rows, "MAX_RECORD_BYTES", record)]
+    constants = [(blocks, "BLOCK_BYTES", block), (ranges, "RANGE_BYTES", range), (results, "MAX_RECORD_BYTES", record)]
     with ExitStack() as patches:
         for module, name, value in constants:
             if value:

@@ -17,7 +17,7 @@ from utf8_beam.pipelines.job import execute
 from utf8_beam.pipelines.runners import pipeline_options
 from utf8_beam.pipelines.settings import load_settings
 from utf8_beam.storage import commit
-from utf8_beam.storage.local import LocalStore
+from utf8_beam.storage.stores.local import LocalStore
 from utf8_beam.transforms.converting import convert
 
 EXPECTED = ["a1", "b2", "c1", "d1"]
@@ -115,7 +115,7 @@ def test_a_crash_at_every_step_and_again_at_every_step_of_recovery(night):
 KILLER = """
 import itertools, os, signal, sys
 from utf8_beam.pipelines.cli import main
-from utf8_beam.storage.local import LocalStore
+from utf8_beam.storage.stores.local import LocalStore
 
 name, at = sys.argv.pop(), int(sys.argv.pop())
 real, counter = getattr(LocalStore, name), itertools.count()

@@ -3,10 +3,10 @@ import tracemalloc
 
 import pytest
 from support import CHINESE, GERMAN, collect, lines_of, read, sizes
-from utf8_beam.decoding.lines import Lines
+from utf8_beam.decoding.bulk.block import Lines
 from utf8_beam.decoding.options import Options
-from utf8_beam.decoding.reading import read_file
-from utf8_beam.decoding.rows import KEPT_OF_OVERSIZED
+from utf8_beam.decoding.read import read_file
+from utf8_beam.decoding.results import KEPT_OF_OVERSIZED
 from utf8_beam.decoding.source import Source
 
 LOG = ["service started on port 80", "listening for requests"]

@@ -5,7 +5,7 @@ from unittest import mock
 
 import pytest
 from support import ROOT, cli, sizes, summary, table, texts, write_files
-from utf8_beam.decoding import ranges, reading
+from utf8_beam.decoding import ranges, read
 
 
 @pytest.fixture
@@ -94,7 +94,7 @@ def test_rows_whose_part_was_deleted_are_read_again(job):
     assert (run(), (table(out), table(out, "dead_letters"))) == (0, expected)
 
 
-@pytest.mark.parametrize(("module", "reader", "range"), [(reading, "read_file", None), (ranges, "read_range", 20)])
+@pytest.mark.parametrize(("module", "reader", "range"), [(read, "read_file", None), (ranges, "read_range", 20)])
 def test_a_file_that_changes_while_read_is_deferred_whole(job, module, reader, range):
     drop, out, run = job
     write_files(drop, {"a": b"a2\n", "b": b"b2\n" * 30})
@@ -132,7 +132,7 @@ def test_a_newer_format_is_refused_by_name(job, capsys):
 def test_a_lost_byte_stops_the_commit(job, capsys):
     drop, out, run = job
     write_files(drop, {"d": b"d1\n"})
-    with mock.patch.object(reading, "read_lines", lambda *_: iter(())):
+    with mock.patch.object(read, "read_lines", lambda *_: iter(())):
         assert run() == 1
     assert "3 bytes of" in capsys.readouterr().err
     assert summary(out)["commit"] == 1

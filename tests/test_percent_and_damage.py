@@ -4,7 +4,7 @@ from urllib.parse import quote
 import pytest
 from support import CHINESE, JAPANESE, RUSSIAN, lines_of, read
 from utf8_beam.decoding.options import Options
-from utf8_beam.decoding.payloads import percent_decode_payload
+from utf8_beam.decoding.payload import percent_decode_payload
 
 
 @pytest.mark.parametrize(

@@ -8,14 +8,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from support import CHINESE, GERMAN, RUSSIAN, read, read_in_ranges, sizes
-from utf8_beam.decoding import lines, scan, sieve
 from utf8_beam.decoding.arrays import from_strings
 from utf8_beam.decoding.blocks import LF, Framing
+from utf8_beam.decoding.bulk import block, scan, sieve
+from utf8_beam.decoding.bulk.percent import decode_column
 from utf8_beam.decoding.charsets import BOMS, decode, try_decode
 from utf8_beam.decoding.errors import Rejected
 from utf8_beam.decoding.options import Options
-from utf8_beam.decoding.percent import Escapes, judge_escapes
-from utf8_beam.decoding.percent_column import decode_column
+from utf8_beam.decoding.text.percent import Escapes, judge_escapes
 
 UNICODE = ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be", "gb18030"]
 LEGACY = ["ascii", "cp1250", "cp1251", "cp1252", "cp874", "cp437", "cp850", "iso8859-2", "iso8859-7", "koi8-r"]
@@ -95,12 +95,12 @@ def test_rows_are_their_bytes_and_only_framing_lies_between(data, encoding):
     st.lists(st.lists(st.sampled_from(WORDS), max_size=4).map(b" ".join), max_size=12).map(b"\n".join) | awkward_bytes
 )
 def test_the_bulk_paths_give_what_the_careful_path_gives(data):
-    def vouching_for_nothing(*arguments, real=lines._scan_block):
+    def vouching_for_nothing(*arguments, real=block._scan_block):
         found, *labels = real(*arguments)
         return found._replace(suspect=found.suspect | True), *labels
 
     expected = read(data)
-    with mock.patch.object(lines, "_scan_block", vouching_for_nothing):
+    with mock.patch.object(block, "_scan_block", vouching_for_nothing):
         assert read(data) == expected
 
 

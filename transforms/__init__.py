@@ -1,9 +1,9 @@
 """The Beam transforms. These are all the public names; the modules behind them may move."""
 
-from .reading import ReadNormalized
+from .payloads import DetectEncoding, Normalize, PercentDecode, StripBom, Transcode
+from .read import ReadNormalized
 from .rows import DeadLetter, Normalized, Payload, Record
-from .steps import DetectEncoding, Normalize, PercentDecode, StripBom, Transcode
-from .writing import WriteNormalized
+from .write import WriteNormalized
 
 __all__ = [
     "DeadLetter",

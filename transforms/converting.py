@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from ..decoding.rows import Account, Records
+from ..decoding.results import Account, Records
 from ..storage.commit import Run
 from ..storage.receipts import FileReceipt, Receipt
-from ..storage.row_writer import RowWriter
-from ..storage.stores import scheme_of
+from ..storage.stores.base import scheme_of
+from ..storage.writer import RowWriter
 from .counters import count, counters_of
 from .helpers import call_without_contention
 from .sealed import Sealed

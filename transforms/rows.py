@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 import apache_beam as beam
 
-from ..decoding.rows import DeadLetter
-from ..storage.layout import DEAD_LETTERS, RECORDS
+from ..decoding.results import DeadLetter
+from ..storage.folder import DEAD_LETTERS, RECORDS
 
 __all__ = ["DeadLetter", "Normalized", "Payload", "Record", "as_dead_letter", "split_outputs"]
 

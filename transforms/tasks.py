@@ -7,15 +7,15 @@ from typing import Any, NamedTuple
 
 import apache_beam as beam
 
-from ..decoding import ranges, reading
+from ..decoding import ranges, read
 from ..decoding.errors import Rejected
+from ..decoding.formats.csv.columns import fit, outside_schema, union_of
 from ..decoding.options import Options
 from ..decoding.ranges import Range
-from ..decoding.reading import Item
-from ..decoding.rows import Account, DeadLetter, Records
+from ..decoding.read import Item
+from ..decoding.results import Account, DeadLetter, Records
 from ..decoding.source import Source
-from ..decoding.tables.columns import fit, outside_schema, union_of
-from ..storage.stores import UNLISTABLE, Entry, Store, scheme_of, store_for
+from ..storage.stores.base import UNLISTABLE, Entry, Store, scheme_of, store_for
 from .sealed import Sealed
 
 UNREADABLE = "unreadable_file"
@@ -111,7 +111,7 @@ def read_input(store: Store, file: Input, piece: Range | None, columns: Sequence
                     raise
                 yield from _unreadable(file, error)
             else:
-                items = ranges.read_range(source, piece, options) if piece else reading.read_file(source, options)
+                items = ranges.read_range(source, piece, options) if piece else read.read_file(source, options)
                 yield from fitted(items, columns) if options.format == "csv" else items
     except OSError:
         if _is_as_listed(store, entry):
@@ -127,7 +127,7 @@ def headers_of(task: Task) -> Iterator[tuple[str, list[str]]]:
     for entry, name, options in task.inputs.open():
         try:
             with stores.of(entry.path).open(entry) as fetch:
-                yield name, union_of(reading.table_headers(Source(name, entry.size, fetch), options))
+                yield name, union_of(read.table_headers(Source(name, entry.size, fetch), options))
         except OSError as error:
             if not _is_lasting(error, entry) and _is_as_listed(stores.of(entry.path), entry):
                 raise

@@ -1,0 +1,1 @@
+"""Many records at a time. It must equal `text`, to which it hands what is not plain."""

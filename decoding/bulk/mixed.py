@@ -1,0 +1,44 @@
+"""Scans a block of a file that mixes UTF-8 lines with legacy ones, keeping the plain cases in bulk."""
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from ..arrays import from_numpy
+from ..blocks import Framing
+from ..detection.characters import everyday_alphabets
+from ..detection.utf8 import BEYOND_ACCIDENT, DAMAGED_SHARE
+from ..detection.verdict import Verdict
+from . import sieve
+from .scan import Scan, scan
+
+
+def rescan_mixed(block: bytes, first: Scan, verdict: Verdict, framing: Framing) -> tuple[Scan, str, NDArray[np.bool_]]:
+    """Return the improved scan, the file's second encoding, and which lines are plainly in it."""
+    high, well_formed = _count_bytes(block, first.bounds)
+    may_be_utf8 = (high > 0) & (well_formed >= DAMAGED_SHARE * high)
+    if verdict.fallback:
+        encoding, suspect = verdict.fallback.encoding, first.suspect
+        second = scan(block, encoding, framing, sieve.signs_for(verdict.fallback))
+        in_second = ~second.suspect & (high > 0) & ~may_be_utf8
+    else:
+        encoding, suspect = "utf-8", first.suspect | may_be_utf8
+        second = scan(block, encoding, framing, sieve.watching(everyday_alphabets(), 0x800))
+        in_second = ~second.suspect & (high >= BEYOND_ACCIDENT)
+    order = np.arange(len(suspect)) + in_second * len(suspect)
+    text = pa.concat_arrays([first.text, second.text]).take(from_numpy(order))
+    return first._replace(text=text, suspect=suspect & ~in_second), encoding, in_second
+
+
+def _count_bytes(block: bytes, bounds: NDArray[np.int32]) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
+    """Return each line's bytes beyond ASCII, and an upper bound on how many are in UTF-8 sequences."""
+    data = np.frombuffer(block, np.uint8)
+    follows = (data & 0xC0) == 0x80
+    opens = (data[:-1] >= 0xC2) & follows[1:]
+    lengths = opens * (
+        np.uint8(2) + (data[:-1] >= 0xE0) * np.append(follows[2:], False)[: len(opens)] + (data[:-1] >= 0xF0)
+    )
+    return (
+        np.add.reduceat(data >= 0x80, bounds[:-1], dtype=np.int32),
+        np.add.reduceat(np.append(lengths, np.uint8(0)), bounds[:-1], dtype=np.int32),
+    )

@@ -1,0 +1,118 @@
+"""Turns a block of lines into UTF-8 in bulk, and marks the lines it cannot vouch for."""
+
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from ..blocks import BARE_CR, LF, Framing
+from ..charsets import is_legacy, is_stateful, try_decode
+from ..detection.characters import code_points
+from . import sieve
+from .scan_tables import mode_and_table
+
+try:
+    from . import _scan as native
+except ImportError:  # installed without a compiler
+    native = None  # type: ignore[assignment]
+
+__all__ = ["Scan", "native", "scan", "scan_with_codec"]
+
+_UTF8_BEYOND_ASCII = (
+    r"^[\x00-\x7f]*(?:(?:[\xc2-\xdf]|\xe0[\xa0-\xbf]|\xed[\x80-\x9f]|[\xe1-\xec\xee\xef][\x80-\xbf]"
+    r"|(?:\xf0[\x90-\xbf]|[\xf1-\xf3][\x80-\xbf]|\xf4[\x80-\x8f])[\x80-\xbf])[\x80-\xbf][\x00-\x7f]*)+$"
+)
+
+
+class Scan(NamedTuple):
+    """One entry per line, except that `bounds` also has the block's end."""
+
+    bounds: NDArray[np.int32]
+    stops: NDArray[np.int32]
+    """Where each line's terminator starts."""
+    text: pa.StringArray
+    """Says nothing for suspect lines."""
+    suspect: NDArray[np.bool_]
+
+
+def scan(block: bytes, encoding: str, framing: Framing, signs: sieve.Signs) -> Scan:
+    """A line is suspect if it fails to decode, holds a NUL, trips `signs`, or could be UTF-8 instead."""
+    if native is None or not (known := mode_and_table(encoding)):
+        return scan_with_codec(block, encoding, framing, signs)
+    mode, table = known
+    growth = 1 if encoding == "utf-8" else 3
+    utf8 = pa.allocate_buffer(len(block) // len(framing.newline) * growth + 1, resizable=True)
+    count, bounds, stops, offsets, suspect = native.scan(block, mode, max(framing.newline), table, signs, utf8)
+    size = int(np.frombuffer(offsets, np.int32)[count])
+    utf8.resize(size, shrink_to_fit=size < len(utf8) // 4)  # shrinking copies, so some waste is the better deal
+    return Scan(
+        np.frombuffer(bounds, np.int32, count + 1),
+        np.frombuffer(stops, np.int32, count),
+        pa.StringArray.from_buffers(count, pa.py_buffer(offsets), utf8),
+        np.frombuffer(suspect, bool, count),
+    )
+
+
+def scan_with_codec(block: bytes, encoding: str, framing: Framing, signs: sieve.Signs) -> Scan:
+    """Do the same with Python's codecs and numpy."""
+    import pyarrow.compute as pc
+
+    bounds, stops = _frame(block, framing)
+    suspect = np.zeros(len(stops), bool)
+    newline = "\n" if framing.carriage_return else "\r"
+    if is_stateful(encoding):  # each line starts in the initial state
+        spans = zip(bounds.tolist(), stops.tolist(), strict=False)
+        lines = [try_decode(block[start:stop], encoding) for start, stop in spans]
+        suspect[:] = [line is None or newline in line or line.endswith("\r") for line in lines]
+        text = "".join(newline if bad else f"{line}{newline}" for line, bad in zip(lines, suspect, strict=True))
+    else:
+        text = _decode_lines(block, bounds, encoding, newline, suspect)
+    if not text.isascii() or "\x00" in text:
+        codes = code_points(text)
+        starts = np.append(0, np.flatnonzero(codes == ord(newline)) + 1)[: len(stops)]
+        weights = sieve.weights(codes, signs) + (codes == 0) * np.uint32(sieve.THRESHOLD)
+        suspect |= np.add.reduceat(weights, starts, dtype=np.int64) >= sieve.THRESHOLD
+    if is_legacy(encoding) and not block.isascii():
+        raw = pa.Array.from_buffers(pa.binary(), len(stops), [None, pa.py_buffer(bounds), pa.py_buffer(block)])
+        suspect |= pc.match_substring_regex(raw, _UTF8_BEYOND_ASCII).to_numpy(zero_copy_only=False)
+    utf8 = text.encode()
+    text_bounds, text_stops = _frame(utf8, LF if framing.carriage_return else BARE_CR)
+    return Scan(bounds, stops, _without_terminators(utf8, text_bounds, text_stops), suspect)
+
+
+def _frame(block: bytes, framing: Framing) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
+    unit = len(framing.newline)
+    units = np.frombuffer(block, f"<u{unit}", len(block) // unit)
+    newlines = np.flatnonzero(units == int.from_bytes(framing.newline, "little"))
+    stops = newlines
+    if framing.carriage_return:
+        after_return = units[newlines - 1] == int.from_bytes(framing.carriage_return, "little")
+        stops = newlines - (after_return & (newlines > 0))
+    bounds, stops = np.append(0, (newlines + 1) * unit), stops * unit
+    if bounds[-1] < len(block):
+        bounds, stops = np.append(bounds, len(block)), np.append(stops, len(block))
+    return bounds.astype(np.int32), stops.astype(np.int32)
+
+
+def _decode_lines(
+    block: bytes, bounds: NDArray[np.int32], encoding: str, newline: str, failed: NDArray[np.bool_]
+) -> str:
+    """Decode all lines at once; on an error, try ever smaller groups. A bad line comes out empty."""
+    text = try_decode(block[bounds[0] : bounds[-1]], encoding)
+    if text is not None:
+        return text
+    if len(failed) == 1:
+        failed[0] = True
+        return newline
+    cuts = pairwise([*range(0, len(failed), max(1, len(failed) // 32)), len(failed)])
+    return "".join(_decode_lines(block, bounds[a : b + 1], encoding, newline, failed[a:b]) for a, b in cuts)
+
+
+def _without_terminators(utf8: bytes, bounds: NDArray[np.int32], stops: NDArray[np.int32]) -> pa.StringArray:
+    # Lines and terminators take turns in one array, from which Arrow copies the lines.
+    offsets = np.empty(2 * len(stops) + 1, np.int32)
+    offsets[::2], offsets[1::2] = bounds, stops
+    both = pa.StringArray.from_buffers(2 * len(stops), pa.py_buffer(offsets), pa.py_buffer(utf8))
+    return both.take(np.arange(0, 2 * len(stops), 2))

@@ -1,0 +1,102 @@
+"""Picks out, by table look-ups alone, the few lines that need a careful look.
+
+Each character of the basic plane has a 32-bit sign: a weight, and two sets of eight bits. A line is
+suspect if its weights reach THRESHOLD, or if a character's `opens` bits meet the `follows` bits
+of the next. `_scan.c` applies the same rule.
+"""
+
+from functools import cache, lru_cache
+from itertools import accumulate
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..detection.characters import code_points, common_ideographs
+from ..detection.verdict import Verdict
+
+Signs = NDArray[np.uint32]
+
+THRESHOLD = 100
+_LONG_TEXT = 1 << 20
+_OPENS, _FOLLOWS = 8, 16
+_CONTINUATIONS = bytes(range(0x80, 0xC0))
+_PUNCTUATION = "…‘’“”–—«»\xa0".encode("cp1252")  # sound text puts these side by side
+_WESTERN = ("latin-1", "cp1252", "cp1254")
+_CENTRAL = ("cp1250", "cp1257", "iso8859-2")
+
+# Neighbouring bytes of one encoding, and the code pages through which they turn into mojibake.
+_MOJIBAKE_PAIRS = [
+    (bytes(range(0xC2, 0xE0)) + _CONTINUATIONS.translate(None, _PUNCTUATION), _CONTINUATIONS, _WESTERN),
+    (bytes(range(0xB0, 0xD8)), bytes(range(0xA1, 0xFF)), ("latin-1",)),  # GBK
+    (b"\xc2\xc3\xc4\xc5\xd0\xd1", _CONTINUATIONS, _CENTRAL),
+    (b"\xc3\xc4\xc5\xce\xcf\xd0\xd1", _CONTINUATIONS, ("cp1251", "cp1253")),
+    (b"\xc2\xc3\xc4\xc5\xd0\xd1\xe2", _CONTINUATIONS, ("mac-roman",)),
+    (b"\xc2\xc3\xc5\xd0\xd1\xe2", _CONTINUATIONS, ("cp437",)),
+    (b"\xe2", b"\x80\x82\x84", ("cp1251", "cp1253", *_CENTRAL)),
+]
+
+
+@cache
+def damage_signs() -> Signs:
+    """Return the signs of stray BOMs, of mojibake, and of text read in the wrong encoding."""
+    signs = np.zeros(0x10000, np.uint32)
+    signs[0x3400:0xA000] = signs[0xE000:0xFB00] = THRESHOLD // 2
+    signs[common_ideographs()] = 0
+    signs[code_points("\ufeff\ufffd\ufffe锟")] = THRESHOLD
+    for bit, (first, second, pages) in enumerate(_MOJIBAKE_PAIRS):
+        for page in pages:
+            signs[code_points(first.decode(page, "ignore"))] |= 1 << (_OPENS + bit)
+            signs[code_points(second.decode(page, "ignore"))] |= 1 << (_FOLLOWS + bit)
+    return signs
+
+
+def signs_for(verdict: Verdict) -> Signs:
+    """Add to the signs of damage whatever the verdict is unsure of."""
+    if verdict.rivals:
+        return watching(frozenset(), 0x10000)
+    if verdict.familiar is None:
+        return damage_signs()
+    return watching(verdict.familiar, 0x800 if verdict.encoding == "utf-8" else 0x10000)
+
+
+@lru_cache(maxsize=16)
+def watching(familiar: frozenset[str], below: int) -> Signs:
+    """Return signs under which any character from U+0080 to `below` is suspect, unless familiar."""
+    watched = np.zeros(0x10000, bool)
+    watched[0x80:below] = True
+    watched[[ord(char) for char in familiar if char <= "\uffff"]] = False
+    return np.where(watched, damage_signs() | THRESHOLD, damage_signs())
+
+
+def weights(codes: NDArray[np.uint32], signs: Signs) -> NDArray[np.uint32]:
+    """Return what each character adds to its line's total."""
+    found = signs.take(codes, mode="clip")
+    weight = found & np.uint32(0xFF)
+    weight[1:] += _pairs(found) * np.uint32(THRESHOLD)
+    return weight
+
+
+def is_suspect(text: str) -> bool:
+    if text.isascii():
+        return False
+    if len(text) <= _LONG_TEXT:
+        return _weight(text) >= THRESHOLD
+    # In pieces, to bound the memory. They overlap for the sake of pairs, so one character is taken off again.
+    starts = range(0, len(text), _LONG_TEXT)
+    totals = accumulate(
+        _weight(text[at : at + _LONG_TEXT + 1]) - _weight(text[at + _LONG_TEXT : at + _LONG_TEXT + 1]) for at in starts
+    )
+    return any(total >= THRESHOLD for total in totals)
+
+
+@lru_cache(maxsize=2)  # the careful path asks several times about one record
+def _weight(text: str) -> int:
+    return int(weights(code_points(text), damage_signs()).sum())
+
+
+def has_mojibake_pair(text: str) -> bool:
+    return bool(_pairs(damage_signs().take(code_points(text), mode="clip")).any())
+
+
+def _pairs(found: Signs) -> NDArray[np.bool_]:
+    return ((found[:-1] >> _OPENS) & (found[1:] >> _FOLLOWS) & 0xFF).astype(bool)

@@ -1,0 +1,77 @@
+"""Replaces the percent escapes in many values at once, as if they all spelt UTF-8."""
+
+from functools import cache
+from itertools import product
+from string import hexdigits
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from ..arrays import as_mask, from_numpy
+from ..blocks import LF
+from . import scan, sieve
+
+# What a value held. These match the enum in _scan.c.
+LOW, HIGH, DOUBTFUL = 1, 2, 4
+_NOT_AN_ESCAPE, _UNICODE_ESCAPE = -1, -2
+
+
+class Unescaped(NamedTuple):
+    offsets: NDArray[np.int32]
+    data: pa.Buffer
+    found: NDArray[np.uint8]
+    """A value is DOUBTFUL, and its bytes mean nothing, if it has %u or a run that is not sound UTF-8."""
+
+
+def unescape(offsets: NDArray[np.int32], data: NDArray[np.uint8], lowest: int, signs: sieve.Signs) -> Unescaped:
+    """Decode the escapes that spell `lowest` or a higher byte."""
+    if scan.native is None:
+        return unescape_with_numpy(offsets, data, lowest, signs)
+    result = Unescaped(offsets.copy(), pa.allocate_buffer(len(data)), np.zeros(len(offsets) - 1, np.uint8))
+    scan.native.unescape(result.offsets, data, lowest, signs, result.data, result.found)
+    return result
+
+
+def unescape_with_numpy(
+    offsets: NDArray[np.int32], data: NDArray[np.uint8], lowest: int, signs: sieve.Signs
+) -> Unescaped:
+    places = np.flatnonzero(data == ord("%"))
+    rows = np.repeat(np.arange(len(offsets) - 1), np.diff(places.searchsorted(offsets)))
+    within = places + 2 < offsets[rows + 1]
+    places, rows = places[within], rows[within]
+    values = _escape_values()[data[places + 1], data[places + 2]]
+    found = np.zeros(len(offsets) - 1, np.uint8)
+    found[rows[values == _UNICODE_ESCAPE]] = DOUBTFUL
+    wanted = values >= lowest
+    places, rows, values = places[wanted], rows[wanted], values[wanted]
+    high = values >= 0x80
+    found[rows[~high]] |= LOW
+    found[rows[high]] |= HIGH
+    if high.any():
+        found[_unsound_rows(places[high], rows[high], values[high].astype(np.uint8), signs)] |= DOUBTFUL
+
+    decoded, kept = data.copy(), np.ones(len(data), bool)
+    decoded[places], kept[places + 1], kept[places + 2] = values, False, False
+    shrunk = from_numpy(decoded).filter(as_mask(kept)).buffers()[1]
+    return Unescaped((offsets - 2 * places.searchsorted(offsets)).astype(np.int32), shrunk, found)
+
+
+def _unsound_rows(
+    places: NDArray[np.intp], rows: NDArray[np.intp], values: NDArray[np.uint8], signs: sieve.Signs
+) -> NDArray[np.intp]:
+    """Lay out each run of escapes as a line, for the scanner to judge."""
+    breaks = np.flatnonzero((np.diff(places) != 3) | (np.diff(rows) != 0)) + 1
+    suspect = scan.scan(np.insert(values, breaks, ord("\n")).tobytes(), "utf-8", LF, signs).suspect
+    return rows.take(np.append(0, breaks)[suspect])
+
+
+@cache
+def _escape_values() -> NDArray[np.int16]:
+    """By the two bytes after a percent sign."""
+    values = np.full((0x100, 0x100), _NOT_AN_ESCAPE, np.int16)
+    values[ord("u")] = _UNICODE_ESCAPE
+    for first, second in product(hexdigits, repeat=2):
+        values[ord(first), ord(second)] = int(first + second, 16)
+    return values

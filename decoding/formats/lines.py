@@ -1,0 +1,57 @@
+"""The `lines` format: each line is a record."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from .. import results
+from ..arrays import only
+from ..blocks import Block, Framing, Hole, Oversized
+from ..bulk.block import Lines, decode_block
+from ..bulk.percent import decode_column
+from ..judge import Judge
+from ..results import Account, DeadLetter, Output, Records
+
+
+def read_lines(
+    blocks: Iterable[Block | Hole | Oversized], framing: Framing, judge: Judge, account: Account
+) -> Iterator[Output]:
+    for block in blocks:
+        if isinstance(block, Block):
+            yield from _line_records(decode_block(block, framing, judge), judge, account)
+        else:
+            yield from pass_over(block, judge, account)
+
+
+def pass_over(gap: Hole | Oversized, judge: Judge, account: Account) -> Iterator[DeadLetter]:
+    if isinstance(gap, Hole):
+        account.framing["padding"] += gap.length
+        return
+    account.framing["terminator"] += gap.terminator
+    why = results.too_long(gap.length, judge.verdict.encoding)
+    yield account.count_dead(DeadLetter.of(why, gap.head, account.source_file, gap.offset, gap.length))
+
+
+def _line_records(lines: Lines, judge: Judge, account: Account) -> Iterator[Output]:
+    text, flags, rejected = lines.text, lines.flags, lines.rejected
+    if decoded := decode_column(text, judge.escapes):
+        text, flags, rejected = decoded.values, flags | decoded.flags, decoded.rejected | rejected
+    starts, codes, lengths = lines.starts, lines.encoding_codes, lines.stops - lines.starts
+    terminators, boms, content = int(lines.terminators.sum()), sum(lines.boms.values()), int(lengths.sum())
+    account.framing["terminator"] += terminators
+    account.framing["bom"] += boms
+    account.framing["padding"] += int(lines.bounds[-1]) - terminators - boms - content
+
+    for at, why in sorted(rejected.items()):
+        why.encoding = why.encoding or lines.encodings[codes[at]]
+        offset = lines.block.offset + int(starts[at])
+        yield account.count_dead(DeadLetter.of(why, lines.raw(at, at), account.source_file, offset))
+    if rejected or lines.count() < len(starts):
+        kept = np.arange(len(starts)) < lines.count()
+        kept[list(rejected)] = False
+        text, starts, codes, flags = only(text, kept), starts[kept], codes[kept], flags[kept]
+        content = int(lengths[kept].sum())
+    if len(starts):
+        offsets = starts.astype(np.int64) + lines.block.offset
+        records = Records(account.source_file, {"text": text}, offsets, lines.encodings, codes, flags)
+        yield account.count_records(records, content)

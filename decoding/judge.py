@@ -1,0 +1,130 @@
+"""Reaches a source's verdict from a sample, and goes back for more evidence when a line surprises it."""
+
+from dataclasses import dataclass, replace
+
+from .blocks import BARE_CR, LF, Framing
+from .bulk import sieve
+from .bulk.scan import scan
+from .charsets import decode_loosely, is_legacy
+from .detection.detect import detect, detect_lines
+from .detection.verdict import Verdict
+from .detection.words import telling_words
+from .options import Options
+from .results import Account
+from .sampling import search_region, take_sample
+from .source import Source
+from .text.percent import HIGH_ESCAPE, Escapes, judge_escapes
+from .text.transcode import is_surprising, transcode
+
+_POOL_CHARACTERS = 200_000
+
+
+def first_verdict(source: Source, options: Options) -> Verdict:
+    sample, partial = take_sample(source)
+    verdict = detect(sample, options.encoding, options.language, partial)
+    if partial and not verdict.firm:
+        # Nothing may be written under a verdict that the rest of the file could overturn.
+        more = _surprising_lines(source, 0, verdict) if verdict.fallback else lines_beyond_ascii(source)
+        verdict = detect(sample + b"\n" + more, None, options.language, partial)
+    return verdict
+
+
+@dataclass
+class Findings:
+    """What searches of a region have shown. It holds for every range in that region."""
+
+    late: Verdict | None = None
+    escapes: Verdict | None = None
+
+
+class Judge:
+    """Decides for the records of a source, in the region that holds `offset`."""
+
+    def __init__(
+        self,
+        source: Source,
+        offset: int,
+        verdict: Verdict,
+        framing: Framing,
+        options: Options,
+        findings: Findings | None = None,
+    ) -> None:
+        self.source, self.verdict, self.options = source, verdict, options
+        self._findings, self._was_surprised = findings or Findings(), False
+        self._offset, self._framing = offset, framing
+
+    @property
+    def escapes(self) -> Escapes:
+        return Escapes(self.options, self._escapes_verdict)
+
+    def transcode(self, raw: bytes) -> tuple[str, str]:
+        verdict = self.verdict
+        if verdict.partial and not verdict.fallback and is_surprising(raw, verdict):
+            verdict = self.late_verdict
+        return transcode(raw, verdict, self.options.repair)
+
+    @property
+    def late_verdict(self) -> Verdict:
+        """The verdict on the lines that the sample did not foresee."""
+        self._was_surprised = True
+        self._findings.late = self._findings.late or self._judge_surprises()
+        return self._findings.late
+
+    def describe(self, account: Account) -> None:
+        verdict = self.verdict
+        if not is_legacy(verdict.encoding) and self._findings.late and self._was_surprised:
+            verdict = self._findings.late
+        account.encoding, account.decided_by = verdict.label, verdict.basis
+        account.evidence, account.runner_up = verdict.evidence, verdict.runner_up
+
+    def _escapes_verdict(self) -> Verdict:
+        if not self._findings.escapes:
+            pool = "" if self.options.percent_charset else self._lines_with_escapes()
+            self._findings.escapes = judge_escapes(pool, self.options, self.verdict.encoding)
+        return self._findings.escapes
+
+    def _judge_surprises(self) -> Verdict:
+        first, languages = self.verdict, self.options.language
+        surprises = _surprising_lines(self.source, self._offset, first)
+        sample = take_sample(self.source)[0]
+        pooled = detect_lines(surprises + b"\n" + sample, languages, partial=True)
+        if not is_legacy(first.encoding):
+            return pooled
+        seen = telling_words(sample)
+        if pooled.encoding != first.encoding and (
+            decode_loosely(seen, pooled.encoding) == decode_loosely(seen, first.encoding)
+        ):
+            return pooled  # the sample could not tell the two apart
+        alone = detect_lines(surprises, languages, hint=first.encoding, partial=True)
+        if alone.encoding == first.encoding or not is_legacy(alone.encoding):
+            return replace(first, mixed=first.mixed or alone.mixed)
+        return replace(first, rivals=(*first.rivals, alone.encoding))
+
+    def _lines_with_escapes(self) -> str:
+        def select(chunk: bytes) -> list[str]:
+            if "%".encode(self.verdict.encoding) not in chunk:
+                return []
+            text = decode_loosely(chunk, self.verdict.encoding)
+            lines = text.replace("\r", "\n").split("\n") if HIGH_ESCAPE.search(text) else []
+            return list(filter(HIGH_ESCAPE.search, lines))
+
+        pool = "\n".join(search_region(self.source, self._offset, self._framing, select))
+        return pool if len(pool) <= _POOL_CHARACTERS else pool[:_POOL_CHARACTERS].rsplit("%", 1)[0]
+
+
+def lines_beyond_ascii(source: Source) -> bytes:
+    return _surprising_lines(source, 0, Verdict("ascii", "structure", "assumed"))
+
+
+def _surprising_lines(source: Source, offset: int, against: Verdict) -> bytes:
+    def select(chunk: bytes) -> list[bytes]:
+        if chunk.isascii():
+            shifts = b"\x1b" in chunk and is_surprising(chunk, against)
+            return [line for line in chunk.splitlines() if is_surprising(line, against)] if shifts else []
+        framing = LF if b"\n" in chunk else BARE_CR
+        bounds, stops, _, suspect = scan(chunk, against.encoding, framing, sieve.signs_for(against))
+        spans = zip(bounds[:-1][suspect].tolist(), stops[suspect].tolist(), strict=True)
+        lines = dict.fromkeys(chunk[start:stop] for start, stop in spans)
+        return [line for line in lines if is_surprising(line, against)]
+
+    return b"\n".join(search_region(source, offset, LF, select))

@@ -1,0 +1,96 @@
+"""The careful path: one record's bytes, with their BOMs and padding, become text or a rejection."""
+
+import codecs
+import re
+from collections.abc import Callable
+from typing import NamedTuple
+
+from .. import results
+from ..charsets import BOMS, is_legacy, try_decode, unit_size
+from ..errors import Rejected
+from ..results import Flag
+from .mojibake import assess
+
+_NOT_NUL = re.compile(rb"[^\x00]")
+_PADDING_RUN = 3  # fewer NULs may be the halves of UTF-16 characters
+_PLAINLY_TEXT = 16  # bytes
+
+
+class Trimmed(NamedTuple):
+    """A record is `line[start:stop]`. Of the bytes around it, `bom` are BOMs and the rest padding."""
+
+    start: int
+    stop: int
+    bom: int
+    marked_utf8: bool
+
+
+def trim(line: bytes, encoding: str, is_last: bool = False) -> Trimmed:
+    """Find the record within leading BOMs, NUL padding, and the Ctrl-Z that may end a file."""
+    unit = unit_size(encoding)
+    start, stop, bom, marked_utf8 = 0, len(line), 0, False
+    if is_last:
+        stop = _before_end_mark(line, encoding)
+    marks = [BOMS[encoding]] if encoding in BOMS else []
+    if encoding == "ascii" or is_legacy(encoding):
+        marks.append(codecs.BOM_UTF8)
+    core = line[:stop].strip(b"\x00")
+    shortest = 1 if unit > 1 or not core or _is_plainly_text(core) else _PADDING_RUN
+    while True:
+        nuls = min(_run_of_nuls(line, start), stop - start)
+        if nuls >= max(shortest, unit):
+            start += nuls - nuls % unit
+        mark = next((mark for mark in marks if line.startswith(mark, start, stop)), None)
+        if not mark:
+            break
+        while line.startswith(mark, start, stop):
+            start, bom = start + len(mark), bom + len(mark)
+        marked_utf8 |= mark == codecs.BOM_UTF8
+    filled = len(line[start:stop].rstrip(b"\x00"))
+    if stop - start - filled >= shortest:
+        stop = min(stop, start + filled + -filled % unit)
+    return Trimmed(start, stop, bom, marked_utf8)
+
+
+def read_record(raw: bytes, transcode: Callable[[bytes], tuple[str, str]], repair: bool) -> tuple[str, str, Flag]:
+    """Return the text, encoding and flags of a trimmed record, or raise Rejected."""
+    if len(raw) > results.MAX_RECORD_BYTES:
+        raise results.too_long(len(raw))
+    text, encoding = transcode(raw)
+    require_few_nuls(text, encoding)
+    text, flags = assess(text, repair)
+    return text, encoding, flags
+
+
+def require_few_nuls(text: str, encoding: str) -> None:
+    """A lone NUL within a line is text; more of them are UTF-16, or a write that was torn."""
+    nuls = text.count("\x00")
+    if nuls and ("\x00" in (text[0], text[-1]) or "\x00\x00" in text or nuls > 1 + len(text) // 8):
+        raise Rejected(
+            "nul_bytes",
+            f"Character {text.index(chr(0))} of the record is one of {nuls} NULs. It may be UTF-16 inside "
+            f"a file that is otherwise {encoding}, or a write that a crash interrupted.",
+            encoding,
+        )
+
+
+def _run_of_nuls(line: bytes, start: int) -> int:
+    other = _NOT_NUL.search(line, start)
+    return (other.start() if other else len(line)) - start
+
+
+def _before_end_mark(line: bytes, encoding: str) -> int:
+    unit, mark = unit_size(encoding), "\x1a".encode(encoding)
+    stop = len(line)
+    if unit == 1:
+        kept = len(line.rstrip(mark + b"\x00"))
+        return kept if mark in line[kept:] else stop
+    if stop % unit == 1 and line.endswith(b"\x1a"):  # `copy /a` appends one byte, whatever the encoding
+        stop -= 1
+    while stop % unit == 0 and line.endswith(mark, 0, stop):
+        stop -= unit
+    return stop
+
+
+def _is_plainly_text(core: bytes) -> bool:
+    return len(core) >= _PLAINLY_TEXT and b"\x00" not in core and try_decode(core, "utf-8") is not None

@@ -1,0 +1,209 @@
+"""Percent-decodes one value. `percent_column.py` does the common cases in bulk."""
+
+import io
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+from ..caching import cache_if_short
+from ..charsets import is_legacy, is_single_byte, is_stateful, try_decode
+from ..detection.characters import has_odd_letters
+from ..detection.detect import detect_lines
+from ..detection.ranking import SOUND_COST_PER_BYTE, rank
+from ..detection.verdict import Verdict
+from ..detection.words import high_bytes, telling_words
+from ..errors import Rejected
+from ..options import Options
+from ..results import NO_FLAGS, Flag
+from .mojibake import assess
+from .transcode import transcode
+
+HIGH_ESCAPE = re.compile("%[89A-Fa-f][0-9A-Fa-f]")
+# Controls, line separators, bidirectional marks, the BOM and U+FFFD.
+HIDDEN = re.compile("[\x00-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ufeff\ufffd]")
+
+# Not the separators of a URL or log line, none of which is ever a trail byte.
+_IN_FIELD = r"[!#$%*+\-.0-9:@-~]"
+_FIELD = re.compile(f"(?<!{_IN_FIELD})(?={_IN_FIELD}*?{HIGH_ESCAPE.pattern}){_IN_FIELD}+")
+"""A stretch between separators that has an escape beyond ASCII in it."""
+# A plain repeat keeps 100 bytes for each step, and a possessive one overshoots before Python 3.11.5.
+_RUN_OF = "(?>(?:%s){1,1000})+"
+_RUN = re.compile((_RUN_OF % "%[0-9A-Fa-f]{2}").encode())
+_HIGH_RUN = re.compile(_RUN_OF % HIGH_ESCAPE.pattern)
+_UNICODE_RUN = re.compile(f"({_RUN_OF % '%u[0-9A-Fa-f]{4}'})")
+_CUT_UTF8 = re.compile("[^%]*%E[0-9A-F]%[89AB][0-9A-F]", re.IGNORECASE)
+_STRAY_PERCENT = re.compile("%(?![0-9A-Fa-f]{2})")
+_BYTE = re.compile("%[0-9A-Fa-f]{2}|.")
+_ASCII_RUN = re.compile("[\x00-\x7f]+")
+_NON_ASCII_RUN = re.compile("[^\x00-\x7f]+")
+
+
+def judge_escapes(text: str, options: Options, file_encoding: str) -> Verdict:
+    """Find the encoding of a file's escapes, from all those in `text` together."""
+    if options.percent_charset:
+        return Verdict(options.percent_charset, "setting", "the settings name this encoding")
+    fields = _telling_fields(text, cautious=options.percent == "text")
+    pooled = b"\n".join(dict.fromkeys(map(_unescaped, fields)))
+    verdict = detect_lines(pooled, options.language, file_encoding if is_legacy(file_encoding) else None)
+    if verdict.encoding == "ascii" or is_stateful(verdict.encoding) or _is_strained(pooled, verdict, options):
+        return Verdict("utf-8", "structure", "no escape says otherwise")
+    return verdict
+
+
+@dataclass
+class Escapes:
+    """Percent-decodes the values of one file, whose escapes share an encoding."""
+
+    options: Options
+    find_verdict: Callable[[], Verdict]
+    """Called only once an escape outside ASCII turns up, because it may search the file."""
+
+    @property
+    def verdict(self) -> Verdict:
+        return self.find_verdict()
+
+    def decode(self, text: str) -> tuple[str, Flag]:
+        """Return the value and its flags. Only the modes `all` and `form` raise Rejected."""
+        mode = self.options.percent
+        if mode == "off" or not ("%" in text or (mode == "form" and "+" in text)):
+            return text, NO_FLAGS
+        flags = NO_FLAGS
+
+        def checked(decoded: str) -> str:
+            nonlocal flags
+            if decoded.isascii():
+                return decoded
+            decoded, found = assess(decoded, self.options.repair)
+            flags |= found
+            return decoded
+
+        def whole(run: re.Match[str]) -> str:
+            return _NON_ASCII_RUN.sub(lambda part: checked(part[0]), self._decode_all(run[0]))
+
+        def cautious(field: re.Match[str]) -> str:
+            return _NON_ASCII_RUN.sub(lambda part: checked(part[0]), self._decode_text(field))
+
+        pattern, replace = (_FIELD, cautious) if mode == "text" else (_ASCII_RUN, whole)
+        parts = _UNICODE_RUN.split(text.replace("+", " ") if mode == "form" else text)
+        parts[::2] = [pattern.sub(replace, part) for part in parts[::2]]
+        parts[1::2] = [checked(_decode_unicode(part, cautious=mode == "text")) for part in parts[1::2]]
+        result = "".join(parts)
+        return result, flags | Flag.PERCENT_DECODED if result != text else NO_FLAGS
+
+    def _decode_all(self, run: str) -> str:
+        if "%" not in run:
+            return run
+        data = _unescaped(run)
+        if data.isascii() and not self.options.percent_charset:
+            return data.decode()
+        try:
+            return transcode(data, self.verdict)[0]
+        except Rejected as why:
+            is_tie = why.reason == "ambiguous_encoding"
+            raise Rejected(
+                why.reason if is_tie else "invalid_escape",
+                why.detail.replace("--encoding", "--percent-charset")
+                if is_tie
+                else f"The percent escapes do not spell {why.encoding} text. Name their encoding with "
+                "--percent-charset, or keep them as written with --percent text.",
+            ) from None
+
+    def _decode_text(self, field: re.Match[str]) -> str:
+        written = field[0]
+        encoding = _encoding_of(written, self.verdict)
+        if encoding == "utf-8":
+            return _HIGH_RUN.sub(lambda run: _decode_utf8_run(run[0]), written)
+        if encoding and is_single_byte(encoding) and _CUT_UTF8.fullmatch(written):
+            return written
+        is_named = self.verdict.is_given and not _STRAY_PERCENT.search(written) and written.count("%") > 1
+        return _spell(written, encoding) if encoding and (is_named or _is_credible(field)) else written
+
+
+def _unescaped(written: str) -> bytes:
+    """As urllib's `unquote_to_bytes`, which makes an object of every escape."""
+    return _RUN.sub(lambda run: bytes.fromhex(run[0].replace(b"%", b"").decode()), written.encode())
+
+
+def _is_strained(pooled: bytes, verdict: Verdict, options: Options) -> bool:
+    """Escapes are UTF-8 far more often than files are, so a code page must spell them soundly."""
+    if (
+        not is_legacy(verdict.encoding)
+        or verdict.mixed
+        or (verdict.basis == "declaration" and not is_single_byte(verdict.encoding))
+    ):
+        return False
+    words = telling_words(pooled)
+    return rank(words, options.language)[0].cost > SOUND_COST_PER_BYTE * len(high_bytes(words))
+
+
+@cache_if_short
+def _encoding_of(written: str, verdict: Verdict) -> str:
+    """Return the encoding of one field's escapes, or "" if they spell nothing for certain."""
+    try:
+        return transcode(_unescaped(written), verdict)[1]
+    except Rejected as why:
+        return "utf-8" if why.encoding == "utf-8" else ""
+
+
+def _telling_fields(text: str, cautious: bool) -> Iterator[str]:
+    for field in _FIELD.finditer(text):
+        is_utf8 = try_decode(_unescaped(field[0]), "utf-8") is not None
+        if is_utf8 or not cautious or _is_credible(field):
+            yield field[0]
+
+
+def _is_credible(field: re.Match[str]) -> bool:
+    """In a code page nearly any %XX decodes, so `20%de` and `%DATE%` must be told by their looks."""
+    written = field[0]
+    if _STRAY_PERCENT.search(written):
+        return False
+    if written.count("%") > 1:
+        return True
+    at = written.index("%")
+    in_url = field.string[max(0, field.start() - 1) : field.start()] in ("=", "/", "?", "&")
+    inside_word, upper_case = written[:at][-1:].isalpha(), written[at : at + 3].isupper()
+    if inside_word:
+        return in_url or upper_case
+    return in_url and not written[:at][-1:].isdigit() and not written[at : at + 3].islower()
+
+
+def _decode_utf8_run(run: str) -> str:
+    data = _unescaped(run)
+    try:
+        data.decode()
+    except UnicodeDecodeError as error:
+        # A length limit may have cut the last character; anything else casts doubt on the whole run.
+        if error.reason != "unexpected end of data" or has_odd_letters(data[: error.start].decode()):
+            return run
+    return _spell(run, "utf-8")
+
+
+@cache_if_short
+def _spell(written: str, encoding: str) -> str:
+    """Replace the escapes of each visible character, with any bare trail byte that it has."""
+    units, data = _BYTE.finditer(written), _unescaped(written)
+    result, at = io.StringIO(), 0
+    while at < len(data):
+        char, length = None, 1
+        if data[at] >= 0x80:
+            tries = ((try_decode(data[at : at + size], encoding), size) for size in range(1, 5))
+            char, length = next((found for found in tries if found[0]), (None, 1))
+        as_written = "".join([unit[0] for unit in islice(units, length)])
+        result.write(char if char and not HIDDEN.search(char) else as_written)
+        at += length
+    return result.getvalue()
+
+
+def _decode_unicode(run: str, cautious: bool) -> str:
+    """Decode JavaScript's %uXXXX, which spells UTF-16."""
+    result, at = io.StringIO(), 0
+    for char in bytes.fromhex(run.replace("%u", "")).decode("utf-16-be", "surrogatepass"):
+        written = run[at : at + (12 if char > "\uffff" else 6)]
+        at += len(written)
+        is_half = "\ud800" <= char <= "\udfff"
+        if is_half and not cautious:
+            detail = f"{written} is half of a surrogate pair. Keep it as written with --percent text."
+            raise Rejected("invalid_escape", detail)
+        result.write(written if cautious and (is_half or HIDDEN.match(char)) else char)
+    return result.getvalue()
