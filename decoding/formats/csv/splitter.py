@@ -32,7 +32,7 @@ class Splitter:
 
     def rows(self, start: int, more_to_come: bool) -> Generator[Output, None, int]:
         """Yield the rows from line `start` on, and return the first line that has to wait for more."""
-        from ...tables import bulk  # loaded late: Arrow's CSV and compute modules are slow to import
+        from . import bulk  # loaded late: Arrow's CSV and compute modules are slow to import
 
         lines, table = self._lines, self._table
         unusual = bulk.unusual_lines(lines.text, self._quoting)
