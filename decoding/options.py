@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass, fields
+from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cached_property
 from typing import Any, Self
@@ -32,13 +32,15 @@ class Options:
     skip_rows: int | None = None
     no_header: bool = False
     columns: tuple[str, ...] = ()
+    feed_encodings: tuple[str, ...] = ()
+    """Not a setting: the firm verdicts on the latest earlier files of this file's feed, newest first."""
 
     @classmethod
     def parse(cls, values: Mapping[str, Any], where: str = "") -> Self:
         """Check `values`, where None means the default. Errors name the key, after `where`."""
         parsed = {}
         for key, value in values.items():
-            require_known(key, [field.name for field in fields(cls)], where)
+            require_known(key, SETTING_NAMES, where)
             try:
                 if value is not None:
                     parsed[key] = _PARSERS[key](value)
@@ -50,11 +52,15 @@ class Options:
                 raise SettingsError(f"{where}{key}: applies only to tables; add --format csv")
         return options
 
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The settings that are not at their defaults, as `parse` takes them."""
+        return {key: getattr(self, key) for key in SETTING_NAMES if getattr(self, key) != getattr(Options, key)}
+
     @cached_property
     def fingerprint(self) -> str:
         """A hash that a new option, left at its default, does not change."""
-        changed = {key: value for key, value in asdict(self).items() if value != getattr(Options, key)}
-        return hashlib.sha256(json.dumps(changed, sort_keys=True).encode()).hexdigest()[:12]
+        return hashlib.sha256(json.dumps(self.settings, sort_keys=True).encode()).hexdigest()[:12]
 
 
 def require_known(key: object, known: list[str], where: str = "") -> None:
@@ -122,3 +128,4 @@ _PARSERS: dict[str, Any] = {
     "no_header": parse_switch,
     "columns": _names,
 }
+SETTING_NAMES = list(_PARSERS)

@@ -10,6 +10,7 @@ from . import sampling
 from .archives.unpack import is_packed
 from .blocks import line_start
 from .detection.verdict import BINARY
+from .digest import digesting
 from .formats.lines import read_lines
 from .judge import Findings, Judge
 from .options import Options
@@ -47,6 +48,10 @@ def cut_into_ranges(file: Source, options: Options) -> list[Range]:
 
 
 def read_range(file: Source, piece: Range, options: Options) -> Iterator[Item]:
+    return digesting(file, lambda tapped: _read_range(tapped, piece, options), piece.start, piece.stop)
+
+
+def _read_range(file: Source, piece: Range, options: Options) -> Iterator[Item]:
     section = piece.section
     # A range accounts for its own lines, so it runs from one line start to another.
     start = line_start(file, piece.start, piece.stop, section.framing)

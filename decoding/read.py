@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import partial
 
 from . import results
 from .archives.expansion import Refusal
@@ -9,6 +10,7 @@ from .archives.unpack import unpack
 from .blocks import last_line_start
 from .detection.structure import file_type
 from .detection.verdict import BINARY
+from .digest import digesting
 from .errors import Rejected
 from .formats.csv.reader import TableReader
 from .formats.document import read_document
@@ -28,9 +30,9 @@ _MAC_METADATA = re.compile(r"!/(?:.*/)?(?:__MACOSX/.*|\._[^/]*|\.DS_Store)$")
 def read_file(file: Source, options: Options) -> Iterator[Item]:
     for source in unpack(file.loaded_if_small(), options.language):
         if isinstance(source, Refusal):
-            yield from refuse(source.source, source.why)
+            yield from digesting(source.source, partial(refuse, why=source.why))
         else:
-            yield from read_source(source, options)
+            yield from digesting(source, partial(read_source, options=options))
 
 
 def read_source(source: Source, options: Options) -> Iterator[Item]:

@@ -23,6 +23,7 @@ class Flag(IntFlag):
     REPAIRED = 2
     DAMAGED = 4
     SHORT_ROW = 8
+    UNCERTAIN_ENCODING = 16
 
 
 NO_FLAGS = Flag(0)
@@ -74,6 +75,17 @@ def too_long(length: int, encoding: str | None = None) -> Rejected:
     )
 
 
+class Doubt(NamedTuple):
+    """A guess that may be wrong, or something odd. Any doubt puts its source in `needs_a_look`."""
+
+    kind: str
+    detail: str
+    fix: dict[str, Any]
+    """The options that would settle it, by name."""
+    readings: tuple[tuple[str, str], ...] = ()
+    """Each candidate's name, with an excerpt as it would read."""
+
+
 @dataclass
 class Account:
     """Where the bytes of a source, or of one range of it, ended up."""
@@ -84,6 +96,8 @@ class Account:
     decided_by: str | None = None
     evidence: str | None = None
     runner_up: str | None = None
+    confidence: float | None = None
+    """The probability that `encoding` is right."""
     delimiter: str | None = None
     records: int = 0
     record_bytes: int = 0
@@ -95,6 +109,13 @@ class Account:
     skipped: list[str] = field(default_factory=list)
     extra_columns: list[str] = field(default_factory=list)
     header: list[str] = field(default_factory=list)
+    layout: str | None = None
+    """As JSON, what the format needs in order to replay this source's dead letters."""
+    preview: list[list[str]] = field(default_factory=list)
+    """A table's first rows, cut short."""
+    doubts: list[Doubt] = field(default_factory=list)
+    digest: int = 0
+    head: int = 0
     is_range: bool = False
     is_measured: bool = True
     """False for rows that a user's pipeline hands us, whose source bytes we never saw."""
@@ -122,6 +143,8 @@ class Account:
         knows_more = self.encoding in (None, "ascii", "utf-8") and later.encoding not in (None, "ascii")
         totals = ("size", "records", "record_bytes", "dead_bytes", "framing", "reasons", "flags", "skipped")
         sums: dict[str, Any] = {total: getattr(self, total) + getattr(later, total) for total in totals}
+        sums["doubts"] = list({doubt.kind: doubt for doubt in (*later.doubts, *self.doubts)}.values())
+        sums |= {"digest": self.digest + later.digest, "head": self.head or later.head}
         return replace(later if knows_more else self, **sums)
 
 

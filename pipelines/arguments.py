@@ -4,6 +4,7 @@ import argparse
 from typing import NoReturn
 
 from ..decoding.errors import SettingsError
+from .reading_flags import add_reading_flags, add_switch, add_text_flags
 
 _BEAM_NOTE = "Beam's pipeline options, such as --runner, may be added."
 _STATUSES = "Exit status: 0 done; 1 failed; 2 bad usage or settings; 3 committed, but over --max-dead-ratio."
@@ -26,16 +27,9 @@ def parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParse
     run = command("run", "convert files into records and dead letters", f"{_BEAM_NOTE} {_STATUSES}")
     _add_inputs(run)
     run.add_argument("--output", metavar="DIR", help="the folder to write; a rerun adds what is new")
-    run.add_argument("--format", metavar="lines|csv|document", help="what a record is (default: lines)")
-    _add_percent(run)
     run.add_argument("--max-dead-ratio", metavar="X", help="largest share of bytes that may be dead (default: 0.1)")
-    _add_switch(run, "--overwrite", "drop the output's rows and start afresh")
-    table = run.add_argument_group("with --format csv")
-    table.add_argument("--delimiter", metavar="CHAR", help="such as ';' or tab (default: detected)")
-    table.add_argument("--skip-rows", metavar="N", help="lines above the header (default: detected)")
-    table.add_argument("--no-header", action="store_true", default=None, help="the first row is data")
-    table.add_argument("--columns", metavar="A,B", help="column names to use in place of the header's")
-    table.add_argument("--percent-columns", metavar="A,B", help="the columns to percent-decode (default: all)")
+    add_switch(run, "--overwrite", "drop the output's rows and start afresh")
+    add_reading_flags(run)
 
     replay = command("replay", "decode dead letters again, and move those that succeed to the records", _BEAM_NOTE)
     replay.add_argument("output", metavar="DIR", help="the output of an earlier run")
@@ -43,14 +37,15 @@ def parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParse
     replay.add_argument("--source", metavar="GLOB", action="append", help="only letters from these files")
     replay.add_argument("--reason", metavar="CODE", action="append", help="only letters with this reason")
     replay.add_argument("--config", metavar="FILE", help="a job file, of which only the beam options are used")
-    _add_percent(replay)
+    add_text_flags(replay)
     for job in (run, replay):
-        _add_switch(job, "--no-wait", "on Dataflow, submit the job and exit")
-        _add_switch(job, "--verbose", "show Beam's log, and tracebacks")
+        add_switch(job, "--no-wait", "on Dataflow, submit the job and exit")
+        add_switch(job, "--verbose", "show Beam's log, and tracebacks")
 
     inspect = command("inspect", "show each file's encoding, the evidence and a preview")
     _add_inputs(inspect)
-    _add_switch(inspect, "--json", "print a JSON list")
+    add_reading_flags(inspect)
+    add_switch(inspect, "--json", "print a JSON list")
 
     explain = command("explain", "show how characters are spelt in bytes")
     subject = explain.add_mutually_exclusive_group(required=True)
@@ -63,16 +58,4 @@ def parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParse
 def _add_inputs(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("inputs", metavar="INPUT", nargs="*", help="a file, folder or glob; local, s3:// or gs://")
     parser.add_argument("--config", metavar="FILE", help="the same settings as YAML, and rules per path")
-    parser.add_argument("--encoding", metavar="NAME", help="skip detection; a BOM still wins")
-    parser.add_argument("--language", metavar="zh,ja", help="what the data is written in, to help detection")
-    _add_switch(parser, "--allow-empty", "accept an input that matches no file")
-
-
-def _add_percent(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--percent", metavar="text|all|form|off", help="which %%XX escapes to decode (default: text)")
-    parser.add_argument("--percent-charset", metavar="NAME", help="the escapes' encoding (default: detected)")
-    _add_switch(parser, "--repair", "undo reversible mojibake")
-
-
-def _add_switch(parser: argparse.ArgumentParser, flag: str, help: str) -> None:
-    parser.add_argument(flag, action="store_true", default=None, help=help)
+    add_switch(parser, "--allow-empty", "accept an input that matches no file")

@@ -10,7 +10,7 @@ from ..decoding.errors import JobError, SettingsError
 from ..storage import commit
 from ..storage.commit import Run
 from ..storage.ledger import Ledger
-from ..storage.matching import absolute
+from ..storage.stores.finding import absolute
 from .runners import is_local, new_pipeline
 
 _PREAMBLE = re.compile(r"^(?:[\w.]+Error: |\[[Ee]rrno \d+\] |Error writing bytes to file\. Detail: )+")

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import PurePath
 from typing import Any
@@ -16,9 +16,10 @@ from ..storage import commit, folder
 from ..storage.changes import plan_changes
 from ..storage.commit import Run
 from ..storage.ledger import Ledger
-from ..storage.matching import absolute, match, name_files
+from ..storage.matching import match, name_files
 from ..storage.receipts import Receipt
 from ..storage.stores.base import Entry
+from ..storage.stores.finding import absolute
 from ..storage.summary import now, summarize
 from ..transforms.converting import convert
 from ..transforms.sealed import Sealed
@@ -111,7 +112,7 @@ def finish(_: bytes, plan: Plan, sealed: list[Sealed[Receipt]], columns: list[st
         settings.options.format,
         list(columns),
         {} if settings.overwrite else staying,
-        old.settings | {options.fingerprint: asdict(options) for options in all_options},
+        old.settings | {options.fingerprint: options.settings for options in all_options},
     )
     changes, intake = plan_changes(run, old, new, receipts)
     summary = summarize(run, "run", plan.started, intake, settings.max_dead_ratio)

@@ -2,19 +2,18 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import yaml
 
 from ..decoding.errors import SettingsError
-from ..decoding.options import Options, parse_switch, require_known
+from ..decoding.options import SETTING_NAMES, Options, parse_switch, require_known
 from ..storage.patterns import path_filter
 
-_OPTION_KEYS = [option.name for option in fields(Options)]
 _JOB_KEYS = ["inputs", "output", "max_dead_ratio", "allow_empty", "overwrite", "rules", "beam"]
-_RULE_KEYS = ["path", *(key for key in _OPTION_KEYS if key != "format")]
+_RULE_KEYS = ["path", *(key for key in SETTING_NAMES if key != "format")]
 DEFAULT_MAX_DEAD_RATIO = 0.1
 
 
@@ -40,9 +39,9 @@ def load_settings(flags: Mapping[str, Any]) -> Settings:
     config = _read_config(flags["config"]) if flags.get("config") else {}
     where = f"{flags['config']}: " if config else ""
     for key in config:
-        require_known(key, _JOB_KEYS + _OPTION_KEYS, where)
+        require_known(key, _JOB_KEYS + SETTING_NAMES, where)
     merged = {key: value for key, value in (config | given).items() if value is not None}
-    from_flags, from_file = ({key: each[key] for key in _OPTION_KEYS if key in each} for each in (given, config))
+    from_flags, from_file = ({key: each[key] for key in SETTING_NAMES if key in each} for each in (given, config))
     format = {"format": merged.get("format")}
     Options.parse(from_file | format, where)  # so that an error in the file names the file
 

@@ -1,18 +1,13 @@
 """Turns the inputs that a user names into a list of files."""
 
-import glob
 import os
 from collections.abc import Iterable, Mapping
 
 from ..decoding.errors import SettingsError
 from ..decoding.names import readable_names, unused_name
 from .folder import OWN_NAMES
-from .patterns import MAGIC
-from .stores.base import UNLISTABLE, Entry, scheme_of, store_for
-
-
-def absolute(path: str) -> str:
-    return path.rstrip("/") if scheme_of(path) else os.path.abspath(os.path.expanduser(path))
+from .stores.base import UNLISTABLE, Entry, scheme_of
+from .stores.finding import absolute, find
 
 
 def match(inputs: Iterable[str], output: str | None = None, allow_empty: bool = False) -> list[Entry]:
@@ -20,7 +15,7 @@ def match(inputs: Iterable[str], output: str | None = None, allow_empty: bool = 
     found: dict[str, Entry] = {}
     for given in inputs:
         try:
-            entries = _outside(output, absolute(given), _find(given))
+            entries = _outside(output, absolute(given), find(given))
         except OSError as error:
             raise SettingsError(f"cannot list the input {given}: {error}") from None
         if [(entry.path, entry.version) for entry in entries] == [(absolute(given), UNLISTABLE)]:
@@ -46,19 +41,6 @@ def name_files(paths: list[str], languages: tuple[str, ...], known: Mapping[str,
             names[path] = unused_name(name, taken)
             taken.add(names[path])
     return names
-
-
-def _find(given: str) -> list[Entry]:
-    path = absolute(given)
-    store = store_for(path)
-    if entry := store.stat(path):
-        return [entry]
-    entries = list(store.walk(path))
-    if entries or not MAGIC.search(given) or os.path.exists(path):
-        return entries
-    if not scheme_of(path):  # the current folder's own name may hold brackets
-        path = os.path.join(glob.escape(os.getcwd()), os.path.expanduser(given))
-    return list(store.glob(path))
 
 
 def _outside(output: str | None, given: str, entries: list[Entry]) -> list[Entry]:

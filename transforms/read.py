@@ -11,10 +11,11 @@ import apache_beam as beam
 from apache_beam.typehints.row_type import RowTypeConstraint
 
 from ..decoding.formats.csv.columns import name_columns
-from ..decoding.options import Options
+from ..decoding.options import SETTING_NAMES, Options
 from ..decoding.results import EXTRA_COLUMNS, FLAG_NAMES, Account, Records
-from ..storage.matching import absolute, match, name_files
+from ..storage.matching import match, name_files
 from ..storage.patterns import MAGIC
+from ..storage.stores.finding import absolute
 from .counters import count, counters_of
 from .rows import Record, as_dead_letter, split_outputs
 from .tasks import Input, SpreadTasks, Stores, Task, columns_of, headers_of, read_input, tasks_for
@@ -46,7 +47,7 @@ class ReadNormalized(beam.PTransform):
     ) -> None:
         given = locals()
         super().__init__()
-        self._options = Options.parse({name: given[name] for name in Options.__dataclass_fields__})
+        self._options = Options.parse({name: given[name] for name in SETTING_NAMES if name in given})
         paths = [os.fspath(path) for path in ([inputs] if isinstance(inputs, str | os.PathLike) else inputs)]
         self._inputs = [path if MAGIC.search(path) and not os.path.exists(path) else absolute(path) for path in paths]
         self._allow_empty = allow_empty

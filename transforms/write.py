@@ -16,10 +16,10 @@ from ..storage import commit, folder
 from ..storage.changes import plan_changes
 from ..storage.commit import Run
 from ..storage.ledger import Ledger
-from ..storage.matching import absolute
 from ..storage.parquet import PartWriter
 from ..storage.receipts import FileReceipt, Receipt
 from ..storage.schemas import DEAD_LETTER_SCHEMA, record_schema, table_of
+from ..storage.stores.finding import absolute
 from ..storage.summary import now, summarize
 from ..storage.writer import ROW_GROUP_BYTES
 from .rows import Record

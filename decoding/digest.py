@@ -1,0 +1,72 @@
+"""Knows content again, whatever its name or packing, from the bytes that are read anyway.
+
+A digest is the sum of the hashes of fixed leaves. So the digests of a source's pieces add up to the
+source's own, wherever it was cut. Outputs store digests, so this definition is part of their format.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import TypeVar
+
+from xxhash import xxh3_128_intdigest
+
+from .results import Account
+from .source import Source
+
+_LEAF_BYTES = 64 << 10
+_STEP_BYTES = 1 << 20
+HEAD_BYTES = 4096
+
+Item = TypeVar("Item")
+
+
+def head_of(data: bytes) -> int:
+    """Hash the start of some content: as many bytes as the largest power of two that fits, up to HEAD_BYTES."""
+    return xxh3_128_intdigest(data[: min(HEAD_BYTES, 1 << len(data).bit_length() >> 1)]) >> 64
+
+
+def digest_of(source: Source) -> int:
+    return _Tap(source, 0, source.size).finish()
+
+
+def digesting(
+    source: Source, read: Callable[[Source], Iterator[Item]], start: int = 0, stop: int | None = None
+) -> Iterator[Item]:
+    """Call `read` on a source, or on its piece from `start` to `stop`, and note the digest in the account."""
+    tap = _Tap(source, start, source.size if stop is None else stop)
+    for item in read(replace(source, fetch=tap.fetch)):
+        if isinstance(item, Account):
+            item.digest, item.head = tap.finish(), tap.head
+        yield item
+
+
+class _Tap:
+    """Hashes the leaves that start in [start, stop), as their bytes pass by."""
+
+    def __init__(self, source: Source, start: int, stop: int) -> None:
+        self._source, self._sum, self._leaf, self.head = source, 0, b"", 0
+        self._position, self._stop = (min(at + -at % _LEAF_BYTES, source.size) for at in (start, stop))
+
+    def fetch(self, offset: int, length: int) -> bytes:
+        data = self._source.fetch(offset, length)
+        if offset <= self._position < min(offset + length, self._stop):
+            self._take(memoryview(data)[self._position - offset : self._stop - offset])
+        return data
+
+    def finish(self) -> int:
+        while self._position < self._stop:
+            self.fetch(self._position, min(_STEP_BYTES, self._stop - self._position))
+        return self._sum
+
+    def _take(self, data: memoryview) -> None:
+        while data:
+            number, filled = divmod(self._position, _LEAF_BYTES)
+            taken, data = data[: _LEAF_BYTES - filled], data[_LEAF_BYTES - filled :]
+            self._position += len(taken)
+            leaf = self._leaf + taken if filled else taken
+            if len(leaf) < _LEAF_BYTES and self._position < self._stop:
+                self._leaf = bytes(leaf)
+                continue
+            self._sum += xxh3_128_intdigest(leaf, number)
+            if not number:
+                self.head = head_of(bytes(leaf[:HEAD_BYTES]))
