@@ -1,5 +1,7 @@
 """Failures that a person can act on, each told in one line."""
 
+from .reasons import USUAL_FACTS, Reason
+
 
 class SettingsError(ValueError):
     """The settings or inputs are wrong, and nothing has been done."""
@@ -10,15 +12,41 @@ class JobError(RuntimeError):
 
 
 class Rejected(ValueError):
-    """Some bytes cannot become text, and belong in a dead letter."""
+    """Some bytes cannot become text, and belong in a dead letter.
 
-    def __init__(self, reason: str, detail: str, encoding: str | None = None) -> None:
-        super().__init__(reason, detail, encoding)
-        self.reason, self.detail, self.encoding = reason, detail, encoding
+    `facts` fill the gaps in the reason's sentence, and a `detail` takes the place of that sentence.
+    `bad` are the offending bytes, which stand `at` that offset in the record.
+    """
 
-    def detached(self) -> "Rejected":
+    def __init__(
+        self,
+        reason: Reason | str,
+        detail: str | None = None,
+        encoding: str | None = None,
+        *,
+        at: int = 0,
+        bad: bytes = b"",
+        **facts: object,
+    ) -> None:
+        super().__init__(reason)
+        self.reason, self._detail, self.encoding = Reason(reason), detail, encoding
+        self.at, self.bad, self.facts = at, bad, facts
+
+    @property
+    def place(self) -> range:
+        return range(self.at, self.at + len(self.bad))
+
+    @property
+    def detail(self) -> str:
+        if self._detail:
+            return self._detail
+        where = f"Byte {self.at} of the record ({self.bad.hex(' ').upper()})"
+        return self.reason.sentence.format_map({**USUAL_FACTS, **self.facts, "where": where, "encoding": self.encoding})
+
+    def detached(self, moved_by: int = 0, **facts: object) -> "Rejected":
         """Return a copy to keep; the traceback would keep a whole block of data alive with it."""
-        return Rejected(self.reason, self.detail, self.encoding)
+        at = self.at + moved_by
+        return Rejected(self.reason, self._detail, self.encoding, at=at, bad=self.bad, **(self.facts | facts))
 
     def __str__(self) -> str:
         return f"{self.reason}: {self.detail}"

@@ -1,63 +1,55 @@
 """Decodes a dead letter again, from its stored bytes."""
 
+import json
 from dataclasses import replace
 
-from .blocks import Block, Framing
+from .blocks import Framing
 from .detection.verdict import BINARY
-from .formats.csv.quoting import NO_DELIMITER, quoting_for
-from .formats.csv.reader import TableReader
-from .formats.csv.table import Table
-from .formats.lines import read_lines
+from .formats.base import Reader, Text
 from .judge import Judge, first_verdict
 from .options import Options
-from .read import Item, read_source
-from .results import Account, DeadLetter, Records
+from .read import read_source
+from .reasons import Reason
+from .results import Account, DeadLetter, Item, Records
 from .source import Source
 
-# Other reasons mean a torn or missing record, or a fault that no encoding mends.
-REPLAYABLE = (
-    "invalid_bytes",
-    "truncated_character",
-    "ambiguous_encoding",
-    "invalid_escape",
-    "nul_bytes",
-    "mixed_width",
-    "binary_file",
-)
+REPLAYABLE = tuple(reason for reason in Reason if reason.is_replayable and not reason.is_row_shape)
 
 
-def replay_letter(letter: DeadLetter, options: Options, delimiter: str | None, columns: list[str]) -> list[Item]:
-    """Return the rows that take the letter's place and then their account; nothing if it stays."""
-    if letter.reason not in REPLAYABLE or len(letter.raw) != letter.length or not letter.raw:
+def replay(letter: DeadLetter, options: Options, layout: str | None) -> list[Item]:
+    """Return the rows that take the letter's place and then their account; nothing if it stays.
+
+    `layout` is that of the account of the letter's source.
+    """
+    if not Reason(letter.reason).is_replayable or len(letter.raw) != letter.length or not letter.raw:
         return []
     if options.percent != "text" and not options.percent_charset:
         options = replace(options, percent_charset="utf-8")  # one record is too little to guess from
     source = Source.of(letter.source_file, letter.raw)
-    if letter.reason == "binary_file" or options.format == "document":
+    if letter.reason == Reason.BINARY_FILE:
         items = list(read_source(source, options))
     else:
-        items = _read_record(source, options, delimiter, columns)
-    if not any(isinstance(item, Records) for item in items):
-        return []
-    return [_moved(item, letter.source_offset) for item in items]
+        items = _read_record(source, letter.source_offset, options, layout)
+    return items if any(isinstance(item, Records) for item in items) else []
 
 
-def _read_record(source: Source, options: Options, delimiter: str | None, columns: list[str]) -> list[Item]:
-    verdict = first_verdict(source, options)
-    if verdict.encoding == BINARY or (options.format == "csv" and not columns):
+def layout_of_version_1(delimiter: str | None, columns: str | None, skipped: str | None) -> str | None:
+    """Make a layout from the columns of `files/` that a version 1 output has in its place."""
+    if not columns or "reordered header" in (skipped or ""):  # nothing says which header a letter stood under
+        return None
+    return json.dumps({"delimiter": delimiter, "columns": json.loads(columns)})
+
+
+def replay_letter(letter: DeadLetter, options: Options, delimiter: str | None, columns: list[str]) -> list[Item]:
+    return replay(letter, options, layout_of_version_1(delimiter, json.dumps(columns) if columns else None, None))
+
+
+def _read_record(source: Source, offset: int, options: Options, layout: str | None) -> list[Item]:
+    verdict, account = first_verdict(source, options), Account(source.name, source.size)
+    reader: Reader = options.kind.reader(options, account)
+    if verdict.encoding == BINARY or not reader.resume(layout):
         return []
     # The record has lost its terminator, so a bare CR in it is text.
     framing = Framing.usual(verdict.encoding)
-    judge, account = Judge(source, 0, verdict, framing, options), Account(source.name, source.size)
-    blocks = [Block(0, source.read(0, source.size))]
-    if options.format == "csv":
-        account.header = columns
-        table = Table(quoting_for(delimiter or NO_DELIMITER), columns)
-        return [*TableReader(framing, judge, account, table).read(blocks), account]
-    return [*read_lines(blocks, framing, judge, account), account]
-
-
-def _moved(item: Item, offset: int) -> Item:
-    if isinstance(item, Records):
-        return replace(item, offsets=item.offsets + offset)
-    return item._replace(source_offset=item.source_offset + offset) if isinstance(item, DeadLetter) else item
+    text = Text(source, framing, Judge(source, 0, verdict, framing, options), 0, source.size, offset)
+    return [*reader.read(text), account]

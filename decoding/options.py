@@ -9,11 +9,10 @@ from functools import cached_property
 from typing import Any, Self
 
 from .errors import SettingsError
+from .formats.registry import FORMATS, Format
 from .labels import codec_name
 
-FORMATS = ("lines", "csv", "document")
 PERCENT_MODES = ("text", "all", "form", "off")
-_CSV_ONLY = ("percent_columns", "delimiter", "skip_rows", "no_header", "columns")
 _DELIMITER_NAMES = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "pipe": "|", "space": " "}
 
 
@@ -47,10 +46,16 @@ class Options:
             except SettingsError as error:
                 raise SettingsError(f"{where}{key}: {error}") from None
         options = cls(**parsed)
-        for key in _CSV_ONLY:
-            if options.format != "csv" and getattr(options, key) != getattr(cls, key):
-                raise SettingsError(f"{where}{key}: applies only to tables; add --format csv")
+        for key in options.settings:
+            takers = [name for name, kind in FORMATS.items() if key in kind.settings]
+            if takers and options.format not in takers:
+                raise SettingsError(f"{where}{key}: does not apply to {options.format}; add --format {takers[0]}")
         return options
+
+    @property
+    def kind(self) -> Format:
+        """What the format is like, so that no code needs to test its name."""
+        return FORMATS[self.format]
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -116,7 +121,7 @@ def _count(value: object) -> int:
 
 
 _PARSERS: dict[str, Any] = {
-    "format": lambda value: _choice(value, FORMATS),
+    "format": lambda value: _choice(value, tuple(FORMATS)),
     "encoding": lambda value: codec_name(str(value)),
     "language": _languages,
     "percent": lambda value: _choice(value, PERCENT_MODES),

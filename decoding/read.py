@@ -1,10 +1,11 @@
-"""Reads a file from start to end: unpack it, judge each source in it, and decode by format."""
+"""Reads a piece: unpack it, judge each source in it, and hand that to its format's reader."""
 
 import re
 from collections.abc import Iterator
-from functools import partial
+from dataclasses import replace
+from functools import lru_cache, partial
 
-from . import results
+from . import results, sampling
 from .archives.expansion import Refusal
 from .archives.unpack import unpack
 from .blocks import last_line_start
@@ -12,27 +13,41 @@ from .detection.structure import file_type
 from .detection.verdict import BINARY
 from .digest import digesting
 from .errors import Rejected
-from .formats.csv.reader import TableReader
-from .formats.document import read_document
-from .formats.lines import read_lines
-from .judge import Judge
+from .formats.base import Reader
+from .judge import Findings
 from .options import Options
-from .results import Account, DeadLetter, Output, Records
+from .pieces import MemberOptions, Piece
+from .reasons import Reason
+from .results import Account, DeadLetter, Item, Records
 from .sections import Section, find_sections
 from .source import Source
 
-Item = Output | Account
-"""A source's rows come first, and then its account."""
+__all__ = ["Item", "read_file", "read_piece", "read_source", "refuse", "table_headers"]
 
 _MAC_METADATA = re.compile(r"!/(?:.*/)?(?:__MACOSX/.*|\._[^/]*|\.DS_Store)$")
 
 
-def read_file(file: Source, options: Options) -> Iterator[Item]:
-    for source in unpack(file.loaded_if_small(), options.language):
+def read_piece(file: Source, piece: Piece) -> Iterator[Item]:
+    if not piece.section:
+        return read_file(file, piece.options, piece.members)
+    return digesting(file, partial(_read_range, piece=piece, section=piece.section), piece.start, piece.stop)
+
+
+def read_file(file: Source, options: Options, members: MemberOptions | None = None) -> Iterator[Item]:
+    """Yield the rows and account of each source in a file. There is always at least one account."""
+    for source, chosen in _sources(file, options, members):
         if isinstance(source, Refusal):
             yield from digesting(source.source, partial(refuse, why=source.why))
         else:
-            yield from digesting(source, partial(read_source, options=options))
+            yield from digesting(source, partial(read_source, options=chosen))
+
+
+def table_headers(file: Source, options: Options, members: MemberOptions | None = None) -> Iterator[list[str]]:
+    """Yield the column names of each table in a file that has a row."""
+    for source, chosen in _sources(file, options, members):
+        if isinstance(source, Source):
+            first = next(item for item in read_source(source, chosen) if not isinstance(item, DeadLetter))
+            yield list(first.columns) if isinstance(first, Records) else first.header
 
 
 def read_source(source: Source, options: Options) -> Iterator[Item]:
@@ -46,38 +61,23 @@ def read_source(source: Source, options: Options) -> Iterator[Item]:
     verdict = sections[0].verdict
     if verdict.encoding == BINARY:
         advice = "" if file_type(source.read(0, 32)) else ". If it is text after all, replay it with --encoding"
-        yield from refuse(source, Rejected("binary_file", f"This is not a text file: {verdict.evidence}{advice}."))
+        yield from refuse(source, Rejected(Reason.BINARY_FILE, cause=verdict.evidence + advice))
         return
     whole = _whole_records(source, sections[0], options)
-    table = None
+    reader: Reader = options.kind.reader(options, account)
     for section in sections:
-        text = source.part(source.name, section.start, min(section.size, whole))
-        judge = Judge(text, 0, section.verdict, section.framing, options)
-        if options.format == "document":
-            yield from read_document(text, judge, account)
-        elif options.format == "csv":
-            reader = TableReader(section.framing, judge, account, table)
-            yield from reader.read(section.blocks(text, 0, text.size), torn=bool(source.fault))
-            whole, table = whole - reader.held_back, reader.table
-        else:
-            yield from read_lines(section.blocks(text, 0, text.size), section.framing, judge, account)
+        text = section.text(source, options, min(section.size, whole))
+        yield from reader.read(text)
         if section is sections[0]:
-            judge.describe(account)
+            text.judge.describe(account)
     if fault := source.fault:
+        whole -= reader.held_back
         torn = source.size - whole
         raw = source.read(whole, results.kept_length(torn))
         why = Rejected(fault.reason, fault.detail, verdict.encoding)
         account.size += fault.unread
         yield account.count_dead(DeadLetter.of(why, raw, source.name, whole, torn + fault.unread))
     yield account
-
-
-def table_headers(file: Source, options: Options) -> Iterator[list[str]]:
-    """Yield the column names of each table in a file."""
-    for source in unpack(file.loaded_if_small(), options.language):
-        if isinstance(source, Source):
-            first = next(item for item in read_source(source, options) if not isinstance(item, DeadLetter))
-            yield list(first.columns) if isinstance(first, Records) else first.header
 
 
 def refuse(source: Source, why: Rejected) -> Iterator[Item]:
@@ -88,8 +88,42 @@ def refuse(source: Source, why: Rejected) -> Iterator[Item]:
     yield account
 
 
+def _sources(
+    file: Source, options: Options, members: MemberOptions | None
+) -> Iterator[tuple[Source | Refusal, Options]]:
+    is_empty = True
+    for source in unpack(file.loaded_if_small(), options.language):
+        name = (source.source if isinstance(source, Refusal) else source).name
+        if chosen := members(name) if members and name != file.name else options:
+            is_empty = False
+            yield source, chosen
+    if is_empty:
+        yield Source.of(file.name, b""), options
+
+
 def _whole_records(source: Source, section: Section, options: Options) -> int:
     """Return how much of a source holds whole records: all of it, unless it breaks off."""
     if not source.fault:
         return source.size
-    return 0 if options.format == "document" else last_line_start(source, section.framing)
+    return last_line_start(source, section.framing) if options.kind.has_many_records else 0
+
+
+def _read_range(file: Source, piece: Piece, section: Section) -> Iterator[Item]:
+    findings = _findings_of(piece.plan, piece.start // sampling.REGION_BYTES)
+    text = section.text(file, piece.options, at=piece.start, known=findings)
+    account = Account(file.name, 0, is_range=True)
+    reader: Reader = piece.options.kind.reader(piece.options, account)
+    reader.resume(piece.layout)
+    # A range accounts for its own records, so it runs from one record's start to another's.
+    start = reader.record_start(text, piece.start, piece.stop)
+    stop = reader.record_start(text, piece.stop, file.size) if start < piece.stop else start
+    account.size = stop - start
+    yield from reader.read(replace(text, start=start, stop=stop))
+    text.judge.describe(account)
+    yield account
+
+
+@lru_cache(maxsize=32)
+def _findings_of(plan: str, region: int) -> Findings:
+    """Spare each range of a file the search that another, in this process, has already made."""
+    return Findings()

@@ -11,6 +11,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from .errors import Rejected
+from .reasons import Reason
 
 MAX_RECORD_BYTES = 64 << 20
 KEPT_OF_OVERSIZED = 64 << 10
@@ -55,7 +56,7 @@ class DeadLetter(NamedTuple):
     @classmethod
     def of(cls, why: Rejected, raw: bytes, source_file: str, offset: int, length: int | None = None) -> Self:
         length = len(raw) if length is None else length
-        return cls(raw[: kept_length(length)], length, why.reason, why.detail, source_file, offset, why.encoding)
+        return cls(raw[: kept_length(length)], length, why.reason.value, why.detail, source_file, offset, why.encoding)
 
 
 Output = Records | DeadLetter
@@ -67,12 +68,7 @@ def kept_length(length: int) -> int:
 
 
 def too_long(length: int, encoding: str | None = None) -> Rejected:
-    return Rejected(
-        "record_too_long",
-        f"This record has {length:,} bytes and the limit is {MAX_RECORD_BYTES:,}. Its first bytes are kept; "
-        "check the file's line ends and --format.",
-        encoding,
-    )
+    return Rejected(Reason.RECORD_TOO_LONG, encoding=encoding, length=length, limit=MAX_RECORD_BYTES)
 
 
 class Doubt(NamedTuple):
@@ -109,6 +105,9 @@ class Account:
     skipped: list[str] = field(default_factory=list)
     extra_columns: list[str] = field(default_factory=list)
     header: list[str] = field(default_factory=list)
+    """A table's column names."""
+    written_header: list[str] = field(default_factory=list)
+    """The names in the file, before `columns`, `rename` or `column_names` had their say. Empty if it has none."""
     layout: str | None = None
     """As JSON, what the format needs in order to replay this source's dead letters."""
     preview: list[list[str]] = field(default_factory=list)
@@ -146,6 +145,10 @@ class Account:
         sums["doubts"] = list({doubt.kind: doubt for doubt in (*later.doubts, *self.doubts)}.values())
         sums |= {"digest": self.digest + later.digest, "head": self.head or later.head}
         return replace(later if knows_more else self, **sums)
+
+
+Item = Output | Account
+"""A source's rows come first, and then its account."""
 
 
 def join_by_source(accounts: Iterable[Account]) -> list[Account]:

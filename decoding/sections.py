@@ -1,12 +1,12 @@
 """Finds the stretches of a source that are each read under one verdict."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 from . import results, sampling
-from .blocks import LF, Block, Framing, Hole, Oversized, blocks, choose_framing
+from .blocks import LF, Framing, choose_framing
 from .detection.verdict import BINARY, Verdict
-from .judge import first_verdict
+from .formats.base import Text
+from .judge import Findings, Judge, first_verdict
 from .options import Options
 from .source import Source
 from .widths import may_change_width, width_sections
@@ -21,10 +21,13 @@ class Section:
     verdict: Verdict
     framing: Framing
 
-    def blocks(self, text: Source, start: int, stop: int) -> Iterator[Block | Hole | Oversized]:
-        """Read `text`, which is this section alone, giving offsets in the whole source."""
-        for block in blocks(text, start, stop, self.framing):
-            yield block if isinstance(block, Hole) else block._replace(offset=block.offset + self.start)
+    def text(
+        self, source: Source, options: Options, size: int | None = None, at: int = 0, known: Findings | None = None
+    ) -> Text:
+        """Return this section of `source`, or its first `size` bytes, judged for the region that holds `at`."""
+        part = source.part(source.name, self.start, self.size if size is None else size)
+        judge = Judge(part, at, self.verdict, self.framing, options, known)
+        return Text(part, self.framing, judge, 0, part.size, self.start, is_torn=bool(source.fault))
 
 
 def find_sections(source: Source, options: Options) -> list[Section]:
@@ -34,7 +37,7 @@ def find_sections(source: Source, options: Options) -> list[Section]:
         framing = LF if verdict.encoding == BINARY else choose_framing(part, verdict.encoding)
         return Section(start, part.size, verdict, framing)
 
-    can_split = options.format != "document" and not options.encoding and not source.fault
+    can_split = options.kind.has_many_records and not options.encoding and not source.fault
     if can_split and source.size <= results.MAX_RECORD_BYTES and may_change_width(sampling.take_sample(source)[0]):
         sections = [section(start, stop) for start, stop in width_sections(source.read(0, source.size))]
         if all(section.verdict.encoding != BINARY for section in sections):

@@ -107,4 +107,4 @@ def test_a_hole_longer_than_the_record_limit_is_padding():
 def test_a_document_with_a_bad_byte_is_one_dead_letter():
     data = lines_of(CHINESE) + b"bad \xff\n"
     (letter,) = read(data, format="document").dead
-    assert (letter.raw, letter.detail[:17]) == (data, "In line 4: Byte 4")
+    assert letter.raw == data

@@ -13,10 +13,16 @@ from ..judge import Judge
 from ..results import NO_FLAGS, Account, DeadLetter, Output, Records
 from ..source import Source
 from ..text.boms import read_record, trim
+from .base import Reader, Text
 from .lines import pass_over
 
 
-def read_document(source: Source, judge: Judge, account: Account) -> Iterator[Output]:
+class FormatReader(Reader):
+    def read(self, text: Text) -> Iterator[Output]:
+        return _read_document(text.source, text.origin, text.judge, self.account)
+
+
+def _read_document(source: Source, origin: int, judge: Judge, account: Account) -> Iterator[Output]:
     if source.size > results.MAX_RECORD_BYTES:
         yield from pass_over(Oversized(0, source.size, source.read(0, results.KEPT_OF_OVERSIZED), 0), judge, account)
         return
@@ -28,9 +34,9 @@ def read_document(source: Source, judge: Judge, account: Account) -> Iterator[Ou
     try:
         text, encoding, flags = _document_text(data[start:stop], judge)
     except Rejected as why:
-        yield account.count_dead(DeadLetter.of(why, data[start:stop], account.source_file, start))
+        yield account.count_dead(DeadLetter.of(why, data[start:stop], account.source_file, origin + start))
         return
-    columns, offsets = {"text": from_strings([text])}, np.array([start], np.int64)
+    columns, offsets = {"text": from_strings([text])}, np.array([origin + start], np.int64)
     records = Records(source.name, columns, offsets, [encoding], np.zeros(1, np.uint8), np.array([flags], np.uint8))
     yield account.count_records(records, stop - start)
 
@@ -40,13 +46,14 @@ def _document_text(raw: bytes, judge: Judge) -> tuple[str, str, results.Flag]:
     lines = raw.splitlines(keepends=True) if unit_size(judge.verdict.encoding) == 1 else [raw]
     texts, flags = [], NO_FLAGS
     used: dict[str, None] = {}
-    for number, line in enumerate(lines, 1):
+    offset = 0
+    for line in lines:
         try:
             text, encoding, found = read_record(line, judge.transcode, judge.options.repair)
             text, decoded = judge.escapes.decode(text)
         except Rejected as why:
-            place = f"In line {number}: " if len(lines) > 1 else ""
-            raise Rejected(why.reason, place + why.detail.replace("of the record", "of it"), why.encoding) from None
+            raise why.detached(moved_by=offset) from None
+        offset += len(line)
         texts.append(text)
         flags |= found | decoded
         if not line.isascii() or encoding != judge.verdict.encoding:

@@ -11,6 +11,12 @@ from ..bulk.block import Lines, decode_block
 from ..bulk.percent import decode_column
 from ..judge import Judge
 from ..results import Account, DeadLetter, Output, Records
+from .base import Reader, Text
+
+
+class FormatReader(Reader):
+    def read(self, text: Text) -> Iterator[Output]:
+        return read_lines(text.blocks(), text.framing, text.judge, self.account)
 
 
 def read_lines(

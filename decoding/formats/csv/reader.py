@@ -1,5 +1,6 @@
 """Reads decoded lines as the rows of a table."""
 
+import json
 from collections import Counter
 from collections.abc import Generator, Iterable, Iterator
 
@@ -8,15 +9,34 @@ from ...bulk.block import decode_block
 from ...errors import Rejected
 from ...judge import Judge
 from ...results import Account, Output
+from ..base import Reader, Text
 from ..lines import pass_over
 from .batch import Batch
 from .columns import name_columns
 from .layout import LINES_EXAMINED, find_layout
 from .quoting import NO_DELIMITER, quoting_for
-from .splitter import Splitter
+from .splitter import REORDERED, Splitter
 from .table import Table
 
 _TITLES_NOTED = 20
+
+
+class FormatReader(Reader):
+    _table: Table | None = None
+
+    def resume(self, layout: str | None) -> bool:
+        if layout:
+            known = json.loads(layout)
+            self._table = Table(quoting_for(known["delimiter"] or NO_DELIMITER), known["columns"])
+            self.account.header = known["columns"]
+        return bool(layout)
+
+    def read(self, text: Text) -> Iterator[Output]:
+        reader, account = TableReader(text.framing, text.judge, self.account, self._table), self.account
+        yield from reader.read(text.blocks(), torn=text.is_torn)
+        self.held_back, self._table = reader.held_back, reader.table
+        if self._table and REORDERED not in "".join(account.skipped):
+            account.layout = json.dumps({"delimiter": account.delimiter, "columns": account.header})
 
 
 class TableReader:

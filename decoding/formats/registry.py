@@ -1,0 +1,33 @@
+"""Every format, and what the rest of the product may ask about one. No other code tests a format's name."""
+
+from dataclasses import dataclass
+from importlib import import_module
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Format:
+    module: str
+    """The module, beside this one, that defines its `FormatReader`."""
+    is_table: bool = False
+    """Whether records have named columns, as opposed to the one column `text`."""
+    has_many_records: bool = True
+    can_grow: bool = False
+    """Whether a file that is still being written can be read up to its last whole record."""
+    can_be_cut: bool = False
+    settings: tuple[str, ...] = ()
+    """The options that it takes, of those that not every format does."""
+
+    @property
+    def reader(self) -> Any:
+        """Its subclass of `base.Reader`. Loaded on demand, so that no format slows the start of another."""
+        return import_module(f".{self.module}", __package__).FormatReader
+
+
+_TABLE = ("columns", "no_header", "skip_rows", "percent_columns")
+
+FORMATS = {
+    "lines": Format("lines", can_grow=True, can_be_cut=True),
+    "csv": Format("csv.reader", is_table=True, settings=(*_TABLE, "delimiter")),
+    "document": Format("document", has_many_records=False),
+}
