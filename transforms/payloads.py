@@ -9,9 +9,9 @@ import apache_beam as beam
 from ..decoding.errors import Rejected
 from ..decoding.options import Options
 from ..decoding.payload import detect_payload, percent_decode_payload, strip_payload, transcode_payload
-from ..decoding.results import FLAG_NAMES, NO_FLAGS, Flag
+from ..decoding.results import FLAG_NAMES, NO_FLAGS, DeadLetter, Flag
 from .counters import count
-from .rows import DeadLetter, Payload, Record, as_dead_letter, split_outputs
+from .rows import Payload, Record, as_dead_letter, split_outputs
 
 Step = Callable[[Payload], Payload]
 

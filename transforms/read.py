@@ -82,7 +82,7 @@ def field_names(columns: list[str]) -> list[str]:
 def _table_row_type(columns: list[str]) -> Any:
     """Each field's description is its header, which WriteNormalized restores."""
     names = field_names(columns)
-    values = [(name, str | None) for name in (*names, EXTRA_COLUMNS)]
+    values = [(name, Record.__annotations__["text_flags"]) for name in (*names, EXTRA_COLUMNS)]
     fields = [*values, *list(Record.__annotations__.items())[1:]]
     return RowTypeConstraint.from_fields(fields, field_descriptions=dict(zip(names, columns, strict=True)))
 

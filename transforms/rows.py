@@ -1,13 +1,14 @@
 """The rows that the transforms pass around, each with a Beam schema."""
 
-from typing import Any, NamedTuple
+# Beam takes `Optional[str]` for a nullable string, but `str | None` for an opaque Python object.
+# ruff: noqa: UP045
+
+from typing import Any, NamedTuple, Optional
 
 import apache_beam as beam
 
-from ..decoding.results import DeadLetter
+from ..decoding import results
 from ..storage.folder import DEAD_LETTERS, RECORDS
-
-__all__ = ["DeadLetter", "Normalized", "Payload", "Record", "as_dead_letter", "split_outputs"]
 
 
 class Record(NamedTuple):
@@ -15,7 +16,17 @@ class Record(NamedTuple):
     source_file: str
     source_offset: int
     source_encoding: str
-    text_flags: str | None
+    text_flags: Optional[str]
+
+
+class DeadLetter(NamedTuple):
+    raw: bytes
+    length: int
+    reason: str
+    detail: str
+    source_file: str
+    source_offset: int
+    source_encoding: Optional[str]
 
 
 class Payload(NamedTuple):
@@ -24,9 +35,9 @@ class Payload(NamedTuple):
     raw: bytes
     source_file: str = ""
     source_offset: int = 0
-    source_encoding: str | None = None
-    text: str | None = None
-    text_flags: str | None = None
+    source_encoding: Optional[str] = None
+    text: Optional[str] = None
+    text_flags: Optional[str] = None
 
 
 class Normalized(NamedTuple):
@@ -40,8 +51,8 @@ for _row in (Record, Payload, DeadLetter):
     beam.coders.registry.register_coder(_row, beam.coders.RowCoder)
 
 
-def as_dead_letter(letter: DeadLetter) -> Any:
-    return beam.pvalue.TaggedOutput(DEAD_LETTERS, letter)
+def as_dead_letter(letter: results.DeadLetter) -> Any:
+    return beam.pvalue.TaggedOutput(DEAD_LETTERS, DeadLetter._make(letter[: len(DeadLetter._fields)]))
 
 
 def split_outputs(pardo: Any, rows: Any, row_type: Any) -> Normalized:
