@@ -1,6 +1,5 @@
 """Beam's options, and the pipeline that they call for."""
 
-import argparse
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -8,16 +7,12 @@ from typing import Any, NoReturn
 
 import apache_beam as beam
 from apache_beam.io.filesystems import FileSystems
-from apache_beam.options.pipeline_options import (
-    DirectOptions,
-    PipelineOptions,
-    SetupOptions,
-    StandardOptions,
-    _BeamArgumentParser,
-)
+from apache_beam.options.pipeline_options import DirectOptions, PipelineOptions, SetupOptions, StandardOptions
 from apache_beam.runners.portability.fn_api_runner import FnApiRunner
 
 from ..decoding.errors import SettingsError
+from ..storage.beam_private import flag_parser
+from ..storage.stores import require_extra
 
 _MAX_LOCAL_WORKERS = 8  # each takes about 50 MB
 _DIRECT_RUNNERS = ("", "direct", "switchingdirect", "fnapi")
@@ -37,12 +32,8 @@ def split_flags(flags: list[str]) -> tuple[dict[str, Any], list[str]]:
     def fail(message: str) -> NoReturn:
         raise SettingsError(message)
 
-    parser = _BeamArgumentParser(add_help=False, allow_abbrev=False, conflict_handler="resolve")
-    parser.error = fail
-    for group in PipelineOptions.__subclasses__():
-        group._add_argparse_args(parser)
-    for action in parser._actions:
-        action.default = argparse.SUPPRESS  # so that only the flags given come back
+    parser = flag_parser()
+    parser.error = fail  # type: ignore[method-assign]
     values, rest = parser.parse_known_args(flags)
     return vars(values), rest
 
@@ -90,7 +81,6 @@ def new_pipeline(options: Any) -> Iterator[Any]:
 
 
 def _prepare_dataflow(options: Any, cleanup: ExitStack) -> None:
-    from ..storage.stores.beam import require_extra
     from .staging import installable_copy
 
     require_extra("gcp", "google.cloud.storage", "Dataflow")

@@ -1,6 +1,7 @@
 import bz2
 import gzip
 import io
+import itertools
 import lzma
 import random
 import tarfile
@@ -11,6 +12,8 @@ import pytest
 import zstandard
 from support import CHINESE, GERMAN, JAPANESE, lines_of, read
 from utf8_beam.decoding.archives import expansion
+from utf8_beam.decoding.archives.unpack import unpack
+from utf8_beam.decoding.source import Source
 
 COMPRESSORS = [gzip.compress, bz2.compress, lzma.compress, zstandard.ZstdCompressor(write_checksum=True).compress]
 NUMBERS = [f"{number},{random.Random(number).random()}" for number in range(12_000)]
@@ -152,3 +155,23 @@ def test_expansion_is_limited(pack):
     with mock.patch.object(expansion, "ALWAYS_ALLOWED_BYTES", 1 << 20):
         result = read(gzip.compress(pack(b"a" * (8 << 20))))
     assert (result.rows, result.reasons) == ([], ["archive_limit"])
+
+
+@pytest.mark.parametrize("pack", [zipped, tarred, lambda members: gzip.compress(tarred(members))])
+def test_a_failed_read_is_never_taken_for_corruption(pack):
+    data = pack({"a": b"one\n", "long" * 40: b"two\n"})
+    for at in itertools.count():
+        calls = itertools.count()
+
+        def fetch(offset, length, calls=calls, at=at):
+            if next(calls) == at:
+                raise OSError("503")
+            return data[offset : offset + length]
+
+        try:
+            found = [source.read(0, 9) for source in unpack(Source("in", len(data), fetch))]
+        except OSError as error:
+            assert str(error) == "503"
+        else:
+            assert (found, next(calls) <= at) == ([b"one\n", b"two\n"], True)
+            break

@@ -15,7 +15,7 @@ from ..names import readable_names, unused_name
 from ..source import MEMBER_MARK, Fault, Source
 from .compression import Broken, decompress
 from .expansion import Budget, Refusal, expand
-from .streams import SourceFile
+from .streams import SourceFile, passing_on_failed_reads
 
 _ENCRYPTED, _UTF8_NAME = 0x1, 0x800
 _OWN_METHODS = {zipfile.ZIP_BZIP2: "bzip2", 93: "zstd"}  # zipfile would unpack bzip2 without a cap
@@ -45,7 +45,8 @@ def is_tar(head: bytes) -> bool:
 
 def zip_members(source: Source, languages: tuple[str, ...], budget: Budget) -> Iterator[Source | Refusal]:
     try:
-        archive = zipfile.ZipFile(cast(IO[bytes], SourceFile(source)))
+        with passing_on_failed_reads():
+            archive = zipfile.ZipFile(cast(IO[bytes], SourceFile(source)))
     except _ZIP_ERRORS as error:
         detail = f"This zip is cut short or corrupt ({error}). Ask for a new copy."
         raise Rejected("corrupt_archive", detail) from None
@@ -82,7 +83,7 @@ def _stored_bytes(source: Source, member: zipfile.ZipInfo, name: str) -> Source:
 def _zip_chunks(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Iterator[bytes]:
     step = 4096 if member.compress_type == zipfile.ZIP_LZMA else 1 << 20  # LZMA output has no cap
     try:
-        with archive.open(member) as content:
+        with passing_on_failed_reads(), archive.open(member) as content:
             yield from iter(partial(content.read, step), b"")
     except _ZIP_ERRORS as error:
         raise Broken("corrupt_archive", f"This member cannot be unpacked ({error}).", sound=0) from None
@@ -118,7 +119,7 @@ def _list_tar(source: Source, budget: Budget) -> tuple[list[tarfile.TarInfo], in
     file, start = SourceFile(source), 0
     while True:  # archives may have been joined
         end = file.seek(start)
-        with suppress(tarfile.TarError, ValueError):
+        with passing_on_failed_reads(), suppress(tarfile.TarError, ValueError):
             archive = tarfile.TarFile(fileobj=cast(IO[bytes], file), encoding="utf-8")
             for member in archive:
                 budget.spend(members=1)

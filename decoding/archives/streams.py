@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from ..source import Source
@@ -43,8 +44,20 @@ class Replayed:
         return cursor.read(offset, length)
 
 
+class _ReadFailed(BaseException):
+    """Carries a failed read past zipfile and tarfile, which would call the archive corrupt."""
+
+
+@contextmanager
+def passing_on_failed_reads() -> Iterator[None]:
+    try:
+        yield
+    except _ReadFailed as failed:
+        raise failed.args[0] from None
+
+
 class SourceFile(io.RawIOBase):
-    """A source as the file object that zipfile and tarfile want."""
+    """A source as the file object that zipfile and tarfile want. Use it within `passing_on_failed_reads`."""
 
     def __init__(self, source: Source) -> None:
         self._source, self._position = source, 0
@@ -60,6 +73,9 @@ class SourceFile(io.RawIOBase):
         return self._position
 
     def read(self, size: int = -1) -> bytes:
-        data = self._source.read(self._position, self._source.size if size < 0 else size)
+        try:
+            data = self._source.read(self._position, self._source.size if size < 0 else size)
+        except OSError as error:
+            raise _ReadFailed(error) from None
         self._position += len(data)
         return data

@@ -2,30 +2,54 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
-from typing import BinaryIO, NamedTuple
-
-from ...decoding.errors import SettingsError
+from dataclasses import dataclass, field
+from typing import Any, BinaryIO, ClassVar
 
 Fetch = Callable[[int, int], bytes]
-UNLISTABLE = "unreadable"  # the version of a forbidden folder or a broken link
+Opening = AbstractContextManager[Fetch]
+Move = tuple[str, str]
+"""A source and its target."""
+
+UNLISTABLE = "unreadable"  # the version of a forbidden folder or a dead link
 _SCHEME = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+)://")
 
 
-class Entry(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Entry:
     path: str
+    """Absolute, and with `/` between its steps on every system."""
     size: int
     version: str
     """Changes when the content does: a modification time, an ETag or a generation."""
+    real: str | None = field(default=None, compare=False)
+    """Where the file really is, if it or a folder above it is a link."""
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter((self.path, self.size, self.version))
+
+
+class Unreadable(OSError):
+    """A file is there, but stays out of reach until someone acts: a dead link, or cold storage."""
+
+
+def is_lasting(error: OSError) -> bool:
+    """Tell whether the file is to blame. Any other failure may pass, and says nothing about the file."""
+    return isinstance(error, PermissionError | Unreadable)
 
 
 class Store(ABC):
-    """A missing file raises FileNotFoundError, and a forbidden one PermissionError."""
+    """None, or an empty listing, means that nothing is there. A failure to find out raises OSError."""
+
+    version_is_mtime: ClassVar[bool] = False
+    """Whether a version is a modification time, which a file keeps when it is moved."""
+    pins_reads: ClassVar[bool] = False
+    """Whether `open` gives only the listed version, so that a read that succeeds needs no `stat` after it."""
 
     @abstractmethod
     def stat(self, path: str) -> Entry | None:
-        """Describe a file; None if there is none, or if it is a folder."""
+        """Describe a file; None if there is none, or if it is a folder. `real` is left to the listings."""
 
     @abstractmethod
     def walk(self, folder: str) -> Iterator[Entry]:
@@ -36,18 +60,24 @@ class Store(ABC):
         """Yield the files that match, and those in folders that match."""
 
     @abstractmethod
-    def open(self, file: Entry) -> AbstractContextManager[Fetch]:
+    def named(self, path: str) -> list[Entry] | None:
+        """Return the file at `path`, or the files in the folder there; None if there is neither."""
+
+    @abstractmethod
+    def open(self, file: Entry) -> Opening:
         """Give a function that returns exactly the bytes asked for, or raises OSError."""
 
-    def read(self, path: str) -> bytes | None:
-        if not (entry := self.stat(path)):
-            return None
-        with self.open(entry) as fetch:
-            return fetch(0, entry.size) if entry.size else b""
+    def open_each(self, files: Iterable[Entry]) -> Iterator[Opening]:
+        """Like `open` on each in turn. A file's failure is raised by its own opening, never by the iterator."""
+        return map(self.open, files)
 
 
 class OutputStore(Store):
     """A store that can also create a file exclusively, as a commit must."""
+
+    @abstractmethod
+    def read(self, path: str) -> bytes | None:
+        """Return a whole file; None if there is none."""
 
     @abstractmethod
     def create(self, path: str) -> AbstractContextManager[BinaryIO]:
@@ -65,19 +95,35 @@ class OutputStore(Store):
         """Replace `target` at once. After a crash, `source` may still be there too."""
 
     @abstractmethod
+    def move_all(self, moves: Iterable[Move]) -> list[Move]:
+        """Move in any order, and durably. Return the moves whose source was not there."""
+
+    @abstractmethod
     def delete(self, path: str) -> None:
         """Delete a file if it exists."""
 
-    def folders(self, folder: str) -> set[str]:
-        return {entry.path[len(folder) + 1 :].split("/")[0] for entry in self.walk(folder)}
+    @abstractmethod
+    def delete_all(self, paths: Iterable[str]) -> None:
+        """Delete in any order, and durably."""
 
+    @abstractmethod
+    def folders(self, folder: str) -> set[str]:
+        """Return the names directly in `folder`."""
+
+    @abstractmethod
     def clear(self, folder: str) -> None:
-        for entry in list(self.walk(folder)):
-            self.delete(entry.path)
+        """Delete a folder of leftovers."""
 
     def write(self, path: str, data: bytes) -> None:
         with self.create(path) as file:
             file.write(data)
+
+    def _move_if_there(self, move: Move) -> bool:
+        try:
+            self.move(*move)
+        except FileNotFoundError:
+            return False
+        return True
 
 
 def scheme_of(path: str) -> str | None:
@@ -86,18 +132,12 @@ def scheme_of(path: str) -> str | None:
 
 
 def store_for(path: str) -> Store:
-    """Remote stores take their settings from Beam's `FileSystems`, as Beam's own transforms do."""
-    if scheme := scheme_of(path):
-        from .beam import remote_store
+    from . import store_for
 
-        return remote_store(scheme)
-    from .local import LocalStore
-
-    return LocalStore()
+    return store_for(path)
 
 
 def output_store_for(path: str) -> OutputStore:
-    store = store_for(path) if scheme_of(path) in (None, "s3", "gs") else None
-    if not isinstance(store, OutputStore):
-        raise SettingsError("an output must be a local or mounted folder, or on s3:// or gs://")
-    return store
+    from . import output_store_for
+
+    return output_store_for(path)

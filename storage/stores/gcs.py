@@ -1,77 +1,104 @@
 """Google Cloud Storage, with the client that Beam builds from its options."""
 
+import http.client
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from typing import Any
+from contextlib import suppress
+from functools import partial
+from typing import Any, BinaryIO
 
-from apache_beam.io.filesystems import FileSystems
+import requests
+import urllib3
+from apache_beam.io.gcp.gcsio import GcsIO
 from google.api_core.exceptions import GoogleAPIError, PreconditionFailed
-from google.cloud.storage.retry import DEFAULT_RETRY
+from google.auth.exceptions import GoogleAuthError, TransportError
 
-from .base import Entry, Fetch
-from .beam import ObjectStore, bucket_and_key, reading_ahead
+from .base import Entry, Unreadable
+from .bucket import BUSY_STATUSES, BucketStore, Busy, bucket_and_key
+from .remote import REQUESTS_AT_ONCE
+
+_BROKEN_OFF = (requests.RequestException, urllib3.exceptions.HTTPError, http.client.HTTPException, TransportError)
 
 
-class GcsStore(ObjectStore):
-    def __init__(self) -> None:
-        system = FileSystems.get_filesystem("gs://any")
-        super().__init__(system._pipeline_options, lambda: system._gcsIO().client)
+class GcsStore(BucketStore):
+    def _new_client(self, options: Any) -> Any:
+        client = GcsIO(pipeline_options=options).client
+        for adapter in client._http.adapters.values():  # each would keep only 10 connections
+            adapter.init_poolmanager(1, 4 * REQUESTS_AT_ONCE)
+        return client
 
     def stat(self, path: str) -> Entry | None:
         bucket, key = bucket_and_key(path)
-        with _os_errors(path):
-            found = self._client.bucket(bucket).get_blob(key) if key else None
-        return Entry(path, found.size or 0, str(found.generation)) if found else None
+        found = key and self._request(path, lambda: self._client.bucket(bucket).get_blob(key, retry=None))
+        return _entry(found) if found else None
 
     def list_prefix(self, prefix: str) -> Iterator[Entry]:
         bucket, key = bucket_and_key(prefix)
-        with _os_errors(prefix):
-            for found in self._client.list_blobs(bucket, prefix=key, page_size=1000):
-                yield Entry(f"gs://{bucket}/{found.name}", found.size or 0, str(found.generation))
 
-    @contextmanager
-    def open(self, file: Entry) -> Iterator[Fetch]:
-        def fetch(offset: int, length: int) -> bytes:
-            # Raw, because GCS ignores the range if it unzips a `Content-Encoding: gzip` object for us.
-            blob = self._blob(file.path, int(file.version))
-            with _os_errors(file.path):
-                return bytes(
-                    blob.download_as_bytes(start=offset, end=offset + length - 1, raw_download=True, checksum=None)
-                )
+        def page_at(token: str | None) -> tuple[list[Entry], str | None]:
+            listing = self._client.list_blobs(bucket, prefix=key, page_size=1000, page_token=token, retry=None)
+            return list(map(_entry, next(listing.pages))), listing.next_page_token
 
-        yield reading_ahead(fetch, file)
+        token = None
+        while True:
+            entries, token = self._request(prefix, partial(page_at, token))
+            yield from entries
+            if not token:
+                return
+
+    def download(self, file: Entry, offset: int, length: int) -> bytes:
+        return self._get(file.path, int(file.version), start=offset, end=offset + length - 1)
+
+    def read(self, path: str) -> bytes | None:
+        with suppress(FileNotFoundError):
+            return self._get(path)
+        return None
 
     def create_if_absent(self, path: str, data: bytes, scratch: str) -> bool:
-        with _os_errors(path):
+        def create() -> bool:
             try:
-                self._blob(path).upload_from_string(data, "application/json", if_generation_match=0)
+                self._blob(path).upload_from_string(data, "application/json", if_generation_match=0, retry=None)
             except PreconditionFailed:
                 return False
-        return True
+            return True
+
+        return self._request(path, create)
 
     def move(self, source: str, target: str) -> None:
-        # Unlike Beam's single copy call, a rewrite carries on where a large object needs more time.
-        original, copy = self._blob(source), self._blob(target)
-        with _os_errors(source):
-            token = copy.rewrite(original, retry=DEFAULT_RETRY)[0]
-            while token:
-                token = copy.rewrite(original, token, retry=DEFAULT_RETRY)[0]
+        # Unlike a copy, a rewrite carries on where a large object needs more time.
+        rewrite = partial(self._blob(target).rewrite, self._blob(source), retry=None)
+        token = None
+        while token := self._request(source, partial(rewrite, token))[0]:
+            pass
         self.delete(source)
 
     def delete(self, path: str) -> None:
-        with suppress(FileNotFoundError), _os_errors(path):
-            self._blob(path).delete(retry=DEFAULT_RETRY)
+        with suppress(FileNotFoundError):
+            self._request(path, lambda: self._blob(path).delete(retry=None))
+
+    def _upload(self, path: str, content: BinaryIO, size: int, content_type: str) -> None:
+        self._blob(path).upload_from_file(content, size=size, content_type=content_type, retry=None)
+
+    def _get(self, path: str, generation: int | None = None, **span: int) -> bytes:
+        # Raw, because GCS ignores the range if it unzips a `Content-Encoding: gzip` object for us.
+        terms = {"raw_download": True, "checksum": None, "retry": None, **span}
+        return self._request(path, lambda: bytes(self._blob(path, generation).download_as_bytes(**terms)))
 
     def _blob(self, path: str, generation: int | None = None) -> Any:
         bucket, key = bucket_and_key(path)
         return self._client.bucket(bucket).blob(key, generation=generation)
 
+    def _as_os_error(self, path: str, error: Exception) -> OSError | None:
+        if isinstance(error, (*_BROKEN_OFF, ConnectionError, TimeoutError)):
+            return Busy(f"{path}: GCS is out of reach ({type(error).__name__})")
+        if not isinstance(error, GoogleAPIError | GoogleAuthError):
+            return None
+        status, answer = getattr(error, "code", 0), f"{path}: GCS answered {type(error).__name__}"
+        if status in BUSY_STATUSES:
+            return Busy(answer)
+        if status == 400 and "encryption key" in str(error):
+            return Unreadable(f"{answer}; it is encrypted with its owner's key")
+        return {403: PermissionError, 404: FileNotFoundError}.get(status, OSError)(answer)
 
-@contextmanager
-def _os_errors(path: str) -> Iterator[None]:
-    try:
-        yield
-    except GoogleAPIError as error:
-        code = getattr(error, "code", 0)
-        kind = {401: PermissionError, 403: PermissionError, 404: FileNotFoundError}.get(code, OSError)
-        raise kind(f"{path}: GCS answered {type(error).__name__}") from None
+
+def _entry(blob: Any) -> Entry:
+    return Entry(f"gs://{blob.bucket.name}/{blob.name}", blob.size or 0, str(blob.generation))

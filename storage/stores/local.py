@@ -1,55 +1,59 @@
 """The local file system, and anything mounted on it."""
 
-import glob
+import errno
 import os
 import shutil
 import stat
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
+from fnmatch import fnmatch
 from typing import BinaryIO
 
 import pyarrow as pa
 
-from .base import UNLISTABLE, Entry, Fetch, OutputStore
+from ..patterns import MAGIC
+from .base import UNLISTABLE, Entry, Fetch, Move, OutputStore, Unreadable
 
 _WORTH_FLUSHING_BYTES = 1 << 20
+_ABSENT = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.ENAMETOOLONG, errno.EINVAL)  # Windows: `*` is EINVAL
+_UNSUPPORTED = (errno.EPERM, errno.EACCES, errno.EINVAL, errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP)
 
 
 class LocalStore(OutputStore):
-    def stat(self, path: str) -> Entry | None:
-        try:
-            found = os.stat(path)
-        except OSError as error:
-            # A broken link is listed, so that it ends as a dead letter and not in silence.
-            is_there = isinstance(error, PermissionError) or os.path.islink(path)
-            return Entry(path, 0, UNLISTABLE) if is_there else None
-        return Entry(path, found.st_size, str(found.st_mtime_ns)) if stat.S_ISREG(found.st_mode) else None
+    version_is_mtime = True
 
-    def walk(self, folder: str, above: frozenset[str] = frozenset()) -> Iterator[Entry]:
-        if (real := os.path.realpath(folder)) in above:  # a link back to its own parent
-            return
-        try:
-            with os.scandir(folder) as listing:
-                children = [child for child in listing if not child.name.startswith(".")]
-        except (FileNotFoundError, NotADirectoryError):
-            return
-        except PermissionError:
-            yield Entry(folder, 0, UNLISTABLE)
-            return
-        for child in children:
-            if os.path.isdir(child.path) if child.is_symlink() else child.is_dir():
-                yield from self.walk(child.path, above | {real})
-            elif entry := self.stat(child.path):
-                yield entry
+    def stat(self, path: str) -> Entry | None:
+        return _look(path)[0]
+
+    def named(self, path: str) -> list[Entry] | None:
+        file, is_folder = _look(path)
+        if is_folder:
+            return list(self.walk(path))
+        return [replace(file, real=_if_other(_resolved(path), path))] if file else None
+
+    def walk(self, folder: str) -> Iterator[Entry]:
+        return _walk(folder, _resolved(folder), frozenset())
 
     def glob(self, pattern: str) -> Iterator[Entry]:
-        for path in map(os.path.abspath, glob.iglob(pattern, recursive=True)):
-            entry = self.stat(path)
-            yield from [entry] if entry else self.walk(path)
+        # Python's own glob takes a folder that fails to list for an empty one.
+        start = MAGIC.split(pattern)[0].rpartition("/")[0]
+        return _glob(start, _resolved(f"{start}/"), pattern[len(start) + 1 :].split("/"), frozenset())
+
+    def read(self, path: str) -> bytes | None:
+        try:
+            with open(path, "rb") as file:
+                return file.read()
+        except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
+            if (entry := self.stat(path)) and entry.version == UNLISTABLE:
+                raise Unreadable(f"{path} is a dead link") from None
+            return None
 
     @contextmanager
     def open(self, file: Entry) -> Iterator[Fetch]:
+        if file.version == UNLISTABLE:
+            raise Unreadable("it is forbidden, or a dead link")
         with open(file.path, "rb", buffering=0) as opened:
 
             def fetch(offset: int, length: int) -> bytes:
@@ -77,29 +81,134 @@ class LocalStore(OutputStore):
         for staged in self.walk(os.path.dirname(scratch)):
             with open(staged.path, "rb+") as file:
                 os.fsync(file.fileno())
-        _sync_folder_of(scratch)
+        _sync_folders_of([scratch])
         os.makedirs(os.path.dirname(path), exist_ok=True)
         try:
             os.link(scratch, path)
         except FileExistsError:
             return False
-        _sync_folder_of(path)
+        _sync_folders_of([path])
         return True
 
     def move(self, source: str, target: str) -> None:
+        """Only `move_all` waits for the disk."""
         os.makedirs(os.path.dirname(target), exist_ok=True)
         os.replace(source, target)
-        _sync_folder_of(target)
+
+    def move_all(self, moves: Iterable[Move]) -> list[Move]:
+        moves = list(moves)
+        missing = [move for move in moves if not self._move_if_there(move)]
+        _sync_folders_of(target for _, target in moves)
+        return missing
 
     def delete(self, path: str) -> None:
         with suppress(FileNotFoundError):
             os.remove(path)
 
+    def delete_all(self, paths: Iterable[str]) -> None:
+        paths = list(paths)
+        for path in paths:
+            self.delete(path)
+        _sync_folders_of(paths)
+
     def folders(self, folder: str) -> set[str]:
-        return set(os.listdir(folder)) if os.path.isdir(folder) else set()
+        return {child.name for child in _children(folder)}
 
     def clear(self, folder: str) -> None:
         shutil.rmtree(folder, ignore_errors=True)  # a rival may still be writing there
+
+
+def with_slashes(path: str) -> str:
+    """Windows takes either separator, so the rest of the code knows only one."""
+    return path.replace(os.path.sep, "/")
+
+
+def _resolved(path: str) -> str:
+    try:
+        real = os.path.realpath(path, strict=True)
+    except OSError as error:
+        if error.errno not in _ABSENT + _UNSUPPORTED:
+            raise
+        real = path
+    return with_slashes(real).rstrip("/")
+
+
+def _if_other(real: str, path: str) -> str | None:
+    return None if real == path else real
+
+
+def _status(path: str, follow_links: bool) -> os.stat_result | None:
+    try:
+        return os.stat(path, follow_symlinks=follow_links)
+    except OSError as error:
+        if error.errno not in _ABSENT:
+            raise
+        return None
+
+
+def _look(path: str, real: str | None = None) -> tuple[Entry | None, bool]:
+    """Return the file at `path`, and whether a folder is there instead."""
+    try:
+        found = _status(path, follow_links=True)
+        if not found and not _status(path, follow_links=False):
+            return None, False
+    except PermissionError:
+        found = None
+    if not found:  # listed all the same, so that it ends as a dead letter and not in silence
+        return Entry(path, 0, UNLISTABLE, real), False
+    if stat.S_ISREG(found.st_mode):
+        return Entry(path, found.st_size, str(found.st_mtime_ns), real), False
+    return None, stat.S_ISDIR(found.st_mode)
+
+
+def _children(folder: str) -> list[os.DirEntry[str]]:
+    try:
+        with os.scandir(f"{folder}/") as listing:
+            return list(listing)
+    except OSError as error:
+        if error.errno not in _ABSENT:
+            raise
+        return []
+
+
+def _walk(folder: str, real: str, above: frozenset[str]) -> Iterator[Entry]:
+    return _glob(folder, real, ["*"], above)
+
+
+def _glob(folder: str, real: str, steps: list[str], above: frozenset[str]) -> Iterator[Entry]:
+    """Yield what `steps` match below `folder`, which is really at `real` and lies in the folders `above`."""
+    if real in above:  # a link back to its own parent
+        return
+    step, *rest = steps
+    if step == "**" and rest:
+        yield from _glob(folder, real, rest, above)
+        rest = steps
+    try:
+        matches = _matching(folder, step)
+    except PermissionError:
+        yield Entry(folder, 0, UNLISTABLE)
+        return
+    for name, may_be_link, may_be_folder in matches:
+        if rest and not may_be_folder:
+            continue
+        path = f"{folder}/{name}"
+        target = _resolved(path) if may_be_link else f"{real}/{name}"
+        file, is_folder = _look(path, _if_other(target, path))
+        if is_folder:
+            yield from _glob(path, target, rest or ["*"], above | {real})
+        elif file and (not rest or not may_be_link):  # a folder that cannot be entered may hold matches
+            yield file
+
+
+def _matching(folder: str, step: str) -> list[tuple[str, bool, bool]]:
+    """Return the names that match, each with whether it may be a link, and whether it may be a folder."""
+    if not MAGIC.search(step):
+        return [(step, True, True)]
+    return [
+        (child.name, child.is_symlink(), child.is_symlink() or child.is_dir())
+        for child in _children(folder)
+        if (step[0] == "." or child.name[0] != ".") and (step == "*" or fnmatch(child.name, step))
+    ]
 
 
 def _write_behind(path: str) -> None:
@@ -107,14 +216,18 @@ def _write_behind(path: str) -> None:
     with suppress(OSError), open(path, "rb") as file:
         os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)  # starts the writing
         # This empties the disk's own cache. Syncing the file would use up an error that the commit must see.
-        _sync_folder_of(path)
+        _sync_folders_of([path])
         os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)  # frees the pages that are written
 
 
-def _sync_folder_of(path: str) -> None:
-    with suppress(OSError):  # not every system can open a folder
-        descriptor = os.open(os.path.dirname(path), os.O_RDONLY)
+def _sync_folders_of(paths: Iterable[str]) -> None:
+    for folder in set(map(os.path.dirname, paths)):
         try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
+            descriptor = os.open(folder, os.O_RDONLY)
+            try:
+                os.fsync(descriptor)
+            finally:
+                os.close(descriptor)
+        except OSError as error:
+            if error.errno not in (*_UNSUPPORTED, errno.ENOENT, errno.EBADF):  # not every system can sync a folder
+                raise

@@ -1,101 +1,135 @@
-"""Amazon S3, with the client that Beam builds from its S3 options."""
+"""Amazon S3, with the settings of Beam's S3 options."""
 
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
+from typing import Any, BinaryIO
 
-from apache_beam.io.aws.s3io import S3IO
-from apache_beam.io.filesystems import FileSystems
-from botocore.exceptions import BotoCoreError, ClientError
+import boto3
+from apache_beam.options.pipeline_options import PipelineOptions, S3Options
+from botocore import exceptions
+from botocore.config import Config
 
-from .base import Entry, Fetch
-from .beam import ObjectStore, bucket_and_key, reading_ahead
+from .base import Entry, Unreadable
+from .bucket import BUSY_STATUSES, Answer, BucketStore, Busy, bucket_and_key
+from .remote import REQUESTS_AT_ONCE
 
-_ATTEMPTS = 5
+_BUSY_CODES = ("RequestTimeout", "ConditionalRequestConflict", "OperationAborted", "KMS.ThrottlingException")
+_CALLER_CODES = ("InvalidAccessKeyId", "SignatureDoesNotMatch", "RequestTimeTooSkewed", "NoSuchBucket")
+_BROKEN_OFF = (exceptions.ConnectionError, exceptions.HTTPClientError, exceptions.IncompleteReadError)
+_CLIENT_ARGUMENTS = {
+    "aws_access_key_id": "s3_access_key_id",
+    "aws_secret_access_key": "s3_secret_access_key",
+    "aws_session_token": "s3_session_token",
+    "endpoint_url": "s3_endpoint_url",
+    "region_name": "s3_region_name",
+    "api_version": "s3_api_version",
+    "verify": "s3_verify",
+}
 
 
-class S3Store(ObjectStore):
-    def __init__(self) -> None:
-        options = FileSystems.get_filesystem("s3://any")._options
-        super().__init__(options, lambda: S3IO(options=options or {}).client.client)
+class S3Store(BucketStore):
+    def _new_client(self, options: Any) -> Any:
+        given = options.view_as(S3Options).get_all_options() if isinstance(options, PipelineOptions) else options or {}
+        config = Config(retries={"total_max_attempts": 1}, max_pool_connections=4 * REQUESTS_AT_ONCE)
+        arguments = {argument: given.get(option) for argument, option in _CLIENT_ARGUMENTS.items()}
+        return boto3.Session().client("s3", use_ssl=not given.get("s3_disable_ssl"), config=config, **arguments)
 
     def stat(self, path: str) -> Entry | None:
         if not bucket_and_key(path)[1]:
             return None
         try:
-            with _os_errors(path):
-                found = self._client.head_object(**_address(path))
+            found = self._request(path, lambda: self._client.head_object(**_address(path)))
         except FileNotFoundError:
             return None
+        except PermissionError:
+            return self._listed(path)
         # The ETag, because S3's times are whole seconds.
         return Entry(path, found["ContentLength"], found["ETag"])
 
-    def list_prefix(self, prefix: str) -> Iterator[Entry]:
+    def list_prefix(self, prefix: str, page_size: int = 1000) -> Iterator[Entry]:
         bucket, key = bucket_and_key(prefix)
-        with _os_errors(prefix):
-            for page in self._client.get_paginator("list_objects_v2").paginate(Bucket=bucket, Prefix=key):
-                for found in page.get("Contents", []):
-                    yield Entry(f"s3://{bucket}/{found['Key']}", found["Size"], found["ETag"])
+        query = {"Bucket": bucket, "Prefix": key, "MaxKeys": page_size}
+        while True:
+            page = self._request(prefix, partial(self._client.list_objects_v2, **query))
+            for found in page.get("Contents", []):
+                yield Entry(f"s3://{bucket}/{found['Key']}", found["Size"], found["ETag"])
+            if not page["IsTruncated"]:
+                return
+            query["ContinuationToken"] = page["NextContinuationToken"]
 
-    @contextmanager
-    def open(self, file: Entry) -> Iterator[Fetch]:
-        def fetch(offset: int, length: int, attempts: int = _ATTEMPTS) -> bytes:
-            span = f"bytes={offset}-{offset + length - 1}"
-            with _os_errors(file.path):
-                body = self._client.get_object(**_address(file.path), Range=span, IfMatch=file.version)["Body"]
-                try:
-                    return bytes(body.read())
-                except BotoCoreError:  # boto3 retries a request, but not a body that breaks off
-                    if attempts == 1:
-                        raise
-            return fetch(offset, length, attempts - 1)
+    def download(self, file: Entry, offset: int, length: int) -> bytes:
+        return self._get(file.path, Range=f"bytes={offset}-{offset + length - 1}", IfMatch=file.version)
 
-        yield reading_ahead(fetch, file)
-
-    def write(self, path: str, data: bytes) -> None:
-        kind = "text/html" if path.endswith(".html") else "application/json"
-        with _os_errors(path):  # Beam's multipart upload cannot make an empty object
-            self._client.put_object(**_address(path), Body=data, ContentType=kind)
+    def read(self, path: str) -> bytes | None:
+        with suppress(FileNotFoundError):
+            return self._get(path)
+        return None
 
     def create_if_absent(self, path: str, data: bytes, scratch: str) -> bool:
-        with _os_errors(path):
-            for attempt in range(_ATTEMPTS):
-                try:
-                    self._client.put_object(**_address(path), Body=data, IfNoneMatch="*")
-                    break
-                except ClientError as error:
-                    if _status(error) == 412:
-                        return False
-                    if _status(error) != 409 or attempt == _ATTEMPTS - 1:  # 409: a rival write is under way
-                        raise
-                    time.sleep(2**attempt / 5)
-        return True
+        def create() -> bool:
+            try:
+                self._client.put_object(**_address(path), Body=data, IfNoneMatch="*", ContentType="application/json")
+            except exceptions.ClientError as error:
+                if _status(error) != 412:
+                    raise
+                return False
+            return True
+
+        return self._request(path, create)
 
     def move(self, source: str, target: str) -> None:
-        with _os_errors(source):
-            self._client.copy(_address(source), **_address(target))
+        self._request_from(source, lambda: self._client.copy_object(CopySource=_address(source), **_address(target)))
         self.delete(source)
 
     def delete(self, path: str) -> None:
-        with _os_errors(path):
-            self._client.delete_object(**_address(path))
+        with suppress(FileNotFoundError):
+            self._request(path, lambda: self._client.delete_object(**_address(path)))
+
+    def _upload(self, path: str, content: BinaryIO, size: int, content_type: str) -> None:
+        self._client.put_object(**_address(path), Body=content, ContentLength=size, ContentType=content_type)
+
+    def _get(self, path: str, **terms: str) -> bytes:
+        get = partial(self._client.get_object, **_address(path), **terms)
+        return self._request_from(path, lambda: bytes(get()["Body"].read()))
+
+    def _request_from(self, path: str, send: Callable[[], Answer]) -> Answer:
+        """S3 calls a missing key forbidden, unless the caller may list the whole bucket."""
+        try:
+            return self._request(path, send)
+        except PermissionError as forbidden:
+            try:
+                is_missing = not self._listed(path)
+            except PermissionError:
+                is_missing = False
+            raise FileNotFoundError(f"{path} does not exist") if is_missing else forbidden from None
+
+    def _listed(self, path: str) -> Entry | None:
+        first = next(self.list_prefix(path, page_size=1), None)
+        return first if first and first.path == path else None
+
+    def _as_os_error(self, path: str, error: Exception) -> OSError | None:
+        if isinstance(error, exceptions.BotoCoreError):
+            is_busy = isinstance(error, _BROKEN_OFF) and not isinstance(error, exceptions.SSLError)
+            return (Busy if is_busy else OSError)(f"{path}: {error}")
+        if not isinstance(error, exceptions.ClientError):
+            return None
+        code = error.response.get("Error", {}).get("Code")
+        answer = f"{path}: S3 answered {code}"  # only the code: S3's messages can quote the access key
+        if code == "InvalidObjectState":
+            return Unreadable(f"{answer}; restore it from cold storage")
+        if code in _BUSY_CODES or _status(error) in BUSY_STATUSES:
+            return Busy(answer)
+        if code in _CALLER_CODES:
+            return OSError(answer)
+        if code == "InvalidRequest" and error.operation_name == "GetObject":
+            return Unreadable(f"{answer}; it may be encrypted with its owner's key")
+        return {403: PermissionError, 404: FileNotFoundError}.get(_status(error), OSError)(answer)
 
 
 def _address(path: str) -> dict[str, str]:
     return dict(zip(("Bucket", "Key"), bucket_and_key(path), strict=True))
 
 
-def _status(error: ClientError) -> int:
+def _status(error: Any) -> int:
     return int(error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0))
-
-
-@contextmanager
-def _os_errors(path: str) -> Iterator[None]:
-    try:
-        yield
-    except ClientError as error:
-        # Only the code: S3's messages can quote the access key.
-        kind = {403: PermissionError, 404: FileNotFoundError}.get(_status(error), OSError)
-        raise kind(f"{path}: S3 answered {error.response.get('Error', {}).get('Code')}") from None
-    except BotoCoreError as error:
-        raise OSError(f"{path}: {error}") from None

@@ -15,7 +15,7 @@ from utf8_beam.pipelines.run import prepare_run
 from utf8_beam.pipelines.runners import pipeline_options, split_flags
 from utf8_beam.pipelines.settings import load_settings
 from utf8_beam.storage.commit import Overtaken
-from utf8_beam.storage.stores.base import store_for
+from utf8_beam.storage.stores import store_for
 
 
 def run(bucket, *flags, inputs="drop", port=None):

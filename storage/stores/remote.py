@@ -1,0 +1,102 @@
+"""What all remote stores share: names that are only prefixes, and requests that take long."""
+
+import re
+from abc import abstractmethod
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import TypeVar
+
+from ..patterns import MAGIC, glob_regex
+from .base import Entry, Fetch, Opening, Store
+from .windows import Windows
+
+REQUESTS_AT_ONCE = 32
+_PREFETCH_BYTES = 32 << 20
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+class RemoteStore(Store):
+    @abstractmethod
+    def list_prefix(self, prefix: str) -> Iterator[Entry]:
+        """Yield every file whose path starts with `prefix`."""
+
+    @abstractmethod
+    def download(self, file: Entry, offset: int, length: int) -> bytes:
+        """Make one request for some of a file."""
+
+    def named(self, path: str) -> list[Entry] | None:
+        # A name can be an object and a folder at once, and a policy may allow a look at only one of them.
+        try:
+            below = list(self.walk(path))
+        except PermissionError:
+            if file := self.stat(path):
+                return [file]
+            raise
+        try:
+            file = self.stat(path)
+        except PermissionError:
+            file = None
+        return [file, *below] if file and (file.size or not below) else below or None
+
+    def walk(self, folder: str) -> Iterator[Entry]:
+        return (entry for entry in self.list_prefix(f"{folder}/") if _is_visible(entry, len(folder)))
+
+    def glob(self, pattern: str) -> Iterator[Entry]:
+        prefix = MAGIC.split(pattern)[0]
+        matches = re.compile(f"{glob_regex(pattern)}(?:/.*)?", re.DOTALL).fullmatch
+        entries = self.list_prefix(prefix)
+        return (entry for entry in entries if matches(entry.path) and _is_visible(entry, len(prefix) - 1))
+
+    @contextmanager
+    def open(self, file: Entry) -> Iterator[Fetch]:
+        yield Windows(lambda offset, length: self._exactly(file, offset, length), file.size).fetch
+
+    def open_each(self, files: Iterable[Entry]) -> Iterator[Opening]:
+        def prefetch(file: Entry) -> bytes | None:
+            return self._exactly(file, 0, file.size) if 0 < file.size <= _PREFETCH_BYTES else None
+
+        for file, content in ahead(prefetch, files, weigh=lambda file: file.size / _PREFETCH_BYTES):
+            yield self._open_prefetched(file, content)
+
+    @contextmanager
+    def _open_prefetched(self, file: Entry, content: Future[bytes | None]) -> Iterator[Fetch]:
+        if data := content.result():
+            yield lambda offset, length: data[offset : offset + length]
+        else:
+            with self.open(file) as fetch:
+                yield fetch
+
+    def _exactly(self, file: Entry, offset: int, length: int) -> bytes:
+        data = self.download(file, offset, length)
+        if len(data) != length:
+            raise OSError(f"{file.path} is not the size that it was listed with")
+        return data
+
+
+def ahead(
+    work: Callable[[Item], Result], items: Iterable[Item], weigh: Callable[[Item], float] = lambda _: 0
+) -> Iterator[tuple[Item, Future[Result]]]:
+    """Yield each item in order, while threads work on the next ones, up to a total weight of 1."""
+    started: deque[tuple[Item, Future[Result]]] = deque()
+    load = 0.0
+    threads = ThreadPoolExecutor(REQUESTS_AT_ONCE)
+    try:
+        for item in items:
+            load += weigh(item)
+            while started and (load > 1 or len(started) >= 2 * REQUESTS_AT_ONCE):
+                load -= weigh(started[0][0])
+                yield started.popleft()
+            started.append((item, threads.submit(work, item)))
+        while started:
+            yield started.popleft()
+    finally:
+        threads.shutdown(wait=False, cancel_futures=bool(started))
+
+
+def _is_visible(entry: Entry, below: int) -> bool:
+    """Consoles make empty objects that end in a slash, to stand for folders."""
+    return "/." not in entry.path[below:] and not entry.path.endswith("/")
