@@ -163,7 +163,7 @@ def _look(path: str, real: str | None = None) -> tuple[Entry | None, bool]:
 
 def _children(folder: str) -> list[os.DirEntry[str]]:
     try:
-        with os.scandir(f"{folder}/") as listing:
+        with os.scandir(folder if "/" in folder else f"{folder}/") as listing:
             return list(listing)
     except OSError as error:
         if error.errno not in _ABSENT:
