@@ -8,6 +8,10 @@ MEMBER_MARK = "!/"
 IN_MEMORY_BYTES = 4 << 20
 
 
+class Retracted(Exception):
+    """Packed data failed its check. Drop what the file gave, and read it again as not `retractable`."""
+
+
 @dataclass(frozen=True)
 class Fault:
     """Why a source ends before it should."""
@@ -27,6 +31,8 @@ class Source:
     streamed: bool = False
     """Whether reaching an offset means unpacking all that comes before it."""
     fault: Fault | None = None
+    retractable: bool = False
+    """Whether the caller can take back all that it was given of this file, so that checks may come last."""
 
     @classmethod
     def of(cls, name: str, data: bytes, fault: Fault | None = None) -> Self:
