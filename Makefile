@@ -72,7 +72,7 @@ test-cluster: $(CLUSTER)/venv/ready $(CLUSTER)/flink/job-server.jar $(CLUSTER)/f
 # A plain install, as users have it: with its bytecode, and without the tests' pandas, which Beam would load.
 bench:
 	$(PYTHON) -m venv build/bench-venv
-	rm -rf build/lib.* && build/bench-venv/bin/pip install --quiet --disable-pip-version-check -c constraints.txt . duckdb
+	rm -rf build/lib.* && build/bench-venv/bin/pip install --quiet --disable-pip-version-check -c constraints.txt . duckdb polars wordfreq
 	build/bench-venv/bin/python -m benchmarks.speed $(ARGS)
 
 accuracy: .venv/ready

@@ -35,14 +35,19 @@ class Source:
     """Whether the caller can take back all that it was given of this file, so that checks may come last."""
 
     @classmethod
-    def of(cls, name: str, data: bytes, fault: Fault | None = None) -> Self:
-        return cls(name, len(data), lambda offset, length: data[offset : offset + length], fault=fault)
+    def of(cls, name: str, data: bytes, fault: Fault | None = None, retractable: bool = False) -> Self:
+        return cls(name, len(data), lambda offset, length: data[offset : offset + length], False, fault, retractable)
 
     def part(self, name: str, start: int, size: int, fault: Fault | None = None) -> "Source":
-        return Source(name, size, lambda offset, length: self.fetch(start + offset, length), self.streamed, fault)
+        def fetch(offset: int, length: int) -> bytes:
+            return self.fetch(start + offset, length)
+
+        return Source(name, size, fetch, self.streamed, fault, self.retractable)
 
     def loaded_if_small(self) -> "Source":
-        return Source.of(self.name, self.read(0, self.size), self.fault) if self.size <= IN_MEMORY_BYTES else self
+        if self.size > IN_MEMORY_BYTES:
+            return self
+        return Source.of(self.name, self.read(0, self.size), self.fault, self.retractable)
 
     def read(self, offset: int, length: int) -> bytes:
         length = min(length, self.size - offset)

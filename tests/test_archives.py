@@ -4,16 +4,24 @@ import io
 import itertools
 import lzma
 import random
+import struct
 import tarfile
+import tracemalloc
 import zipfile
+import zlib
+from types import SimpleNamespace
 from unittest import mock
 
+import inflate64
 import pytest
 import zstandard
 from support import CHINESE, GERMAN, JAPANESE, lines_of, read
 from utf8_beam.decoding.archives import expansion
+from utf8_beam.decoding.archives.compression import DEFLATE64, decompress
+from utf8_beam.decoding.archives.members import MemberNames
 from utf8_beam.decoding.archives.unpack import unpack
-from utf8_beam.decoding.source import Source
+from utf8_beam.decoding.reasons import Reason
+from utf8_beam.decoding.source import Retracted, Source
 
 COMPRESSORS = [gzip.compress, bz2.compress, lzma.compress, zstandard.ZstdCompressor(write_checksum=True).compress]
 NUMBERS = [f"{number},{random.Random(number).random()}" for number in range(12_000)]
@@ -175,3 +183,186 @@ def test_a_failed_read_is_never_taken_for_corruption(pack):
         else:
             assert (found, next(calls) <= at) == ([b"one\n", b"two\n"], True)
             break
+
+
+def hand_zipped(name, stored, content, method, extra=b""):
+    """A zip of one member, for what zipfile cannot write."""
+    shared = struct.pack(
+        "<HHH4xLLLHH", 20, 0, method, zlib.crc32(content), len(stored), len(content), len(name), len(extra)
+    )
+    local = b"PK\x03\x04" + shared + name + extra + stored
+    entry = b"PK\x01\x02\x14\x00" + shared + bytes(14) + name + extra
+    return local + entry + b"PK\x05\x06" + struct.pack("<4xHHLLH", 1, 1, len(entry), len(local), 0)
+
+
+def deflate64(data):
+    deflater = inflate64.Deflater()
+    return deflater.deflate(data) + deflater.flush()
+
+
+METHODS = {
+    0: bytes,
+    8: lambda data: zlib.compress(data, wbits=-15),
+    9: deflate64,
+    12: bz2.compress,
+    93: zstandard.ZstdCompressor(write_checksum=False).compress,
+    95: lambda data: lzma.compress(data, check=lzma.CHECK_NONE),
+}
+
+
+def unpacked(data, retractable=False):
+    """Return each source's name with its content, or with the reason why it was refused."""
+    return [
+        (each.name, each.read(0, each.size)) if isinstance(each, Source) else (each.source.name, each.why.reason)
+        for each in unpack(Source.of("in", data, retractable=retractable))
+    ]
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_no_flipped_bit_of_a_zip_gives_wrong_bytes_or_silence(method):
+    content = lines_of(NUMBERS[:12])
+    packed = hand_zipped(b"a", METHODS[method](content), content, method)
+    assert unpacked(packed) == [("in!/a", content)]
+    for bit in range(32, 8 * len(packed)):
+        damaged = bytearray(packed)
+        damaged[bit // 8] ^= 1 << bit % 8
+        found = [each for _, each in unpacked(bytes(damaged))]
+        assert all(each == content or isinstance(each, Reason) for each in found), bit
+
+
+def test_deflate64_with_its_long_matches():
+    content = b"a line that comes again\n" + b"x" * 40_000 + b"\na line that comes again\n"
+    start = "e5deb10d80201000c09e297eb58f214aa25848e1f84cc000e46e92cbb85baf31ae1c71bc4ffd22cf6cbdfc3c"
+    packed = bytes.fromhex(start + "1e8fc7e3f1783c" * 19 + "1e6f0765158b9b")  # as 7-Zip packs it
+    assert unpacked(hand_zipped(b"a", packed, content, 9)) == [("in!/a", content)]
+
+
+def test_deflate64_does_not_keep_its_input():
+    packed = deflate64(LARGE[: 1 << 20])
+    tracemalloc.start()
+    size = sum(map(len, decompress(Source.of("in", packed), DEFLATE64)))
+    kept, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert (size, kept < len(packed) / 10) == (1 << 20, True)
+
+
+def test_zstd_with_a_long_window():
+    long = zstandard.ZstdCompressionParameters(window_log=31, enable_ldm=True)
+    stream = zstandard.ZstdCompressor(compression_params=long).compressobj()
+    packed = stream.compress(b"one\n") + stream.flush(zstandard.COMPRESSOBJ_FLUSH_BLOCK) + stream.flush()
+    assert zstandard.get_frame_parameters(packed).window_size == 2 << 30
+    assert read(packed).texts == ["one"]
+
+
+def test_joined_zips():
+    data = zipped({"a": b"1\n", "b": b"2\n"}) + zipped({}) + b"\r\n" + zipped({"a": b"3\n"}) + bytes(100)
+    assert unpacked(data) == [("in!/a", b"1\n"), ("in!/b", b"2\n"), ("in!/a (2)", b"3\n")]
+
+
+def without_first_entry(data):
+    start, second, end = data.index(b"PK\x01\x02"), data.rindex(b"PK\x01\x02"), data.index(b"PK\x05\x06")
+    return data[:start] + data[second:end] + b"PK\x05\x06" + struct.pack("<4xHHLLH", 1, 1, end - second, start, 0)
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        zipped({"a": b"kept\n"}) + b"a lost line\n",
+        zipped({"b": b"x\n"})[:-30] + b"a lost line\n" + zipped({"a": b"kept\n"}),
+        zipped({}) + b"a lost line\n" + zipped({"a": b"kept\n"}),
+        without_first_entry(zipped({"b": b"a lost line\n", "a": b"kept\n"}, zipfile.ZIP_STORED)),
+        tarred({"a": b"kept\n"}) + b"a lost line\n",
+    ],
+    ids=["after a zip", "a cut zip first", "between zips", "unlisted member", "after a tar"],
+)
+def test_bytes_that_belong_to_no_member_are_a_dead_letter(data):
+    result = read(data)
+    assert (result.texts, result.reasons) == (["kept"], ["corrupt_archive"])
+    assert b"a lost line\n" in result.dead[0].raw
+
+
+@pytest.mark.parametrize("force_zip64", [False, True])
+def test_a_zip_that_was_written_to_a_pipe_has_no_stray_bytes(force_zip64):
+    out = io.BytesIO()
+    pipe = SimpleNamespace(write=out.write, flush=out.flush)
+    with (
+        mock.patch.object(zipfile, "ZIP64_LIMIT", 0 if force_zip64 else 1 << 30),
+        zipfile.ZipFile(pipe, "w") as archive,
+    ):
+        archive.comment = b"made last night"
+        for name in ("folder/", "folder/a", "b"):
+            archive.writestr(name, b"" if name.endswith("/") else b"x\n")
+    assert (b"PK\x06\x06" in out.getvalue()) == force_zip64
+    assert unpacked(out.getvalue()) == [("in!/folder/a", b"x\n"), ("in!/b", b"x\n")]
+
+
+@pytest.mark.parametrize(("stands_for", "expected"), [(b"??.txt", "in!/订单.txt"), (b"renamed", "in!/??.txt")])
+def test_a_zips_unicode_path_field(stands_for, expected):
+    field = struct.pack("<BL", 1, zlib.crc32(stands_for)) + "订单.txt".encode()
+    data = hand_zipped(b"??.txt", b"x\n", b"x\n", 0, struct.pack("<HH", 0x7075, len(field)) + field)
+    assert unpacked(data) == [(expected, b"x\n")]
+
+
+def zstd_with_dictionary():
+    dictionary = zstandard.train_dictionary(1000, [line.encode() for line in NUMBERS[:1000]])
+    return zstandard.ZstdCompressor(dict_data=dictionary).compress(lines_of(NUMBERS[:9]))
+
+
+@pytest.mark.parametrize(
+    ("data", "name"),
+    [
+        (hand_zipped(b"a", b"?", b"x", 98), "PPMd"),
+        (hand_zipped(b"a", b"?", b"x", 6), "Implode"),
+        (b"PK\x07\x08" + zipped({"a": lines_of(NUMBERS)})[:9000], "split zip"),
+        (lzma.compress(b"x\n", lzma.FORMAT_ALONE), ".lzma"),
+        (b"\x1f\x9d\x90a\xc4\x8c\x01", "compress"),
+        (b"7z\xbc\xaf\x27\x1c\x00\x04", "7z"),
+        (zstd_with_dictionary(), "dictionary"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_packing_that_cannot_be_read_is_named(data, name):
+    (letter,) = read(data).dead
+    assert name in letter.detail
+    assert "corrupt" not in letter.reason + letter.detail
+
+
+def test_repeated_names_take_one_step_each():
+    names = MemberNames(Source.of("in", b""))
+    assert [names.take(name) for name in ("a", "a (2)", "a", "a", "a (3)")] == [
+        f"in!/a{copy}" for copy in ("", " (2)", " (3)", " (4)", " (3) (2)")
+    ]
+    assert [names.take("b") for _ in range(200_000)][-1] == "in!/b (200000)"  # hours, if each starts again at 2
+
+
+LARGE = random.Random(1).randbytes(2_500_000).hex("\n", 20).encode()
+FAST_PACKS = {
+    "gzip": lambda data: gzip.compress(data, 1),
+    "zstd": zstandard.ZstdCompressor(write_checksum=True).compress,
+    "xz": lambda data: lzma.compress(data, preset=0),
+    "zip": lambda data: zipped({"a": data}, zipfile.ZIP_STORED),
+    "tar.gz": lambda data: gzip.compress(tarred({"a": b"first\n", "b": data * 2, "c": b"last\n"}), 1),
+}
+
+
+@pytest.mark.parametrize("kind", FAST_PACKS)
+def test_a_retractable_file_is_unpacked_once_and_retracted_if_it_fails_its_check(kind):
+    packed, fetched = FAST_PACKS[kind](LARGE), []
+
+    def fetch(offset, length):
+        fetched.append(length)
+        return packed[offset : offset + length]
+
+    sources = unpack(Source("in", len(packed), fetch, retractable=True))
+    steps = [each.read(at, 1 << 20) for each in sources for at in range(0, each.size, 1 << 20)]
+    assert b"".join(steps) == b"".join(content for _, content in unpacked(packed))
+    assert sum(fetched) < 1.1 * len(packed)
+    with pytest.raises(Retracted):
+        unpacked(packed[:-999] + bytes([packed[-999] ^ 1]) + packed[-998:], retractable=True)
+
+
+def test_a_false_claim_of_size_is_retracted_or_never_believed():
+    large, small = FAST_PACKS["gzip"](LARGE), FAST_PACKS["gzip"](b"one\n")
+    with pytest.raises(Retracted):
+        unpacked(small + large, retractable=True)
+    assert unpacked(large + small, retractable=True) == [("in", LARGE + b"one\n")]

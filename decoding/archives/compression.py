@@ -1,67 +1,110 @@
-"""Decompresses gzip, bzip2, xz and zstd streams, and notices every way in which they can end badly."""
+"""Decompresses streams, and notices every way in which they can end badly."""
 
 import bz2
 import lzma
 import re
-import zlib
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import zstandard
+from zlib_ng import zlib_ng
 
+from ..reasons import Reason
 from ..source import Source
 
 _CHUNK_BYTES = 1 << 20
 _INPUT_BYTES = 256 << 10
-_ZSTD_INPUT_BYTES = 1 << 10  # zstd cannot cap its output, but this much input yields 32 MB at most
-_XZ_MEMORY_BYTES = 256 << 20
+_UNCAPPED_INPUT_BYTES = 1 << 10  # for a codec that cannot cap its output; this much yields 32 MB at most
+_WINDOW_BYTES = 2 << 30  # the most that `zstd --long` or xz can ask for
+_ERRORS: tuple[type[Exception], ...] = (zlib_ng.error, OSError, ValueError, lzma.LZMAError, zstandard.ZstdError)
+_UNSUPPORTED = re.compile("Dictionary mismatch|too much memory|Memory usage limit|[Uu]nsupported (?:options|integrity)")
 
-_FORMATS: dict[str, tuple[bytes, Callable[[], Any]]] = {
-    "gzip": (rb"\x1f\x8b", lambda: zlib.decompressobj(wbits=31)),
-    "bzip2": (rb"BZh[1-9](?:1AY&SY|\x17rE8P\x90|1?A?Y?&?S?$)", bz2.BZ2Decompressor),
-    "xz": (rb"\xfd7zXZ", lambda: lzma.LZMADecompressor(lzma.FORMAT_XZ, _XZ_MEMORY_BYTES)),
-    "zstd": (
-        rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18",
-        lambda: zstandard.ZstdDecompressor().decompressobj(),
-    ),
+
+class Codec(NamedTuple):
+    name: str
+    new_stream: Callable[[], Any]
+    caps_output: bool = True
+    is_raw: bool = False
+    """A raw stream has no check of its own and may have no end mark, so its container must check it."""
+
+
+class _Deflate64:
+    def __init__(self) -> None:
+        from inflate64 import Inflater
+
+        self._inflater, self.eof = Inflater(), False
+        self._input = memoryview(b"")
+
+    def decompress(self, data: bytes) -> bytes:
+        # inflate64 never lets go of an input, so it is given the same one, refilled.
+        if len(data) != len(self._input):
+            self._input = memoryview(bytearray(len(data)))
+        self._input[:] = data
+        content = bytes(self._inflater.inflate(self._input))
+        self.eof = self._inflater.eof
+        return content
+
+
+GZIP = Codec("gzip", lambda: zlib_ng.decompressobj(wbits=31))
+BZIP2 = Codec("bzip2", bz2.BZ2Decompressor)
+XZ = Codec("xz", lambda: lzma.LZMADecompressor(lzma.FORMAT_XZ, _WINDOW_BYTES))
+ZSTD = Codec("zstd", lambda: zstandard.ZstdDecompressor(max_window_size=_WINDOW_BYTES).decompressobj(), False)
+DEFLATE = Codec("deflate", lambda: zlib_ng.decompressobj(wbits=-15), is_raw=True)
+DEFLATE64 = Codec("Deflate64", _Deflate64, caps_output=False, is_raw=True)
+LZMA = Codec("LZMA", lambda: lzma.LZMADecompressor(lzma.FORMAT_ALONE, _WINDOW_BYTES), is_raw=True)
+
+_SIGNATURES = {
+    rb"\x1f\x8b": GZIP,
+    rb"BZh[1-9](?:1AY&SY|\x17rE8P\x90|1?A?Y?&?S?$)": BZIP2,
+    rb"\xfd7zXZ": XZ,
+    rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18": ZSTD,
 }
-_SIGNATURE = re.compile(b"|".join(b"(?P<%b>%b)" % (name.encode(), sign) for name, (sign, _) in _FORMATS.items()))
+_SIGNATURE = re.compile(b"|".join(b"(%b)" % signature for signature in _SIGNATURES))
 
 
 class Broken(Exception):
     """Unpacking failed. The first `sound` bytes of output can be trusted; None means all so far."""
 
-    def __init__(self, reason: str, detail: str, sound: int | None = None, unread: int = 0) -> None:
+    def __init__(self, reason: Reason, detail: str, sound: int | None = None, unread: int = 0) -> None:
         super().__init__(detail)
         self.reason, self.detail, self.sound, self.unread = reason, detail, sound, unread
 
 
-def compression_of(head: bytes) -> str | None:
+def codec_of(head: bytes) -> Codec | None:
     found = _SIGNATURE.match(head)
-    return found.lastgroup if found else None
+    return list(_SIGNATURES.values())[found.lastindex - 1] if found and found.lastindex else None
 
 
-def decompress(source: Source, kind: str) -> Iterator[bytes]:
+def decompress(source: Source, codec: Codec) -> Iterator[bytes]:
     """Yield the content of all streams in `source`, or raise Broken."""
-    stream: Any = None
+    stream = codec.new_stream() if codec.is_raw else None
     produced = verified = stream_start = 0
-    for end, data in _pieces(source, _ZSTD_INPUT_BYTES if kind == "zstd" else _INPUT_BYTES):
+    for end, data in _pieces(source, _INPUT_BYTES if codec.caps_output else _UNCAPPED_INPUT_BYTES):
         while data := data if stream else data.lstrip(b"\x00"):  # tapes and xz pad between streams
             if not stream:
-                stream, stream_start = _FORMATS[kind][1](), end - len(data)
+                stream, stream_start = codec.new_stream(), end - len(data)
             try:
-                for chunk in _feed(stream, kind, data):
+                for chunk in _feed(stream, data) if codec.caps_output else [stream.decompress(data)]:
                     produced += len(chunk)
                     yield chunk
-            except (zlib.error, OSError, lzma.LZMAError, zstandard.ZstdError) as error:
+            except _ERRORS as error:
                 # A checksum comes last, so nothing in this stream can be trusted.
-                detail = f"The {kind} data from byte {stream_start} on is corrupt ({error}). Ask for a new copy."
-                raise Broken("corrupt_archive", detail, verified, source.size - stream_start) from None
+                reason, detail = _explain(error, f"The {codec.name} data from byte {stream_start} on")
+                raise Broken(reason, detail, verified, source.size - stream_start) from None
             data = b""
             if stream.eof:
+                if codec.is_raw:
+                    return
                 data, verified, stream = stream.unused_data, produced, None
-    if stream:
-        raise Broken("truncated_archive", f"The {kind} data breaks off before its end. Ask for a new copy.")
+    if stream and not codec.is_raw:
+        raise Broken(Reason.TRUNCATED_ARCHIVE, f"The {codec.name} data breaks off before its end. Ask for a new copy.")
+
+
+def _explain(error: Exception, subject: str) -> tuple[Reason, str]:
+    if _UNSUPPORTED.search(str(error)):
+        detail = f"{subject} needs a dictionary, a filter or a window that is not supported ({error}). Unpack it first."
+        return Reason.UNSUPPORTED_MEMBER, detail
+    return Reason.CORRUPT_ARCHIVE, f"{subject} is corrupt ({error}). Ask for a new copy."
 
 
 def _pieces(source: Source, size: int) -> Iterator[tuple[int, bytes]]:
@@ -71,10 +114,7 @@ def _pieces(source: Source, size: int) -> Iterator[tuple[int, bytes]]:
             yield offset + min(at + size, len(data)), data[at : at + size]
 
 
-def _feed(stream: Any, kind: str, data: bytes) -> Iterator[bytes]:
-    if kind == "zstd":
-        yield stream.decompress(data)
-        return
+def _feed(stream: Any, data: bytes) -> Iterator[bytes]:
     while not stream.eof and (chunk := stream.decompress(data, _CHUNK_BYTES)):
         yield chunk
-        data = stream.unconsumed_tail if kind == "gzip" else b""
+        data = getattr(stream, "unconsumed_tail", b"")  # bz2 and lzma keep theirs

@@ -1,12 +1,15 @@
-"""Checks packed data from end to end, within limits, before any of it is believed."""
+"""Checks packed data from end to end, within limits, before any of it is believed for good."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 from ..errors import Rejected
-from ..source import IN_MEMORY_BYTES, Fault, Source
+from ..reasons import Reason
+from ..source import IN_MEMORY_BYTES, Fault, Retracted, Source
 from .compression import Broken
-from .streams import Replayed
+from .streams import Chunks, Replayed
 
 MAX_DEPTH = 8
 MAX_MEMBERS = 1_000_000
@@ -33,15 +36,22 @@ class Budget:
         self._members -= members
         self.require(0)
 
+    def allows(self, size: int) -> bool:
+        return size <= self._bytes and self._members >= 0
+
     def require(self, size: int) -> None:
-        if size > self._bytes or self._members < 0:
+        if not self.allows(size):
             limit = f"{MAX_MEMBERS:,} members" if self._members < 0 else f"{self._limit:,} bytes"
             detail = f"This unpacks to more than the limit of {limit}. If that is right, unpack it first."
-            raise Rejected("archive_limit", detail)
+            raise Rejected(Reason.ARCHIVE_LIMIT, detail)
 
 
-def expand(stored: Source, chunks: Callable[[], Iterator[bytes]], budget: Budget) -> Source | Refusal:
-    """Unpack once, to learn the size and whether the checksums hold. Only small content is kept."""
+def expand(stored: Source, chunks: Chunks, budget: Budget, claimed: int | None) -> Source | Refusal:
+    """Unpack as it is read if rows can be taken back. Otherwise unpack it first, keeping only small content."""
+    if stored.retractable and not stored.fault and claimed and claimed > IN_MEMORY_BYTES and budget.allows(claimed):
+        budget.spend(claimed)
+        fetch = Replayed(partial(_as_claimed, chunks, claimed)).fetch
+        return Source(stored.name, claimed, fetch, streamed=True, retractable=True)
     size, kept, fault = 0, [], stored.fault
     try:
         for chunk in chunks():
@@ -57,5 +67,28 @@ def expand(stored: Source, chunks: Callable[[], Iterator[bytes]], budget: Budget
             return Refusal(stored, Rejected(broken.reason, broken.detail))
         fault = Fault(broken.reason, broken.detail, broken.unread)
     if size <= IN_MEMORY_BYTES:
-        return Source.of(stored.name, b"".join(kept)[:size], fault)
-    return Source(stored.name, size, Replayed(chunks).fetch, streamed=True, fault=fault)
+        return Source.of(stored.name, b"".join(kept)[:size], fault, stored.retractable)
+    return Source(stored.name, size, Replayed(partial(_until_broken, chunks)).fetch, True, fault, stored.retractable)
+
+
+def _as_claimed(chunks: Chunks, size: int) -> Iterator[bytes]:
+    """Hold back the last chunk until every check has passed, so that whoever reads the end can trust it all."""
+    last = b""
+    try:
+        for chunk in filter(None, chunks()):
+            if (size := size - len(chunk)) < 0:
+                break
+            if size:
+                yield chunk
+            last = chunk
+    except Broken:
+        raise Retracted from None
+    if size:
+        raise Retracted
+    yield last
+
+
+def _until_broken(chunks: Chunks) -> Iterator[bytes]:
+    """The first unpacking has already reported any damage."""
+    with suppress(Broken):
+        yield from chunks()

@@ -1,0 +1,112 @@
+"""Gives a tar's members as sources, in one pass where it can: the tar may be a stream."""
+
+import tarfile
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import IO, cast
+
+from ..errors import Rejected
+from ..names import readable_names
+from ..reasons import Reason
+from ..source import Fault, Source
+from .expansion import Budget, Refusal
+from .members import MemberNames, stray_bytes
+from .streams import SourceFile
+
+_CONTINUED = b"M"  # GNU: the rest of a file from the volume before
+_GNU_LISTINGS = (b"D", b"V", b"N")
+_MEMBERS_BEFORE_COUNTING = 10_000
+
+
+def is_tar(head: bytes) -> bool:
+    if b"\x00" not in head:
+        return False
+    with suppress(tarfile.HeaderError):
+        # tarfile reads a blank checksum as 0, which other data can add up to by chance.
+        if tarfile.TarInfo.frombuf(head[: tarfile.BLOCKSIZE], "utf-8", "surrogateescape").chksum:
+            return True
+    return head[257:263] in (b"ustar\x00", b"ustar ")
+
+
+def tar_members(source: Source, languages: tuple[str, ...], budget: Budget) -> Iterator[Source | Refusal]:
+    listing, names, reached = _Listing(source, budget), MemberNames(source), 0
+    cut = source.fault or Fault(Reason.TRUNCATED_ARCHIVE, "The tar archive breaks off here. Ask for a new copy.")
+    try:
+        for member, written in _with_names(listing.files(), languages, source.streamed):
+            stored = sum(length for _, length in cast(list[tuple[int, int]], member.sparse or [(0, member.size)]))
+            start = min(member.offset_data, source.size)
+            part = source.part(names.take(written.removeprefix("./")), start, max(0, min(stored, source.size - start)))
+            reached = start + part.size
+            if member.issparse():
+                yield Refusal(part, Rejected(Reason.UNSUPPORTED_MEMBER))
+            elif member.type == _CONTINUED:
+                detail = "This is the rest of a file that starts in another tar volume. Unpack them first."
+                yield Refusal(part, Rejected(Reason.UNSUPPORTED_MEMBER, detail))
+            elif part.size < member.size:
+                yield source.part(part.name, start, part.size, cut).loaded_if_small()
+                return
+            else:
+                yield part.loaded_if_small()
+    except Rejected as why:
+        yield Refusal(source.part(source.name, reached, source.size - reached), why)
+        return
+    end = listing.goes_wrong_at
+    if end is not None and source.size - end >= tarfile.BLOCKSIZE:
+        detail = f"The tar header at byte {end} is corrupt, so nothing after it can be read. Ask for a new copy."
+        yield Refusal(source.part(source.name, end, source.size - end), Rejected(Reason.CORRUPT_ARCHIVE, detail))
+    elif end is not None and listing.has_ended and not source.fault:
+        yield from stray_bytes(source, end, source.size, names)
+    elif end is not None and end < source.size:
+        yield Refusal(source.part(source.name, end, source.size - end), Rejected(cut.reason, cut.detail))
+    elif end is not None or source.fault:
+        yield Source.of(source.name, b"", cut)
+
+
+class _Listing:
+    """tarfile takes a bad header for the end, and stops at the first of several joined archives."""
+
+    def __init__(self, source: Source, budget: Budget) -> None:
+        self._source, self._budget = source, budget
+        self.goes_wrong_at: int | None = None
+        self.has_ended = False
+        """Whether an end mark came just before it went wrong."""
+
+    def files(self) -> Iterator[tarfile.TarInfo]:
+        file, start = SourceFile(self._source), 0
+        while True:
+            end = file.seek(start)
+            for member, end in _headers(file):  # noqa: B007
+                self._budget.spend(members=1)
+                # POSIX has a member of an unknown type read as a file.
+                if member.isfile() or member.type not in (*tarfile.SUPPORTED_TYPES, *_GNU_LISTINGS):
+                    yield member
+            after = end
+            while (block := self._source.read(after, tarfile.BLOCKSIZE)) and not block.strip(b"\x00"):
+                after += len(block)
+            if after == end:
+                self.goes_wrong_at, self.has_ended = min(end, self._source.size), 0 < start == end
+            if after == end or after >= self._source.size:
+                return
+            start = after
+
+
+def _headers(file: SourceFile) -> Iterator[tuple[tarfile.TarInfo, int]]:
+    """Yield each member with where it ends."""
+    with suppress(tarfile.TarError, ValueError):
+        archive = tarfile.TarFile(fileobj=cast(IO[bytes], file), encoding="utf-8")
+        while (member := archive.next()) and archive.offset > member.offset:  # a negative size would lead back
+            yield member, archive.offset
+
+
+def _with_names(
+    members: Iterator[tarfile.TarInfo], languages: tuple[str, ...], is_stream: bool
+) -> Iterator[tuple[tarfile.TarInfo, str]]:
+    """List a stream ahead only to judge its legacy names together, or to refuse too many members early."""
+    rest = []
+    for number, member in enumerate(members):
+        if not is_stream or number == _MEMBERS_BEFORE_COUNTING or not member.name.isprintable():
+            rest = [member, *members]
+            break
+        yield member, member.name
+    written = [member.name.encode("utf-8", "surrogateescape") for member in rest]
+    yield from zip(rest, readable_names(written, languages), strict=True)
