@@ -13,6 +13,7 @@ from .formats.registry import FORMATS, Format
 from .labels import codec_name
 
 PERCENT_MODES = ("text", "all", "form", "off")
+_MOST_LAYERS = 8
 _DELIMITER_NAMES = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "pipe": "|", "space": " "}
 
 
@@ -26,6 +27,8 @@ class Options:
     percent: str = "text"
     percent_charset: str | None = None
     percent_columns: tuple[str, ...] = ()
+    percent_layers: int = 1
+    backslash_escapes: bool = False
     repair: bool = False
     delimiter: str | None = None
     skip_rows: int | None = None
@@ -114,9 +117,10 @@ def _delimiter(value: object) -> str:
     return char
 
 
-def _count(value: object) -> int:
-    if not str(value).isdecimal():
-        raise SettingsError(f"expected a whole number, zero or more, not {value!r}")
+def _count(value: object, least: int = 0, most: int = 1 << 62) -> int:
+    if not str(value).isdecimal() or not least <= int(str(value)) <= most:
+        span = f"from {least} to {most:,}" if most < 1 << 62 else f"{least or 'zero'} or more"
+        raise SettingsError(f"expected a whole number, {span}, not {value!r}")
     return int(str(value))
 
 
@@ -127,6 +131,8 @@ _PARSERS: dict[str, Any] = {
     "percent": lambda value: _choice(value, PERCENT_MODES),
     "percent_charset": lambda value: codec_name(str(value)),
     "percent_columns": _names,
+    "percent_layers": lambda value: _count(value, least=1, most=_MOST_LAYERS),
+    "backslash_escapes": parse_switch,
     "repair": parse_switch,
     "delimiter": _delimiter,
     "skip_rows": _count,

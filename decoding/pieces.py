@@ -39,10 +39,14 @@ class Piece:
         return self.section is not None
 
 
-def cut(file: Source, options: Options, members: MemberOptions | None = None) -> list[Piece]:
-    """Return pieces that tile the file and can be read apart; just one if it must be read in one go."""
+def cut(file: Source, options: Options, members: MemberOptions | None = None, can_retract: bool = False) -> list[Piece]:
+    """Return pieces that tile the file and can be read apart; just one if it must be read in one go.
+
+    A table is cut only for a caller who `can_retract` its rows and read it whole, should an account say `needs_whole`.
+    """
     whole = [Piece(options, 0, file.size, members)]
-    if file.size <= RANGE_BYTES or not options.kind.can_be_cut or is_packed(file):
+    can_be_cut = options.kind.can_be_cut and (can_retract or not options.kind.is_table)
+    if file.size <= RANGE_BYTES or not can_be_cut or is_packed(file):
         return whole
     section, *others = find_sections(file, options)
     if others or section.verdict.encoding == BINARY:

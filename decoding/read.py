@@ -22,7 +22,7 @@ from .results import Account, DeadLetter, Item, Records
 from .sections import Section, find_sections
 from .source import Source
 
-__all__ = ["Item", "read_file", "read_piece", "read_source", "refuse", "table_headers"]
+__all__ = ["Item", "read_file", "read_piece", "read_source", "refuse", "sources_in", "table_headers"]
 
 _MAC_METADATA = re.compile(r"!/(?:.*/)?(?:__MACOSX/.*|\._[^/]*|\.DS_Store)$")
 
@@ -35,7 +35,7 @@ def read_piece(file: Source, piece: Piece) -> Iterator[Item]:
 
 def read_file(file: Source, options: Options, members: MemberOptions | None = None) -> Iterator[Item]:
     """Yield the rows and account of each source in a file. There is always at least one account."""
-    for source, chosen in _sources(file, options, members):
+    for source, chosen in sources_in(file, options, members):
         if isinstance(source, Refusal):
             yield from digesting(source.source, partial(refuse, why=source.why))
         else:
@@ -44,7 +44,7 @@ def read_file(file: Source, options: Options, members: MemberOptions | None = No
 
 def table_headers(file: Source, options: Options, members: MemberOptions | None = None) -> Iterator[list[str]]:
     """Yield the column names of each table in a file that has a row."""
-    for source, chosen in _sources(file, options, members):
+    for source, chosen in sources_in(file, options, members):
         if isinstance(source, Source):
             first = next(item for item in read_source(source, chosen) if not isinstance(item, DeadLetter))
             yield list(first.columns) if isinstance(first, Records) else first.header
@@ -88,9 +88,10 @@ def refuse(source: Source, why: Rejected) -> Iterator[Item]:
     yield account
 
 
-def _sources(
+def sources_in(
     file: Source, options: Options, members: MemberOptions | None
 ) -> Iterator[tuple[Source | Refusal, Options]]:
+    """Yield what a file holds, each with its options, less the members that are left out."""
     is_empty = True
     for source in unpack(file.loaded_if_small(), options.language):
         name = (source.source if isinstance(source, Refusal) else source).name

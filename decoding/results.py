@@ -15,6 +15,7 @@ from .reasons import Reason
 
 MAX_RECORD_BYTES = 64 << 20
 KEPT_OF_OVERSIZED = 64 << 10
+LINE_ENDS = ("", "\n", "\r\n", "\r")
 EXTRA_COLUMNS = "extra_columns"
 PROVENANCE_COLUMNS = ("source_file", "source_offset", "source_encoding", "text_flags")
 
@@ -42,6 +43,8 @@ class Records:
     encoding_codes: NDArray[np.uint8]
     """For each record, its place in `encodings`."""
     flags: NDArray[np.uint8]
+    line_ends: NDArray[np.uint8] | None = None
+    """For each record that is a line, the place in LINE_ENDS of what ended it."""
 
 
 class DeadLetter(NamedTuple):
@@ -52,11 +55,14 @@ class DeadLetter(NamedTuple):
     source_file: str
     source_offset: int
     source_encoding: str | None
+    place: range = range(0)
+    """Where the bad bytes are in `raw`, if that is known. It is for the report, and is not stored."""
 
     @classmethod
     def of(cls, why: Rejected, raw: bytes, source_file: str, offset: int, length: int | None = None) -> Self:
         length = len(raw) if length is None else length
-        return cls(raw[: kept_length(length)], length, why.reason.value, why.detail, source_file, offset, why.encoding)
+        kept = raw[: kept_length(length)]
+        return cls(kept, length, why.reason.value, why.detail, source_file, offset, why.encoding, why.place)
 
 
 Output = Records | DeadLetter
@@ -116,6 +122,8 @@ class Account:
     digest: int = 0
     head: int = 0
     is_range: bool = False
+    needs_whole: bool = False
+    """Set by a range that met something which changes how later ranges must be read."""
     is_measured: bool = True
     """False for rows that a user's pipeline hands us, whose source bytes we never saw."""
 
@@ -144,6 +152,7 @@ class Account:
         sums: dict[str, Any] = {total: getattr(self, total) + getattr(later, total) for total in totals}
         sums["doubts"] = list({doubt.kind: doubt for doubt in (*later.doubts, *self.doubts)}.values())
         sums |= {"digest": self.digest + later.digest, "head": self.head or later.head}
+        sums["needs_whole"] = self.needs_whole or later.needs_whole
         return replace(later if knows_more else self, **sums)
 
 

@@ -15,6 +15,8 @@ def add_detection_flags(parser: argparse.ArgumentParser) -> None:
 def add_text_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--percent", metavar="text|all|form|off", help="which %%XX escapes to decode (default: text)")
     parser.add_argument("--percent-charset", metavar="NAME", help="the escapes' encoding (default: detected)")
+    parser.add_argument("--percent-layers", metavar="N", help="how many times the text was escaped (default: 1)")
+    add_switch(parser, "--backslash-escapes", r"treat \xE4 as %%E4, as nginx writes it")
     add_switch(parser, "--repair", "undo reversible mojibake")
 
 

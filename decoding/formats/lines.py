@@ -24,7 +24,7 @@ def read_lines(
 ) -> Iterator[Output]:
     for block in blocks:
         if isinstance(block, Block):
-            yield from _line_records(decode_block(block, framing, judge), judge, account)
+            yield from _line_records(decode_block(block, framing, judge), framing, judge, account)
         else:
             yield from pass_over(block, judge, account)
 
@@ -38,11 +38,12 @@ def pass_over(gap: Hole | Oversized, judge: Judge, account: Account) -> Iterator
     yield account.count_dead(DeadLetter.of(why, gap.head, account.source_file, gap.offset, gap.length))
 
 
-def _line_records(lines: Lines, judge: Judge, account: Account) -> Iterator[Output]:
+def _line_records(lines: Lines, framing: Framing, judge: Judge, account: Account) -> Iterator[Output]:
     text, flags, rejected = lines.text, lines.flags, lines.rejected
     if decoded := decode_column(text, judge.escapes):
         text, flags, rejected = decoded.values, flags | decoded.flags, decoded.rejected | rejected
     starts, codes, lengths = lines.starts, lines.encoding_codes, lines.stops - lines.starts
+    ends = (lines.terminators // len(framing.newline) * (1 if framing.carriage_return else 3)).astype(np.uint8)
     terminators, boms, content = int(lines.terminators.sum()), sum(lines.boms.values()), int(lengths.sum())
     account.framing["terminator"] += terminators
     account.framing["bom"] += boms
@@ -56,8 +57,8 @@ def _line_records(lines: Lines, judge: Judge, account: Account) -> Iterator[Outp
         kept = np.arange(len(starts)) < lines.count()
         kept[list(rejected)] = False
         text, starts, codes, flags = only(text, kept), starts[kept], codes[kept], flags[kept]
-        content = int(lengths[kept].sum())
+        content, ends = int(lengths[kept].sum()), ends[kept]
     if len(starts):
         offsets = starts.astype(np.int64) + lines.block.offset
-        records = Records(account.source_file, {"text": text}, offsets, lines.encodings, codes, flags)
+        records = Records(account.source_file, {"text": text}, offsets, lines.encodings, codes, flags, ends)
         yield account.count_records(records, content)
