@@ -6,6 +6,9 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, partial
 
+from .additions import BIG5_ADDITIONS, GB18030_MOVES
+from .ebcdic import is_ebcdic
+
 ASCII_BYTES = bytes(range(0x80))
 
 # UTF-32LE comes first, because its BOM starts with UTF-16LE's.
@@ -16,12 +19,15 @@ BOMS = {
     "utf-16-le": codecs.BOM_UTF16_LE,
     "utf-16-be": codecs.BOM_UTF16_BE,
     "gb18030": "\ufeff".encode("gb18030"),
+    "utf-7": b"+/v8-",
 }
+_ANY_BOM = (*BOMS.values(), b"+/v")
+# Where another character shares the signature's run of base64, no byte is the signature's alone.
+_UTF7_SIGNATURE = re.compile(rb"\+/v(?:8-|[89+/][\w+/]{2,}[-\s,;.])")
 
 # Python's cp932 makes up private characters for the bytes A0, FD, FE and FF; browsers refuse them.
 _CP932_STRAYS = re.compile("[\uf8f0-\uf8f3]")
-# ETEN codes that Python's big5hkscs leaves out, because they repeat characters found elsewhere.
-_ETEN_REPEATS = {0xC6CF: "廴", 0xC6D3: "无", 0xC6D5: "癶", 0xC6D7: "隶", 0xC6DE: "〃", 0xC6DF: "仝"}
+_MOVED_IN_GB18030 = re.compile(f"[{''.join(map(chr, GB18030_MOVES))}]")
 # Python's cp950 puts these in C6A1-C7FC, in an order that no other software uses.
 _MISPLACED_ETEN = re.compile("[\u0401-\u0451\u2460-\u247d\u3005\u3041-\u30fe]")
 _BIG5_RUN = re.compile(rb"(\xc6[\xa1-\xfe]|\xc7.)|((?:[\x00-\x7f]|\xc6[^\xa1-\xfe]|[^\xc6\xc7].)++)", re.DOTALL)
@@ -37,11 +43,15 @@ def decode(data: bytes, encoding: str) -> str:
     if encoding == "iso2022_kr":
         return _decode_korean(data)
     text = data.decode(encoding, f"utf8_beam.{encoding}" if encoding in _VENDOR_CHARACTERS else "strict")
+    if encoding == "gb18030" and _MOVED_IN_GB18030.search(text):
+        return text.translate(GB18030_MOVES)
     if encoding == "cp932" and (stray := _CP932_STRAYS.search(text)):
         at = len(text[: stray.start()].encode(encoding))
         raise UnicodeDecodeError(encoding, data, at, at + 1, "unassigned byte")
-    if encoding == "utf-7" and re.search("[\ud800-\udfff]", text):
-        raise UnicodeDecodeError(encoding, data, 0, len(data), "half of a surrogate pair")
+    if encoding == "utf-7":
+        if re.search("[\ud800-\udfff]", text):
+            raise UnicodeDecodeError(encoding, data, 0, len(data), "half of a surrogate pair")
+        return text.removeprefix("\ufeff")
     return text
 
 
@@ -62,9 +72,14 @@ def decode_loosely(data: bytes, encoding: str) -> str:
 
 
 def bom_encoding(data: bytes) -> str | None:
+    if not data.startswith(_ANY_BOM):
+        return None
+    if _UTF7_SIGNATURE.match(data):
+        return "utf-7"
     return next((encoding for encoding, bom in BOMS.items() if data.startswith(bom)), None)
 
 
+@cache
 def unit_size(encoding: str) -> int:
     """Return the bytes per code unit; records start at multiples of it."""
     return {"utf-16": 2, "utf-32": 4}.get(encoding[:6], 1)
@@ -76,6 +91,8 @@ def is_stateful(encoding: str) -> bool:
 
 @cache
 def is_single_byte(encoding: str) -> bool:
+    if is_ebcdic(encoding):
+        return True
     decoder = codecs.getincrementaldecoder(encoding)
     return all(len(decoder("replace").decode(bytes([byte]))) == 1 for byte in range(256))
 
@@ -104,12 +121,8 @@ def _decode_big5(data: bytes) -> str:
     data.decode("cp950", "utf8_beam.cp950")  # raises with the true position
     # HKSCS has some of the same characters, so here they can be told apart only by their bytes.
     return "".join(
-        _eten(eten) if eten else other.decode("cp950", "utf8_beam.cp950") for eten, other in _BIG5_RUN.findall(data)
+        _hkscs(eten)[0] if eten else other.decode("cp950", "utf8_beam.cp950") for eten, other in _BIG5_RUN.findall(data)
     )
-
-
-def _eten(code: bytes) -> str:
-    return _ETEN_REPEATS.get(int.from_bytes(code)) or code.decode("big5hkscs")
 
 
 @cache
@@ -117,17 +130,17 @@ def _eten_corrections() -> dict[int, str]:
     codes = (
         code.to_bytes(2) for code in range(0xC6A1, 0xC7FD) if 0x40 <= code & 0xFF < 0x7F or 0xA0 < code & 0xFF < 0xFF
     )
-    return {ord(code.decode("cp950")): _eten(code) for code in codes}
+    return {ord(code.decode("cp950")): _hkscs(code)[0] for code in codes}
 
 
-def _gbk_euro(data: bytes) -> tuple[str, int]:
-    if data[0] != 0x80:
+def _one_byte(data: bytes, byte: int, char: str) -> tuple[str, int]:
+    if data[0] != byte:
         raise ValueError
-    return "€", 1
+    return char, 1
 
 
 def _hkscs(data: bytes) -> tuple[str, int]:
-    return data.decode("big5hkscs"), 2
+    return BIG5_ADDITIONS.get(data) or data.decode("big5hkscs"), 2
 
 
 def _jis_vendor(data: bytes, first: int) -> tuple[str, int]:
@@ -142,7 +155,8 @@ def _jis_vendor(data: bytes, first: int) -> tuple[str, int]:
 
 # Each takes the two bytes at an error, and returns their text and length or raises ValueError.
 _VENDOR_CHARACTERS: dict[str, Callable[[bytes], tuple[str, int]]] = {
-    "gb18030": _gbk_euro,
+    "gb18030": partial(_one_byte, byte=0x80, char="€"),
+    "cp1255": partial(_one_byte, byte=0xCA, char="\u05ba"),
     "cp950": _hkscs,
     "euc_jp": partial(_jis_vendor, first=0xA1),
     "iso2022_jp": partial(_jis_vendor, first=0x21),

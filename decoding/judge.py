@@ -13,8 +13,8 @@ from .options import Options
 from .results import Account
 from .sampling import search_region, take_sample
 from .source import Source
-from .text.percent import HIGH_ESCAPE, Escapes, judge_escapes
-from .text.transcode import is_surprising, transcode
+from .text.percent import HIGH_ESCAPE, Escapes, judge_escapes, other_signs, with_plain_signs
+from .text.transcode import Decoded, is_surprising, transcode
 
 _POOL_CHARACTERS = 200_000
 
@@ -57,7 +57,7 @@ class Judge:
     def escapes(self) -> Escapes:
         return Escapes(self.options, self._escapes_verdict)
 
-    def transcode(self, raw: bytes) -> tuple[str, str]:
+    def transcode(self, raw: bytes) -> Decoded:
         verdict = self.verdict
         if verdict.partial and not verdict.fallback and is_surprising(raw, verdict):
             verdict = self.late_verdict
@@ -102,9 +102,9 @@ class Judge:
 
     def _lines_with_escapes(self) -> str:
         def select(chunk: bytes) -> list[str]:
-            if "%".encode(self.verdict.encoding) not in chunk:
+            if not any(sign.encode(self.verdict.encoding) in chunk for sign in ("%", *other_signs(self.options))):
                 return []
-            text = decode_loosely(chunk, self.verdict.encoding)
+            text = with_plain_signs(decode_loosely(chunk, self.verdict.encoding), self.options)
             lines = text.replace("\r", "\n").split("\n") if HIGH_ESCAPE.search(text) else []
             return list(filter(HIGH_ESCAPE.search, lines))
 

@@ -6,6 +6,7 @@ from functools import lru_cache
 
 import webencodings
 
+from . import ebcdic  # noqa: F401  (it registers codecs)
 from .errors import SettingsError
 
 # Files labelled with the key are, in practice, written in the larger value.
@@ -38,7 +39,6 @@ _CODE_PAGES = {
     12000: "utf-32-le",
     12001: "utf-32-be",
     20127: "ascii",
-    20424: "cp424",
     20866: "koi8-r",
     20932: "euc_jp",
     20936: "gb2312",
@@ -54,7 +54,9 @@ _CODE_PAGES = {
     54936: "gb18030",
     65000: "utf-7",
     65001: "utf-8",
-} | {28590 + part: f"iso8859-{part}" for part in range(1, 17)}
+}
+_CODE_PAGES |= {28590 + part: f"iso8859-{part}" for part in range(1, 17)}
+_CODE_PAGES |= {20000 + page: f"cp{page}" for page in (273, 277, 278, 280, 284, 285, 297, 424, 871)}
 
 _IANA = {
     "csutf8": "utf-8",
@@ -64,7 +66,7 @@ _IANA = {
     "latin-9": "iso8859-15",
 }
 _NOT_CHARSETS = {"charmap", "idna", "punycode", "raw-unicode-escape", "undefined", "unicode-escape"}
-_NUMBERED = re.compile(r"(?:cp|ms|ibm|win|windows|x-cp)?[-_ ]?(\d{2,5})")
+_NUMBERED = re.compile(r"(?:cp|ccsid|ms|ibm|win|windows|x-cp)?[-_ ]?(\d{2,5})")
 _UCS = re.compile(r"(?:iso-10646-)?ucs[-_ ]?([24])[-_ ]?(le|be)?|utf[-_ ]?(16|32)[-_ ]?(le|be)?")
 
 

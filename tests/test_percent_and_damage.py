@@ -150,3 +150,20 @@ def test_a_long_run_of_escapes_takes_a_few_times_its_size(escapes, charset):
 def test_the_evidence_for_one_very_long_field_is_not_cut_within_an_escape():
     text = "".join(CHINESE) * 1200
     assert read(f"{quote(text, encoding='gbk')}\n".encode()).texts == [text]
+
+
+@pytest.mark.parametrize(
+    ("options", "written", "expected"),
+    [
+        ({"backslash_escapes": True}, r"/\xE4\xB8\xAD?a=\x22%C3%A9\xE4 5%", r"/中?a=\x22é\xE4 5%"),
+        ({"backslash_escapes": True}, r"C:\\xC3\\xA9", r"C:\\xC3\\xA9"),
+        ({"backslash_escapes": True}, r"/s?q=\xB2\xD6\xBF\xE2\xB7\xA2\xBB\xF5", "/s?q=仓库发货"),
+        ({"backslash_escapes": True, "percent": "all"}, r"\x22\xC3\xA9%20\x2541", '"é %41'),
+        ({}, r"/\xE4\xB8\xAD/%25C3%25A9", r"/\xE4\xB8\xAD/%25C3%25A9"),
+        ({"percent_layers": 2}, "/%25C3%25A9/%C3%A9/%2520/%25E4/%25u4E2D", "/é/é/%2520/%25E4/中"),
+        ({"percent_layers": 2, "percent": "all"}, "%25C3%25A9%2520%252541", "é %41"),
+        ({"percent_layers": 3}, "/%2525C3%2525A9", "/é"),
+    ],
+)
+def test_other_kinds_of_escape(options, written, expected):
+    assert read(lines_of([written]), **options).texts == [expected]

@@ -8,7 +8,7 @@
 #include <stdint.h>
 #include <string.h>
 
-enum { UTF8, UTF16_LE, UTF16_BE, SINGLE_BYTE, DOUBLE_BYTE };
+enum { UTF8, UTF16_LE, UTF16_BE, SINGLE_BYTE, DOUBLE_BYTE, EBCDIC };
 enum { LOW = 1, HIGH = 2, DOUBTFUL = 4 };
 enum { LARGE_BLOCK = 16384 }; /* for less, handing over the GIL costs more than it gains */
 enum { THRESHOLD = 100, TABLE_ENTRIES = 0x10000 };
@@ -123,14 +123,17 @@ INLINE void put(Line *line, const Character *character) {
     line->out += length;
 }
 
-INLINE int from_single_bytes(Line *line, const byte *at, const byte *stop, const Character *table) {
-    at = copy_ascii(line, at, stop);
-    if (could_be_utf8(*line, at, stop)) return 0;
+INLINE int from_table(Line *line, const byte *at, const byte *stop, const Character *table) {
     for (; at < stop; at++) {
         if (!table[*at].length) return 0;
         put(line, &table[*at]);
     }
     return 1;
+}
+
+INLINE int from_single_bytes(Line *line, const byte *at, const byte *stop, const Character *table) {
+    at = copy_ascii(line, at, stop);
+    return !could_be_utf8(*line, at, stop) && from_table(line, at, stop, table);
 }
 
 INLINE int from_double_bytes(Line *line, const byte *at, const byte *stop, const Character *table) {
@@ -226,6 +229,8 @@ static Py_ssize_t fill(const Block *block, int32_t *bounds, int32_t *stops, int3
             sound = check_utf8(&line, at, stop);
         } else if (mode == SINGLE_BYTE) {
             sound = from_single_bytes(&line, at, stop, block->table);
+        } else if (mode == EBCDIC) {
+            sound = from_table(&line, at, stop, block->table);
         } else if (mode == DOUBLE_BYTE) {
             sound = from_double_bytes(&line, at, stop, block->table);
         } else {
@@ -250,10 +255,10 @@ static PyObject *scan(PyObject *module, PyObject *args) {
         return NULL;
     block.unit = block.mode == UTF16_LE || block.mode == UTF16_BE ? 2 : 1;
     /* No byte of a code page, or unit of UTF-16, becomes more than three bytes of UTF-8. */
-    if (block.mode < UTF8 || block.mode > DOUBLE_BYTE || source.len > INT32_MAX / 4 ||
+    if (block.mode < UTF8 || block.mode > EBCDIC || source.len > INT32_MAX / 4 ||
         target.len <= source.len / block.unit * (block.mode == UTF8 ? 1 : 3) || signs.len != TABLE_ENTRIES * 4 ||
         (block.mode >= SINGLE_BYTE &&
-         table.len != (block.mode == SINGLE_BYTE ? 256 : TABLE_ENTRIES) * (Py_ssize_t)sizeof(Character))) {
+         table.len != (block.mode == DOUBLE_BYTE ? TABLE_ENTRIES : 256) * (Py_ssize_t)sizeof(Character))) {
         PyErr_SetString(PyExc_ValueError, "bad mode, or a buffer of the wrong size");
         goto done;
     }

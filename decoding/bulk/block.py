@@ -13,7 +13,8 @@ from ..charsets import decode_loosely, is_legacy
 from ..detection.verdict import Verdict
 from ..errors import Rejected
 from ..judge import Judge
-from ..text.boms import Trimmed, read_record, trim
+from ..text.boms import Trimmed, trim
+from ..text.record import read_record
 from ..text.transcode import is_surprising, transcode
 from . import sieve
 from .mixed import rescan_mixed
@@ -99,7 +100,7 @@ def _redo(lines: Lines, at: int, judge: Judge) -> str | None:
     except Rejected as why:
         why.encoding = why.encoding or judge.verdict.encoding
         lines.rejected[at] = why.detached()
-        return decode_loosely(lines.raw(at, at), why.encoding) if judge.options.format == "csv" else None
+        return decode_loosely(lines.raw(at, at), why.encoding) if judge.options.kind.is_table else None
     lines.encoding_codes[at] = lines.code_of(encoding)
     return text
 

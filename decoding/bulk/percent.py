@@ -1,5 +1,6 @@
 """Percent-decodes a column: in bulk where the escapes are plain UTF-8, and by value elsewhere."""
 
+import re
 from functools import cache
 from typing import NamedTuple
 
@@ -11,8 +12,9 @@ from ..arrays import holds_byte, string_parts, with_values
 from ..detection.characters import code_points
 from ..errors import Rejected
 from ..results import Flag
-from ..text.percent import HIDDEN, Escapes
+from ..text.percent import HIDDEN, Escapes, other_signs
 from . import sieve
+from .patterns import matching
 from .unescape import DOUBTFUL, HIGH, LOW, unescape
 
 
@@ -26,7 +28,10 @@ class DecodedColumn(NamedTuple):
 def decode_column(values: pa.StringArray, escapes: Escapes) -> DecodedColumn | None:
     """Return None if there is nothing to decode."""
     mode = escapes.options.percent
-    if mode == "off" or not (holds_byte(values, b"%") or (mode == "form" and holds_byte(values, b"+"))):
+    signs = other_signs(escapes.options)
+    if mode == "off" or not any(
+        holds_byte(values, sign[:1].encode()) for sign in ("%", *signs, *"+" * (mode == "form"))
+    ):
         return None
     offsets, data = string_parts(values)
     pluses = np.flatnonzero(data == ord("+")) if mode == "form" else np.empty(0, np.intp)
@@ -35,6 +40,8 @@ def decode_column(values: pa.StringArray, escapes: Escapes) -> DecodedColumn | N
         data[pluses] = ord(" ")
     new_offsets, new_data, found = unescape(offsets, data, 0x80 if mode == "text" else 0, _signs_of_doubt())
     found[offsets.searchsorted(pluses, "right") - 1] |= LOW
+    for sign in signs:
+        found[matching(values, re.escape(sign))] |= DOUBTFUL
     if not found.any():
         return None
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from ..blocks import BARE_CR, LF, Framing
-from ..charsets import is_legacy, is_stateful, try_decode
+from ..charsets import decode, is_legacy, is_stateful, try_decode
 from ..detection.characters import code_points
 from . import sieve
 from .scan_tables import mode_and_table
@@ -60,6 +60,10 @@ def scan_with_codec(block: bytes, encoding: str, framing: Framing, signs: sieve.
     import pyarrow.compute as pc
 
     bounds, stops = _frame(block, framing)
+    if decode(framing.newline, encoding) == "\x85":  # EBCDIC's NL takes the place of LF, which becomes a suspect NUL
+        usual = Framing.usual(encoding)
+        block = block.translate(bytes.maketrans(framing.newline + usual.newline, usual.newline + b"\x00"))
+        framing = usual
     suspect = np.zeros(len(stops), bool)
     newline = "\n" if framing.carriage_return else "\r"
     if is_stateful(encoding):  # each line starts in the initial state

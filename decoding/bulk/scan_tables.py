@@ -6,10 +6,11 @@ import numpy as np
 
 from ..charsets import ASCII_BYTES, decode, is_single_byte, try_decode
 from ..detection.characters import code_points
+from ..ebcdic import is_ebcdic
 
 # These match the enum and the struct in _scan.c.
 _UNICODE_MODES = {"utf-8": 0, "utf-16-le": 1, "utf-16-be": 2}
-_SINGLE_BYTE_MODE, _DOUBLE_BYTE_MODE = 3, 4
+_SINGLE_BYTE_MODE, _DOUBLE_BYTE_MODE, _EBCDIC_MODE = 3, 4, 5
 _CHARACTER = np.dtype([("utf8", "S3"), ("length", "u1"), ("code", "u4")])
 
 _DOUBLE_BYTE = ("gb18030", "cp932", "cp950", "cp949", "euc_jp", "johab")
@@ -22,6 +23,8 @@ def mode_and_table(encoding: str) -> tuple[int, bytes] | None:
         return _UNICODE_MODES[encoding], b""
     if encoding in _DOUBLE_BYTE:
         return _DOUBLE_BYTE_MODE, _table(encoding, 0x10000)
+    if is_ebcdic(encoding):
+        return _EBCDIC_MODE, _table(encoding, 0x100)
     # The scanner copies ASCII without looking it up.
     if is_single_byte(encoding) and try_decode(ASCII_BYTES, encoding) == ASCII_BYTES.decode():
         return _SINGLE_BYTE_MODE, _table(encoding, 0x100)
@@ -44,5 +47,5 @@ def _table(encoding: str, size: int) -> bytes:
     table["utf8"][places] = [char.encode() for char in text]
     table["length"][places] = np.digitize(codes, [0, 0x80, 0x800])
     table["code"][places] = codes
-    table["length"][places[(places >= 0x80) & (codes < 0x80)]] = 0  # it could pass for a line's end
+    table["length"][places[(places >= 0x100) & (codes < 0x80)]] = 0  # it could pass for a line's end
     return table.tobytes()

@@ -5,6 +5,7 @@ suspect if its weights reach THRESHOLD, or if a character's `opens` bits meet th
 of the next. `_scan.c` applies the same rule.
 """
 
+import re
 from functools import cache, lru_cache
 from itertools import accumulate
 
@@ -92,6 +93,20 @@ def is_suspect(text: str) -> bool:
 @lru_cache(maxsize=2)  # the careful path asks several times about one record
 def _weight(text: str) -> int:
     return int(weights(code_points(text), damage_signs()).sum())
+
+
+def pattern(signs: Signs, others: str = "") -> re.Pattern[str]:
+    """Return a regex that finds something in every suspect text, and finds `others`. It suits one short text."""
+
+    def any_with(bits: int, more: str = "") -> str:
+        edges = np.flatnonzero(np.diff((signs & bits) != 0, prepend=False, append=False)).reshape(-1, 2).tolist()
+        return "[" + "".join(f"{chr(first)}-{chr(stop - 1)}" for first, stop in edges) + re.escape(more) + "]"
+
+    pairs = (
+        f"(?<={any_with(1 << _OPENS + bit)}){any_with(1 << _FOLLOWS + bit)}" for bit in range(len(_MOJIBAKE_PAIRS))
+    )
+    # One leading set lets the regex engine skip along quickly.
+    return re.compile(f"{any_with(0xFFFF, others)}(?:(?<={any_with(0xFF, others)})|{'|'.join(pairs)})")
 
 
 def has_mojibake_pair(text: str) -> bool:

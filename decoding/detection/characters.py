@@ -1,5 +1,6 @@
 """Scores decoded text by how common its characters are, and how often it changes script."""
 
+import re
 import tomllib
 import unicodedata
 from enum import IntEnum
@@ -84,7 +85,12 @@ def everyday_alphabets() -> frozenset[str]:
 
 
 def has_odd_letters(text: str) -> bool:
-    return not two_byte_characters(text) <= everyday_alphabets()
+    return bool(_odd_letter().search(text))
+
+
+@cache
+def _odd_letter() -> re.Pattern[str]:
+    return re.compile(f"[{''.join(sorted(set(map(chr, range(0x80, 0x800))) - everyday_alphabets()))}]")
 
 
 @cache

@@ -18,6 +18,11 @@ DAMAGED_SHARE = 0.5  # of a damaged line's bytes outside ASCII, at least this ma
 BEYOND_ACCIDENT = 16  # bytes outside ASCII that do not all form everyday UTF-8 by chance
 
 
+def is_surely_utf8(raw: bytes, text: str) -> bool:
+    """Tell whether valid UTF-8 is too ordinary to be legacy text by accident, so that no reading need be scored."""
+    return not has_odd_letters(text)
+
+
 def split_by_validity(sample: bytes) -> tuple[list[bytes], list[bytes]]:
     """Return the distinct lines beyond ASCII that are valid UTF-8, and those that are not."""
     lines = [line for line in dict.fromkeys(sample.splitlines()) if not line.isascii()]

@@ -12,7 +12,8 @@ from ..errors import Rejected
 from ..judge import Judge
 from ..results import NO_FLAGS, Account, DeadLetter, Output, Records
 from ..source import Source
-from ..text.boms import read_record, trim
+from ..text.boms import trim
+from ..text.record import read_record
 from .base import Reader, Text
 from .lines import pass_over
 

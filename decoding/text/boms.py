@@ -1,15 +1,10 @@
-"""The careful path: one record's bytes, with their BOMs and padding, become text or a rejection."""
+"""Finds a record within the BOMs and padding around it."""
 
 import codecs
 import re
-from collections.abc import Callable
 from typing import NamedTuple
 
-from .. import results
 from ..charsets import BOMS, is_legacy, try_decode, unit_size
-from ..errors import Rejected
-from ..results import Flag
-from .mojibake import assess
 
 _NOT_NUL = re.compile(rb"[^\x00]")
 _PADDING_RUN = 3  # fewer NULs may be the halves of UTF-16 characters
@@ -50,28 +45,6 @@ def trim(line: bytes, encoding: str, is_last: bool = False) -> Trimmed:
     if stop - start - filled >= shortest:
         stop = min(stop, start + filled + -filled % unit)
     return Trimmed(start, stop, bom, marked_utf8)
-
-
-def read_record(raw: bytes, transcode: Callable[[bytes], tuple[str, str]], repair: bool) -> tuple[str, str, Flag]:
-    """Return the text, encoding and flags of a trimmed record, or raise Rejected."""
-    if len(raw) > results.MAX_RECORD_BYTES:
-        raise results.too_long(len(raw))
-    text, encoding = transcode(raw)
-    require_few_nuls(text, encoding)
-    text, flags = assess(text, repair)
-    return text, encoding, flags
-
-
-def require_few_nuls(text: str, encoding: str) -> None:
-    """A lone NUL within a line is text; more of them are UTF-16, or a write that was torn."""
-    nuls = text.count("\x00")
-    if nuls and ("\x00" in (text[0], text[-1]) or "\x00\x00" in text or nuls > 1 + len(text) // 8):
-        raise Rejected(
-            "nul_bytes",
-            f"Character {text.index(chr(0))} of the record is one of {nuls} NULs. It may be UTF-16 inside "
-            f"a file that is otherwise {encoding}, or a write that a crash interrupted.",
-            encoding,
-        )
 
 
 def _run_of_nuls(line: bytes, start: int) -> int:

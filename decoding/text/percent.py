@@ -1,4 +1,4 @@
-"""Percent-decodes one value. `percent_column.py` does the common cases in bulk."""
+"""Percent-decodes one value. `bulk/percent.py` does the common cases in bulk."""
 
 import io
 import re
@@ -15,6 +15,7 @@ from ..detection.verdict import Verdict
 from ..detection.words import high_bytes, telling_words
 from ..errors import Rejected
 from ..options import Options
+from ..reasons import Reason
 from ..results import NO_FLAGS, Flag
 from .mojibake import assess
 from .transcode import transcode
@@ -37,6 +38,26 @@ _STRAY_PERCENT = re.compile("%(?![0-9A-Fa-f]{2})")
 _BYTE = re.compile("%[0-9A-Fa-f]{2}|.")
 _ASCII_RUN = re.compile("[\x00-\x7f]+")
 _NON_ASCII_RUN = re.compile("[^\x00-\x7f]+")
+_KEPT_PERCENT = "\udc25"  # no decoded text has half of a surrogate pair
+
+
+def other_signs(options: Options) -> list[str]:
+    """Return what opens an escape besides the percent sign, longest first."""
+    escaped_again = ["%" + "25" * layer for layer in range(options.percent_layers - 1, 0, -1)]
+    return [*escaped_again, "\\x"] if options.backslash_escapes else escaped_again
+
+
+def with_plain_signs(text: str, options: Options) -> str:
+    """Write every kind of escape as %XX."""
+    for sign in other_signs(options):
+        text = _with_percent_for(sign, text)
+    return text
+
+
+def _with_percent_for(sign: str, text: str, percent: str = "%") -> str:
+    """Turn `sign` into % where it opens an escape, and any other % into `percent`. `\\\\x41` is no escape."""
+    parts = re.split(rf"(\\\\)|{re.escape(sign)}(?=[0-9A-Fa-f]{{2}}|(?<=25)u[0-9A-Fa-f]{{4}})", text)
+    return "".join("%" if part is None else part.replace("%", percent) for part in parts)
 
 
 def judge_escapes(text: str, options: Options, file_encoding: str) -> Verdict:
@@ -65,9 +86,26 @@ class Escapes:
 
     def decode(self, text: str) -> tuple[str, Flag]:
         """Return the value and its flags. Only the modes `all` and `form` raise Rejected."""
-        mode = self.options.percent
-        if mode == "off" or not ("%" in text or (mode == "form" and "+" in text)):
+        mode, signs = self.options.percent, other_signs(self.options)
+        if mode == "off":
             return text, NO_FLAGS
+        if mode != "text":
+            return self._decode(
+                with_plain_signs(text.replace("+", " ") if mode == "form" else text, self.options), text
+            )
+        flags = NO_FLAGS
+        for sign in signs:
+            if sign in text:  # what stays escaped must keep its own sign
+                plain = _with_percent_for(sign, text, _KEPT_PERCENT)
+                plain, found = self._decode(plain, plain)
+                text, flags = plain.replace("%", sign).replace(_KEPT_PERCENT, "%"), flags | found
+        text, found = self._decode(text, text)
+        return text, flags | found if flags else found
+
+    def _decode(self, text: str, written: str) -> tuple[str, Flag]:
+        if "%" not in text:
+            return text, NO_FLAGS if text == written else Flag.PERCENT_DECODED
+        mode = self.options.percent
         flags = NO_FLAGS
 
         def checked(decoded: str) -> str:
@@ -85,11 +123,11 @@ class Escapes:
             return _NON_ASCII_RUN.sub(lambda part: checked(part[0]), self._decode_text(field))
 
         pattern, replace = (_FIELD, cautious) if mode == "text" else (_ASCII_RUN, whole)
-        parts = _UNICODE_RUN.split(text.replace("+", " ") if mode == "form" else text)
+        parts = _UNICODE_RUN.split(text)
         parts[::2] = [pattern.sub(replace, part) for part in parts[::2]]
         parts[1::2] = [checked(_decode_unicode(part, cautious=mode == "text")) for part in parts[1::2]]
         result = "".join(parts)
-        return result, flags | Flag.PERCENT_DECODED if result != text else NO_FLAGS
+        return result, flags | Flag.PERCENT_DECODED if result != written else NO_FLAGS
 
     def _decode_all(self, run: str) -> str:
         if "%" not in run:
@@ -100,14 +138,9 @@ class Escapes:
         try:
             return transcode(data, self.verdict)[0]
         except Rejected as why:
-            is_tie = why.reason == "ambiguous_encoding"
-            raise Rejected(
-                why.reason if is_tie else "invalid_escape",
-                why.detail.replace("--encoding", "--percent-charset")
-                if is_tie
-                else f"The percent escapes do not spell {why.encoding} text. Name their encoding with "
-                "--percent-charset, or keep them as written with --percent text.",
-            ) from None
+            if why.reason == Reason.AMBIGUOUS_ENCODING:
+                raise why.detached(flag="--percent-charset") from None
+            raise Rejected(Reason.INVALID_ESCAPE, encoding=why.encoding) from None
 
     def _decode_text(self, field: re.Match[str]) -> str:
         written = field[0]
@@ -204,6 +237,6 @@ def _decode_unicode(run: str, cautious: bool) -> str:
         is_half = "\ud800" <= char <= "\udfff"
         if is_half and not cautious:
             detail = f"{written} is half of a surrogate pair. Keep it as written with --percent text."
-            raise Rejected("invalid_escape", detail)
+            raise Rejected(Reason.INVALID_ESCAPE, detail)
         result.write(written if cautious and (is_half or HIDDEN.match(char)) else char)
     return result.getvalue()

@@ -10,6 +10,8 @@ from ..detection.utf8 import CESU_PAIR, is_damaged_utf8, is_real_utf8
 from ..detection.verdict import Verdict
 from ..detection.words import high_bytes, telling_words
 from ..errors import Rejected
+from ..reasons import Reason
+from ..results import NO_FLAGS, Flag
 from ..terminal import printable
 from ..widths import is_narrow_line
 
@@ -18,6 +20,9 @@ _MISFIT_BYTES = 12
 _MISFIT_LEAD_PER_BYTE = 1.8
 _MISFIT_LEAD = 30.0
 _SHIFT = re.compile(rb"\x1b(?:\$|\(I)")
+
+Decoded = tuple[str, str, Flag]
+"""A record's text, the encoding that gave it, and its flags."""
 
 
 def is_surprising(raw: bytes, verdict: Verdict) -> bool:
@@ -35,8 +40,8 @@ def is_surprising(raw: bytes, verdict: Verdict) -> bool:
     return any(char >= "\x80" and (char < "\u0800" or verdict.encoding != "utf-8") for char in strangers)
 
 
-def transcode(raw: bytes, verdict: Verdict, repair: bool = False) -> tuple[str, str]:
-    """Return the text of a record and the encoding that gave it, or raise Rejected."""
+def transcode(raw: bytes, verdict: Verdict, repair: bool = False) -> Decoded:
+    """Decode a record, or raise Rejected."""
     encoding = verdict.encoding
     if verdict.fallback and is_surprising(raw, verdict):
         return transcode(raw, verdict.fallback, repair)
@@ -50,11 +55,10 @@ def transcode(raw: bytes, verdict: Verdict, repair: bool = False) -> tuple[str, 
         raise _invalid(raw, error, encoding) from None
     if unit_size(encoding) > 1:
         if text.startswith("\ufffe") or (sieve.is_suspect(text) and is_narrow_line(raw)):
-            detail = f"The file is {encoding}, but text in another encoding starts here. Split the file there."
-            raise Rejected("mixed_width", detail, encoding)
+            raise Rejected(Reason.MIXED_WIDTH, encoding=encoding)
     elif is_legacy(encoding) and not verdict.is_given and not raw.isascii():
         _require_unrivalled(raw, text, verdict)
-    return text, encoding
+    return text, encoding, NO_FLAGS
 
 
 def _encoding_of_line(raw: bytes, verdict: Verdict) -> str:
@@ -73,10 +77,7 @@ def _require_unrivalled(raw: bytes, text: str, verdict: Verdict) -> None:
             at = next((at for at, pair in enumerate(zip(text, other, strict=False)) if pair[0] != pair[1]), 0)
             one, two = (printable(each[max(0, at - _EXCERPT // 2) :][:_EXCERPT]) for each in (text, other))
             raise Rejected(
-                "ambiguous_encoding",
-                f"This reads “{one}” in {verdict.encoding} and “{two}” in {rival}. "
-                f"Settle it with --encoding {verdict.encoding} or --encoding {rival}.",
-                verdict.encoding,
+                Reason.AMBIGUOUS_ENCODING, None, verdict.encoding, rival=rival, reading=one, rival_reading=two
             )
 
 
@@ -99,11 +100,9 @@ def _join_surrogates(pair: re.Match[bytes]) -> bytes:
 
 def _invalid(raw: bytes, error: UnicodeDecodeError, encoding: str) -> Rejected:
     bad = raw[error.start : min(max(error.end, error.start + 1), error.start + 4)]
-    where = f"Byte {error.start} of the record ({bad.hex(' ').upper()})"
     if encoding == "utf-8" and CESU_PAIR.match(raw, error.start):
-        return Rejected("invalid_bytes", f"{where} starts a surrogate pair (CESU-8). Try --repair.", encoding)
-    if re.search("incomplete|unexpected end|truncated", error.reason):
-        detail = f"{where} starts a character in {encoding} that the record cuts short; was the line truncated?"
-        return Rejected("truncated_character", detail, encoding)
-    detail = f"{where} is not valid in {encoding}. If the record is in another encoding, replay it with --encoding."
-    return Rejected("invalid_bytes", detail, encoding)
+        advice = "It starts a surrogate pair (CESU-8); try --repair."
+        return Rejected(Reason.INVALID_BYTES, encoding=encoding, at=error.start, bad=bad, advice=advice)
+    is_cut = error.reason.startswith(("incomplete", "unexpected end", "truncated"))
+    reason = Reason.TRUNCATED_CHARACTER if is_cut else Reason.INVALID_BYTES
+    return Rejected(reason, encoding=encoding, at=error.start, bad=bad)
