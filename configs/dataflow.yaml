@@ -11,4 +11,4 @@ beam:
   region: europe-west1
   temp_location: gs://example-lake/dataflow-temp
   max_num_workers: 20
-  number_of_worker_harness_threads: 4   # each takes about 50 MB
+  # A batch worker runs one thread per vCPU, which suits this job: leave number_of_worker_harness_threads unset.

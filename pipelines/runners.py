@@ -13,17 +13,10 @@ from apache_beam.runners.portability.fn_api_runner import FnApiRunner
 from ..decoding.errors import SettingsError
 from ..storage.beam_private import flag_parser
 from ..storage.stores import require_extra
+from . import flink_flags  # noqa: F401  (Beam finds options by their class)
 
 _MAX_LOCAL_WORKERS = 8  # each takes about 50 MB
 _DIRECT_RUNNERS = ("", "direct", "switchingdirect", "fnapi")
-
-
-class FlinkConfOptions(PipelineOptions):
-    """An option of Beam's Flink runner that Python learns of only once the job server is up."""
-
-    @classmethod
-    def _add_argparse_args(cls, parser: Any) -> None:
-        parser.add_argument("--flink_conf_dir")
 
 
 def split_flags(flags: list[str]) -> tuple[dict[str, Any], list[str]]:

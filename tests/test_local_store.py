@@ -1,14 +1,19 @@
 import errno
 import glob
 import itertools
+import ntpath
 import os
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 from unittest import mock
 
 import pytest
-from support import write_files
+from support import cli, table, texts, write_files
+from utf8_beam.decoding.errors import SettingsError
 from utf8_beam.storage.stores import open_each
 from utf8_beam.storage.stores.base import UNLISTABLE, is_lasting
-from utf8_beam.storage.stores.finding import find
+from utf8_beam.storage.stores.finding import absolute, find
 from utf8_beam.storage.stores.local import LocalStore
 
 NAMES = ["a.log", "b.txt", ".hidden.log", "x/a.log", "x/y/c.log", "x/.git/d.log", "z.log/e"]
@@ -74,3 +79,68 @@ def test_many_moves_sync_each_folder_once_and_name_what_was_missing(drop):
     with mock.patch("os.fsync") as fsync:
         assert store.move_all(moves) == [moves[1]]
     assert (fsync.call_count, store.folders(f"{drop}/to")) == (1, {"a.log", "b.txt"})
+
+
+def unsupported(*_):
+    raise OSError(errno.ENOTSUP, "Operation not supported")
+
+
+def test_without_hard_links_just_one_of_many_rivals_creates_a_file(tmp_path):
+    def create(rival, path):
+        return store.create_if_absent(path, b"%d" % rival, f"{tmp_path}/scratch/{rival}/record")
+
+    write_files(tmp_path, {"commits/.0.left-by-a-crash": b"?"})
+    with mock.patch("os.link", unsupported), mock.patch("os.fsync"), ThreadPoolExecutor(4) as rivals:
+        for number in range(40):
+            path = f"{tmp_path}/commits/{number}"
+            won = list(rivals.map(create, range(4), [path] * 4))
+            assert (sum(won), store.read(path)) == (1, b"%d" % won.index(True))
+    assert store.folders(f"{tmp_path}/commits") == set(map(str, range(40)))
+
+
+def test_a_rival_that_commits_between_our_last_look_and_our_rename_wins(tmp_path):
+    path, real = f"{tmp_path}/record", os.replace
+
+    def overtaken(*arguments):
+        with mock.patch("os.replace", real):
+            store.create_if_absent(path, b"theirs", f"{tmp_path}/b/scratch")
+        real(*arguments)
+
+    with mock.patch("os.link", unsupported), mock.patch("os.replace", overtaken):
+        assert not store.create_if_absent(path, b"ours", f"{tmp_path}/a/scratch")
+    assert store.read(path) == b"theirs"
+
+
+def two_nights(drop, out):
+    """The output lies in the input, and the second night replaces a file that shares a part."""
+    write_files(drop, {"a": b"a1\n", "sub/b": b"b1\n"})
+    assert cli("run", drop, "--output", out) == 0
+    write_files(drop, {"sub/b": b"b, again\n"})
+    assert cli("run", drop, f"{drop}/**/b", "--output", out) == 0
+    assert [(row["source_file"], row["text"]) for row in table(out)][:1] == [(f"{drop}/a", "a1")]
+    assert (texts(out), (out / "_SUCCESS").exists()) == (["a1", "b, again"], True)
+
+
+def test_runs_commit_without_hard_links(tmp_path):
+    with mock.patch("os.link", unsupported):
+        two_nights(tmp_path, tmp_path / "out")
+
+
+def test_runs_commit_under_windows_path_rules(tmp_path, monkeypatch):
+    """Our modules see ntpath, so any path that they leave with a backslash names another file here."""
+    paths = SimpleNamespace(**vars(ntpath) | {"realpath": lambda path, strict=False: ntpath.abspath(path)})
+    windows = SimpleNamespace(**vars(os) | {"path": paths, "sep": "\\"})
+    for name, module in list(sys.modules.items()):
+        if name.startswith("utf8_beam.") and hasattr(module, "os"):
+            monkeypatch.setattr(module, "os", windows)
+    monkeypatch.chdir(tmp_path)
+    assert absolute("C:\\drop\\..\\in") == "C:/in"
+    two_nights(tmp_path, tmp_path / "out")
+    assert not list(tmp_path.rglob("*\\*"))
+
+
+def test_a_file_system_that_cannot_rename_is_refused(tmp_path):
+    store.require_commits(f"{tmp_path}/probe")
+    assert not list(tmp_path.iterdir())
+    with mock.patch("os.replace", unsupported), pytest.raises(SettingsError, match="cannot rename"):
+        store.require_commits(f"{tmp_path}/probe")

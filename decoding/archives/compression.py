@@ -16,7 +16,7 @@ _CHUNK_BYTES = 1 << 20
 _INPUT_BYTES = 256 << 10
 _UNCAPPED_INPUT_BYTES = 1 << 10  # for a codec that cannot cap its output; this much yields 32 MB at most
 _WINDOW_BYTES = 2 << 30  # the most that `zstd --long` or xz can ask for
-_ERRORS: tuple[type[Exception], ...] = (zlib_ng.error, OSError, ValueError, lzma.LZMAError, zstandard.ZstdError)
+_ERRORS: tuple[Any, ...] = (zlib_ng.error, OSError, ValueError, lzma.LZMAError, zstandard.ZstdError)
 _UNSUPPORTED = re.compile("Dictionary mismatch|too much memory|Memory usage limit|[Uu]nsupported (?:options|integrity)")
 
 

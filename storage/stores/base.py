@@ -114,6 +114,9 @@ class OutputStore(Store):
     def clear(self, folder: str) -> None:
         """Delete a folder of leftovers."""
 
+    def require_commits(self, scratch: str) -> None:
+        """Raise SettingsError if a commit could never succeed here. `scratch` is a path that it may use."""
+
     def write(self, path: str, data: bytes) -> None:
         with self.create(path) as file:
             file.write(data)

@@ -2,9 +2,12 @@
 
 import errno
 import os
+import random
 import shutil
 import stat
 import threading
+import time
+import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -13,6 +16,7 @@ from typing import BinaryIO
 
 import pyarrow as pa
 
+from ...decoding.errors import SettingsError
 from ..patterns import MAGIC
 from .base import UNLISTABLE, Entry, Fetch, Move, OutputStore, Unreadable
 
@@ -87,8 +91,26 @@ class LocalStore(OutputStore):
             os.link(scratch, path)
         except FileExistsError:
             return False
+        except OSError as error:
+            if error.errno not in _UNSUPPORTED:
+                raise
+            if not _create_without_link(path, data):
+                return False
         _sync_folders_of([path])
         return True
+
+    def require_commits(self, scratch: str) -> None:
+        self.write(scratch, b"")
+        try:
+            os.replace(scratch, f"{scratch}.moved")
+        except OSError as error:
+            if error.errno not in _UNSUPPORTED:
+                raise
+            raise SettingsError(
+                "the output's file system cannot rename files, so nothing can be committed there; "
+                "if it is a mounted bucket, name it as s3:// or gs://"
+            ) from None
+        self.delete(f"{scratch}.moved")
 
     def move(self, source: str, target: str) -> None:
         """Only `move_all` waits for the disk."""
@@ -102,8 +124,7 @@ class LocalStore(OutputStore):
         return missing
 
     def delete(self, path: str) -> None:
-        with suppress(FileNotFoundError):
-            os.remove(path)
+        _remove(path)
 
     def delete_all(self, paths: Iterable[str]) -> None:
         paths = list(paths)
@@ -209,6 +230,35 @@ def _matching(folder: str, step: str) -> list[tuple[str, bool, bool]]:
         for child in _children(folder)
         if (step[0] == "." or child.name[0] != ".") and (step == "*" or fnmatch(child.name, step))
     ]
+
+
+def _remove(path: str) -> None:
+    with suppress(FileNotFoundError):
+        os.remove(path)
+
+
+def _create_without_link(path: str, data: bytes) -> bool:
+    """Stake a claim, revoke all others, and rename ours into place.
+
+    Of two rivals, at least one sees the other's claim. It either deletes that in time, or finds `path` taken.
+    """
+    folder, _, name = path.rpartition("/")
+    while True:
+        ours = f"{folder}/.{name}.{uuid.uuid4().hex}"
+        with open(ours, "wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        for child in _children(folder):
+            if child.name.startswith(f".{name}.") and (claim := f"{folder}/{child.name}") != ours:
+                _remove(claim)
+        if _status(path, follow_links=False):
+            _remove(ours)
+            return False
+        with suppress(FileNotFoundError):  # ours was revoked
+            os.replace(ours, path)
+            return True
+        time.sleep(random.random() / 10)
 
 
 def _write_behind(path: str) -> None:

@@ -10,10 +10,9 @@ from typing import TypeVar
 
 from ..patterns import MAGIC, glob_regex
 from .base import Entry, Fetch, Opening, Store
-from .windows import Windows
+from .buffering import WHOLE_BYTES, Buffered
 
 REQUESTS_AT_ONCE = 32
-_PREFETCH_BYTES = 32 << 20
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -53,13 +52,13 @@ class RemoteStore(Store):
 
     @contextmanager
     def open(self, file: Entry) -> Iterator[Fetch]:
-        yield Windows(lambda offset, length: self._exactly(file, offset, length), file.size).fetch
+        yield Buffered(lambda offset, length: self._exactly(file, offset, length), file.size).fetch
 
     def open_each(self, files: Iterable[Entry]) -> Iterator[Opening]:
         def prefetch(file: Entry) -> bytes | None:
-            return self._exactly(file, 0, file.size) if 0 < file.size <= _PREFETCH_BYTES else None
+            return self._exactly(file, 0, file.size) if 0 < file.size <= WHOLE_BYTES else None
 
-        for file, content in ahead(prefetch, files, weigh=lambda file: file.size / _PREFETCH_BYTES):
+        for file, content in ahead(prefetch, files, weigh=lambda file: file.size / WHOLE_BYTES):
             yield self._open_prefetched(file, content)
 
     @contextmanager

@@ -7,6 +7,7 @@ from typing import Any, BinaryIO
 
 import boto3
 from apache_beam.options.pipeline_options import PipelineOptions, S3Options
+from boto3.s3.transfer import TransferConfig
 from botocore import exceptions
 from botocore.config import Config
 
@@ -14,6 +15,8 @@ from .base import Entry, Unreadable
 from .bucket import BUSY_STATUSES, Answer, BucketStore, Busy, bucket_and_key
 from .remote import REQUESTS_AT_ONCE
 
+_ONE_REQUEST_BYTES = 4 << 30  # S3 uploads or copies at most 5 GB at once
+_IN_PARTS = TransferConfig(multipart_threshold=1, multipart_chunksize=64 << 20, use_threads=False)
 _BUSY_CODES = ("RequestTimeout", "ConditionalRequestConflict", "OperationAborted", "KMS.ThrottlingException")
 _CALLER_CODES = ("InvalidAccessKeyId", "SignatureDoesNotMatch", "RequestTimeTooSkewed", "NoSuchBucket")
 _BROKEN_OFF = (exceptions.ConnectionError, exceptions.HTTPClientError, exceptions.IncompleteReadError)
@@ -79,7 +82,15 @@ class S3Store(BucketStore):
         return self._request(path, create)
 
     def move(self, source: str, target: str) -> None:
-        self._request_from(source, lambda: self._client.copy_object(CopySource=_address(source), **_address(target)))
+        def copy() -> None:
+            try:
+                self._client.copy_object(CopySource=_address(source), **_address(target))
+            except exceptions.ClientError as error:
+                if _code(error) not in ("InvalidRequest", "EntityTooLarge"):
+                    raise
+                self._client.copy(_address(source), **_address(target), Config=_IN_PARTS)
+
+        self._request_from(source, copy)
         self.delete(source)
 
     def delete(self, path: str) -> None:
@@ -87,7 +98,10 @@ class S3Store(BucketStore):
             self._request(path, lambda: self._client.delete_object(**_address(path)))
 
     def _upload(self, path: str, content: BinaryIO, size: int, content_type: str) -> None:
-        self._client.put_object(**_address(path), Body=content, ContentLength=size, ContentType=content_type)
+        if size <= _ONE_REQUEST_BYTES:
+            self._client.put_object(**_address(path), Body=content, ContentLength=size, ContentType=content_type)
+        else:
+            self._client.upload_fileobj(content, **_address(path), Config=_IN_PARTS)
 
     def _get(self, path: str, **terms: str) -> bytes:
         get = partial(self._client.get_object, **_address(path), **terms)
@@ -114,7 +128,7 @@ class S3Store(BucketStore):
             return (Busy if is_busy else OSError)(f"{path}: {error}")
         if not isinstance(error, exceptions.ClientError):
             return None
-        code = error.response.get("Error", {}).get("Code")
+        code = _code(error)
         answer = f"{path}: S3 answered {code}"  # only the code: S3's messages can quote the access key
         if code == "InvalidObjectState":
             return Unreadable(f"{answer}; restore it from cold storage")
@@ -129,6 +143,10 @@ class S3Store(BucketStore):
 
 def _address(path: str) -> dict[str, str]:
     return dict(zip(("Bucket", "Key"), bucket_and_key(path), strict=True))
+
+
+def _code(error: Any) -> str:
+    return str(error.response.get("Error", {}).get("Code"))
 
 
 def _status(error: Any) -> int:

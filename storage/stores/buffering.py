@@ -1,0 +1,38 @@
+"""Serves many reads of a remote file from few requests, fetching few bytes twice."""
+
+from .base import Fetch
+
+WHOLE_BYTES = 32 << 20
+_PROBE_BYTES = 16 << 10
+_READ_AHEAD_BYTES = 4 << 20
+_KEPT_BYTES = 24 << 20
+
+
+class Buffered:
+    """A small file is fetched whole. In a large one, requests grow for as long as reads follow one another."""
+
+    def __init__(self, download: Fetch, size: int) -> None:
+        self._download, self._size = download, size
+        self._windows: dict[int, bytes] = {}
+        """By where they start; the least recently used comes first."""
+
+    def fetch(self, offset: int, length: int) -> bytes:
+        views, stop = [], offset + length
+        while offset < stop:
+            start = next((at for at, held in self._windows.items() if at <= offset < at + len(held)), None)
+            start = self._load(offset, stop) if start is None else start
+            window = self._windows[start] = self._windows.pop(start)
+            views.append(memoryview(window)[offset - start : stop - start])
+            offset += len(views[-1])
+        return b"".join(views)
+
+    def _load(self, start: int, stop: int) -> int:
+        if self._size <= WHOLE_BYTES:
+            start, stop = 0, self._size
+        before = [len(held) for at, held in self._windows.items() if 0 <= start - at - len(held) < _PROBE_BYTES]
+        stop = max(stop, start + min(8 * max(before), _READ_AHEAD_BYTES) if before else start + _PROBE_BYTES)
+        stop = min([stop, self._size, *(at for at in self._windows if at > start)])
+        while sum(map(len, self._windows.values())) > _KEPT_BYTES:
+            del self._windows[next(iter(self._windows))]
+        self._windows[start] = self._download(start, stop - start)
+        return start
