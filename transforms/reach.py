@@ -1,12 +1,21 @@
-"""Refuses jobs that a runner would accept, and then run to no effect."""
+"""Sees to it that workers reach the stores that the launcher does, and refuses jobs in which they cannot."""
 
-from collections.abc import Iterable
+import re
+import threading
+from collections.abc import Callable, Iterable
 from typing import Any
 
-from apache_beam.options.pipeline_options import GoogleCloudOptions
+from apache_beam.io.filesystems import FileSystems
+from apache_beam.options.pipeline_options import GoogleCloudOptions, PipelineOptions
 
 from ..decoding.errors import SettingsError
+from ..storage.beam_private import file_system_options
 from ..storage.stores.base import scheme_of
+
+_STORE_OPTION = re.compile("s3_|hdfs_|azure_|blob_service|project$|impersonate_service_account$|no_auth$")
+_adopting = threading.Lock()
+_adopted: dict[str, Any] = {}
+"""What an earlier job brought to this process, which the next may replace."""
 
 
 def require_reachable(pipeline: Any, paths: Iterable[str]) -> None:
@@ -20,3 +29,32 @@ def require_reachable(pipeline: Any, paths: Iterable[str]) -> None:
         )
     if local := next((path for path in paths if not scheme_of(path)), None):
         raise SettingsError(f"Dataflow's workers cannot reach the local path {local}; use gs:// or s3://")
+
+
+def with_store_options(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Wrap a step's function while the graph is built.
+
+    Beam's worker pool starts workers with no pipeline options, so they would ignore even `--s3_endpoint_url`.
+    """
+    options = file_system_options()
+    given = options.get_all_options(drop_default=True) if isinstance(options, PipelineOptions) else {}
+    values = {name: value for name, value in given.items() if _STORE_OPTION.match(name)}
+
+    return _Step(function, values) if values else function
+
+
+class _Step:
+    def __init__(self, function: Callable[..., Any], values: dict[str, Any]) -> None:
+        self._function, self._values, self.__name__ = function, values, function.__name__
+
+    def __call__(self, *arguments: Any) -> Any:
+        _adopt(self._values)
+        return self._function(*arguments)
+
+
+def _adopt(values: dict[str, Any]) -> None:
+    with _adopting:
+        current = file_system_options()
+        if not current or (current is _adopted.get("options") and values != _adopted["values"]):
+            _adopted.update(options=PipelineOptions([], **values), values=values)
+            FileSystems.set_options(_adopted["options"])
