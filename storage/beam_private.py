@@ -1,11 +1,22 @@
 """Every private name of Beam's that we use. tests/test_beam_private.py fails clearly when one goes away."""
 
 import argparse
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+import apache_beam as beam
+import pyarrow as pa
 from apache_beam.io.filesystems import FileSystems
 from apache_beam.options import pipeline_options
 from apache_beam.options.value_provider import RuntimeValueProvider
+from apache_beam.typehints.arrow_type_compatibility import PyarrowBatchConverter, arrow_schema_from_beam_schema
+from apache_beam.typehints.row_type import RowTypeConstraint
+from apache_beam.typehints.schemas import named_fields_from_element_type, schema_from_element_type
+
+Fields = dict[str, Any]
+"""Each field's type, by name."""
+
+_ROWS_AT_ONCE = 4096
 
 
 def file_system_options() -> Any:
@@ -23,3 +34,77 @@ def flag_parser() -> argparse.ArgumentParser:
     for action in parser._actions:
         action.default = argparse.SUPPRESS
     return parser
+
+
+def fields_of(row_type: Any) -> Fields | None:
+    """Return None if the type has no schema."""
+    try:
+        return dict(named_fields_from_element_type(row_type))
+    except (TypeError, ValueError):
+        return None
+
+
+def row_type_of(fields: Fields) -> Any:
+    """Make a type that has a schema and can be pickled. Calling it with the values makes a row."""
+    return RowTypeConstraint.from_fields(list(fields.items()))
+
+
+def arrow_schema_of(row_type: Any) -> pa.Schema | None:
+    """Return the schema of the type's Arrow batches, or None if Beam cannot make any."""
+    try:
+        return arrow_schema_from_beam_schema(schema_from_element_type(row_type))
+    except (TypeError, ValueError, NotImplementedError):
+        return None
+
+
+def upstream_of(rows: Sequence[Any]) -> Iterator[Any]:
+    """Yield these PCollections and all that they were made from, side inputs apart, each once."""
+    seen, waiting = set(), list(rows)
+    while waiting:
+        if isinstance(each := waiting.pop(0), beam.PCollection) and id(each) not in seen:
+            seen.add(id(each))
+            yield each
+            waiting += each.producer.inputs if each.producer else ()
+
+
+def untyped_row(values: Mapping[str, Any]) -> Any:
+    row = beam.Row()
+    vars(row).update(values)  # not as keywords: a field may be named `self`
+    return row
+
+
+class TablesAsRows(beam.ParDo):
+    """Turns a PCollection of Arrow tables into one of their rows.
+
+    A batched DoFn that follows is handed each table as it is, and only other steps cause rows to be made.
+    """
+
+    def __init__(self, row_type: Any) -> None:
+        super().__init__(_AsBatches(row_type))
+
+    def infer_batch_converters(self, input_element_type: Any) -> None:
+        super().infer_batch_converters(input_element_type)
+        self.fn.output_batch_converter = _QuickConverter(self.fn.output_batch_converter.element_type)
+
+
+class _AsBatches(beam.DoFn):
+    def __init__(self, row_type: Any) -> None:
+        self._row_type = row_type
+
+    @beam.DoFn.yields_batches
+    def process(self, table: Any) -> Iterator[pa.Table]:
+        yield table
+
+    def infer_output_type(self, input_type: Any) -> Any:
+        return self._row_type
+
+
+class _QuickConverter(PyarrowBatchConverter):
+    """Beam's own converts value by value, which takes several times as long."""
+
+    def explode_batch(self, table: pa.Table) -> Iterator[Any]:
+        for batch in table.to_batches(_ROWS_AT_ONCE):
+            yield from map(self.element_type.user_type, *(column.to_pylist() for column in batch.columns))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _QuickConverter, (self.element_type,)

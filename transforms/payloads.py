@@ -1,23 +1,31 @@
 """Transforms for a user's own PCollection of bytes, in batch or streaming."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, Self
 
 import apache_beam as beam
 
-from ..decoding.errors import Rejected
+from ..decoding import results
+from ..decoding.errors import Rejected, SettingsError
+from ..decoding.formats.registry import FORMATS
 from ..decoding.options import Options
-from ..decoding.payload import detect_payload, percent_decode_payload, strip_payload, transcode_payload
-from ..decoding.results import FLAG_NAMES, NO_FLAGS, DeadLetter, Flag
+from ..decoding.payload import judge_payload, percent_decode_payload, strip_payload, transcode_payload
+from ..decoding.plain_payloads import plain_reader
+from ..decoding.results import FLAG_NAMES, NO_FLAGS, Flag
+from .carrying import Carrier
 from .counters import count
-from .rows import Payload, Record, as_dead_letter, split_outputs
+from .rows import DeadLetter, Payload, Record, as_dead_letter, letter_row, split_outputs
 
 Step = Callable[[Payload], Payload]
 
 
 def detect_encoding(row: Payload, options: Options) -> Payload:
-    return row._replace(source_encoding=detect_payload(row.raw, options))
+    if row.text is not None:
+        return row
+    encoding, flags = judge_payload(row.raw, options)
+    return row._replace(source_encoding=encoding, text_flags=_with_flags(row, flags))
 
 
 def strip_bom(row: Payload) -> Payload:
@@ -28,74 +36,89 @@ def strip_bom(row: Payload) -> Payload:
 
 
 def transcode(row: Payload, options: Options) -> Payload:
-    """Use the encoding that an earlier step found, else the option, else detection."""
-    encoding = row.source_encoding or detect_payload(row.raw, options)
-    text, flags = transcode_payload(row.raw, encoding, options.repair)
+    """Use the encoding that an earlier step found, else the option, else detection. Text is only checked."""
+    row = row if row.source_encoding else detect_encoding(row, options)
+    encoding = row.source_encoding or "utf-8"
+    raw, read_as = (row.raw, encoding) if row.text is None else (_utf8(row.text), "utf-8")
+    text, flags = transcode_payload(raw, read_as, options.repair)
     return row._replace(text=text, source_encoding=encoding, text_flags=_with_flags(row, flags))
 
 
 def percent_decode(row: Payload, options: Options) -> Payload:
     if row.text is None:
         raise TypeError("PercentDecode needs text: put Transcode() before it")
+    if Flag.PERCENT_DECODED in _flags_of(row):
+        return row
     text, flags = percent_decode_payload(row.text, row.source_encoding, options)
     return row._replace(text=text, text_flags=_with_flags(row, flags))
 
 
 def as_payload(element: Any) -> Payload:
-    """Accept bytes, text, a Payload, or any row with a `raw` field, such as a dead letter."""
+    """Accept bytes, text, a (name, bytes or text) pair, a Payload, or any row with a `raw` field."""
     if isinstance(element, Payload):
         return element
-    if isinstance(element, bytes | bytearray):
-        return Payload(bytes(element))
-    if isinstance(element, str):
-        return Payload(element.encode(), source_encoding="utf-8", text=element)
-    if not hasattr(element, "raw"):
-        raise TypeError(f"expected bytes, or a row with a `raw` field, not {type(element).__name__}")
-    return Payload(element.raw, getattr(element, "source_file", None) or "", getattr(element, "source_offset", 0) or 0)
+    if hasattr(element, "raw"):
+        return _payload(element.raw, getattr(element, "source_file", None), getattr(element, "source_offset", None))
+    if isinstance(element, tuple) and len(element) == 2 and isinstance(element[0], str):
+        return _payload(element[1], element[0])
+    return _payload(element)
+
+
+def _payload(value: object, name: str | None = None, offset: int | None = None) -> Payload:
+    if isinstance(value, str):
+        return Payload(_utf8(value), name or "", offset or 0, "utf-8", value)
+    if isinstance(value, bytes | bytearray | memoryview):
+        return Payload(bytes(value), name or "", offset or 0)
+    kinds = "bytes, str, a (name, bytes) pair or a row with a `raw` field"
+    raise TypeError(f"a payload is {kinds}, not {type(value).__name__}; for another field, use Normalize(field=...)")
+
+
+def _utf8(text: str) -> bytes:
+    return text.encode("utf-8", "surrogatepass")  # a lone surrogate is rejected later, like any bad byte
+
+
+def _flags_of(row: Payload) -> Flag:
+    return Flag(FLAG_NAMES.index(row.text_flags)) if row.text_flags in FLAG_NAMES else NO_FLAGS
 
 
 def _with_flags(row: Payload, flags: Flag) -> str | None:
-    earlier = Flag(FLAG_NAMES.index(row.text_flags)) if row.text_flags in FLAG_NAMES else NO_FLAGS
-    return FLAG_NAMES[earlier | flags]
+    return FLAG_NAMES[_flags_of(row) | flags]
 
 
-def _apply(element: Any, steps: Sequence[Step], finish: Callable[[Payload], Any], raises: bool) -> Iterator[Any]:
+def _letter(why: Rejected, row: Payload) -> DeadLetter:
+    count("dead_letters")
+    count(f"dead_letters.{why.reason}")
+    why.encoding = why.encoding or row.source_encoding
+    return letter_row(results.DeadLetter.of(why, row.raw, row.source_file, row.source_offset))
+
+
+def _payload_options(values: Mapping[str, Any]) -> Options:
+    for name in {"format", *(name for kind in FORMATS.values() for name in kind.settings)} & values.keys():
+        raise SettingsError(f"{name}: applies only to files; a payload is one record")
+    return Options.parse(values)
+
+
+def _apply(element: Any, step: Step, counter: str, raises: bool) -> Iterator[Any]:
     row = as_payload(element)
     try:
-        for step in steps:
-            row = step(row)
+        row = step(row)
     except Rejected as why:
         if raises:
             raise ValueError(f"{why} To collect such records, use with_error_handler().") from None
-        count("dead_letters")
-        count(f"dead_letters.{why.reason}")
-        why.encoding = why.encoding or row.source_encoding
-        yield as_dead_letter(DeadLetter.of(why, row.raw, row.source_file, row.source_offset))
+        yield as_dead_letter(_letter(why, row))
     else:
-        yield finish(row)
-
-
-def _counted(name: str, row: Payload) -> Payload:
-    count(name)
-    return row
-
-
-def _as_record(row: Payload) -> Record:
-    assert row.text is not None and row.source_encoding
-    count("records")
-    for flag in row.text_flags.split(",") if row.text_flags else ():
-        count(f"records.{flag}")
-    return Record(row.text, row.source_file, row.source_offset, row.source_encoding, row.text_flags)
+        count(counter)
+        yield row
 
 
 class _Step(beam.PTransform):
     def __init__(self, step: Step, counter: str) -> None:
         super().__init__()
-        self._step, self._finish = step, partial(_counted, counter)
+        self._step, self._counter = step, counter
         self._handler: Any = None
 
     def expand(self, payloads: Any) -> Any:
-        pardo = beam.FlatMap(_apply, [self._step], self._finish, raises=self._handler is None)
+        pardo = beam.FlatMap(_apply, self._step, self._counter, raises=self._handler is None)
         result = split_outputs(pardo, payloads, Payload)
         if self._handler is not None:
             self._handler.add_error_pcollection(result.dead_letters)
@@ -133,44 +156,83 @@ class Transcode(_RejectingStep):
 
 
 class PercentDecode(_RejectingStep):
-    """Decodes the percent escapes in each payload's `text`."""
+    """Decodes the percent escapes in each payload's `text`. The options are the command line's flags."""
 
-    def __init__(
-        self,
-        *,
-        percent: str = "text",
-        percent_charset: str | None = None,
-        language: str | Sequence[str] | None = None,
-        repair: bool = False,
-    ) -> None:
-        values = {
-            "percent": percent,
-            "percent_charset": percent_charset,
-            "language": language,
-            "repair": repair,
-        }
-        super().__init__(partial(percent_decode, options=Options.parse(values)), "percent_checked")
+    def __init__(self, **options: Any) -> None:
+        super().__init__(partial(percent_decode, options=_payload_options(options)), "percent_checked")
 
 
 class Normalize(beam.PTransform):
-    """All four steps: each payload becomes one Record or one DeadLetter. Returns Normalized."""
+    """All four steps: each payload becomes one record or one dead letter. Returns Normalized.
 
-    def __init__(
-        self,
-        *,
-        encoding: str | None = None,
-        language: str | Sequence[str] | None = None,
-        percent: str = "text",
-        percent_charset: str | None = None,
-        repair: bool = False,
-    ) -> None:
+    With `field`, the payload is that field of a row, and both outputs keep the row's other fields.
+    The options are the command line's flags.
+    """
+
+    def __init__(self, *, field: str | None = None, **options: Any) -> None:
         super().__init__()
-        values = {"percent": percent, "percent_charset": percent_charset, "repair": repair}
-        self._options = Options.parse({"encoding": encoding, "language": language, **values})
+        self._field, self._options = field, _payload_options(options)
 
     def expand(self, payloads: Any) -> Any:  # Beam would log a warning about `Normalized`
-        detect, decode, unescape = (
-            partial(step, options=self._options) for step in (detect_encoding, transcode, percent_decode)
-        )
-        pardo = beam.FlatMap(_apply, [detect, strip_bom, decode, unescape], _as_record, raises=False)
-        return split_outputs(pardo, payloads, Record)
+        if self._field is None:
+            return split_outputs(beam.ParDo(_NormalizePayloads(self._options)), payloads, Record)
+        carrier = Carrier(self._field, payloads.element_type)
+        pardo = beam.ParDo(_NormalizeField(self._options, carrier))
+        return split_outputs(pardo, payloads, carrier.types[Record], carrier.types[DeadLetter])
+
+
+class _NormalizePayloads(beam.DoFn):
+    def __init__(self, options: Options) -> None:
+        self._options = options
+
+    def setup(self) -> None:
+        self._read_bytes = plain_reader(self._options)
+        self._read_text = plain_reader(Options.parse(self._options.settings | {"encoding": "utf-8"}))
+
+    def start_bundle(self) -> None:
+        self._by_flags: Counter[str | None] = Counter()  # one of Beam's counters costs as much as a payload
+
+    def process(self, element: Any) -> Any:
+        is_bare = type(element) is bytes
+        result = self._normalize(Payload(element) if is_bare else as_payload(element))
+        return (result if type(result) is Record else as_dead_letter(result),)
+
+    def finish_bundle(self) -> None:
+        for flags, amount in self._by_flags.items():
+            for name in ("records", *(f"records.{flag}" for flag in (flags.split(",") if flags else ()))):
+                count(name, amount)
+
+    def _normalize(self, row: Payload) -> Record | DeadLetter:
+        raw, name, offset, encoding, text, flags = row
+        try:
+            if text is None:
+                plain = None if flags else self._read_bytes(raw)
+            else:
+                plain = None if flags or encoding != "utf-8" else self._read_text(_utf8(text))
+            if plain:
+                text, encoding, flags = plain
+            else:
+                row = strip_bom(detect_encoding(row, self._options))
+                row = transcode(row, self._options)
+                _, name, offset, encoding, text, flags = percent_decode(row, self._options)
+        except Rejected as why:
+            return _letter(why, row)
+        self._by_flags[flags] += 1
+        return Record._make((text, name, offset, encoding, flags))
+
+
+class _NormalizeField(_NormalizePayloads):
+    def __init__(self, options: Options, carrier: Carrier) -> None:
+        super().__init__(options)
+        self._carrier = carrier
+
+    def process(self, element: Any) -> Any:
+        values, value = self._carrier.split(element)
+        payload = _payload(b"" if value is None else value, values.get("source_file"), values.get("source_offset"))
+        if payload.text is not None and values.keys() >= set(results.PROVENANCE_COLUMNS):  # we have decoded it before
+            payload = payload._replace(source_encoding=values["source_encoding"], text_flags=values["text_flags"])
+        result = self._normalize(payload)
+        if value is None:
+            result = Record._make((None, payload.source_file, payload.source_offset, None, None))
+        row = self._carrier.join(result, element, values)
+        return (row if type(result) is Record else as_dead_letter(row),)

@@ -17,7 +17,7 @@ from ..storage.matching import match, name_files
 from ..storage.patterns import MAGIC
 from ..storage.stores.finding import absolute
 from .counters import count, counters_of
-from .rows import Record, as_dead_letter, split_outputs
+from .rows import Record, as_dead_letter, letter_row, split_outputs
 from .tasks import Input, SpreadTasks, Stores, Task, columns_of, headers_of, read_input, tasks_for
 
 
@@ -100,7 +100,7 @@ def _read(task: Task, columns: list[str]) -> Iterator[Any]:
                 for name, amount in counters_of([item]).items():
                     count(name, amount)
             else:
-                yield as_dead_letter(item)
+                yield as_dead_letter(letter_row(item))
 
 
 def _table_row(names: list[str], values: tuple[Any, ...]) -> Any:

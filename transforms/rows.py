@@ -3,6 +3,8 @@
 # Beam takes `Optional[str]` for a nullable string, but `str | None` for an opaque Python object.
 # ruff: noqa: UP045
 
+import dataclasses
+from collections.abc import Mapping
 from typing import Any, NamedTuple, Optional
 
 import apache_beam as beam
@@ -51,13 +53,28 @@ for _row in (Record, Payload, DeadLetter):
     beam.coders.registry.register_coder(_row, beam.coders.RowCoder)
 
 
-def as_dead_letter(letter: results.DeadLetter) -> Any:
-    return beam.pvalue.TaggedOutput(DEAD_LETTERS, DeadLetter._make(letter[: len(DeadLetter._fields)]))
+def values_of(row: Any) -> Mapping[str, Any]:
+    """Return the fields of a dict, a NamedTuple, a beam.Row or a dataclass."""
+    if isinstance(row, Mapping):
+        return row
+    if hasattr(row, "_asdict"):
+        return dict(row._asdict())
+    if dataclasses.is_dataclass(row):
+        return {field.name: getattr(row, field.name) for field in dataclasses.fields(row)}
+    raise TypeError(f"expected a row or a dict, not {type(row).__name__}")
 
 
-def split_outputs(pardo: Any, rows: Any, row_type: Any) -> Normalized:
+def letter_row(letter: results.DeadLetter) -> DeadLetter:
+    return DeadLetter._make(letter[: len(DeadLetter._fields)])
+
+
+def as_dead_letter(row: Any) -> Any:
+    return beam.pvalue.TaggedOutput(DEAD_LETTERS, row)
+
+
+def split_outputs(pardo: Any, rows: Any, row_type: Any, letter_type: Any = DeadLetter) -> Normalized:
     """Apply a ParDo whose dead letters are tagged, and give both outputs their schemas."""
     outputs = rows | pardo.with_output_types(row_type).with_outputs(DEAD_LETTERS, main=RECORDS)
     dead_letters = outputs[DEAD_LETTERS]
-    dead_letters.element_type = DeadLetter
+    dead_letters.element_type = letter_type
     return Normalized(outputs[RECORDS], dead_letters)

@@ -1,0 +1,55 @@
+"""A shortcut through `payload.py` for the usual payload, in about a microsecond. The two must agree."""
+
+import re
+from collections.abc import Callable
+from functools import cache
+
+from . import results
+from .bulk import sieve
+from .charsets import BOMS, decode, is_legacy
+from .detection.structure import control_bytes, file_type
+from .detection.utf8 import is_surely_utf8
+from .options import Options
+from .payload import percent_decode_payload
+from .results import FLAG_NAMES, NO_FLAGS
+from .text.mojibake import assess
+
+Reading = tuple[str, str, str | None]
+"""The text, its encoding, and the names of its flags."""
+
+_BOMS = tuple(BOMS.values())
+
+
+def plain_reader(options: Options) -> Callable[[bytes], Reading | None]:
+    """Return a function that reads a payload, or gives None if it needs the careful steps. It may raise Rejected."""
+    given = options.encoding
+    if given and given not in ("ascii", "utf-8") and not is_legacy(given):
+        return lambda _: None
+    controls = "\x00" if given else control_bytes(bytes(range(0x80))).decode() + "\x1b"
+    escapes = "" if options.percent == "off" else "%\\" + "+" * (options.percent == "form")
+    has_control, has_anything = re.compile(f"[{controls}]").search, _finder(controls + escapes)
+
+    def read(raw: bytes) -> Reading | None:
+        if raw.startswith(_BOMS) or file_type(raw) or len(raw) > results.MAX_RECORD_BYTES:
+            return None
+        try:
+            text = decode(raw, given) if given else raw.decode()
+        except UnicodeDecodeError:
+            return None
+        encoding = given or ("ascii" if text.isascii() else "utf-8")
+        if encoding == "utf-8" and not given and not is_surely_utf8(raw, text):
+            return None
+        if not has_anything(text):
+            return text, encoding, None
+        if has_control(text):
+            return None
+        text, flags = (text, NO_FLAGS) if text.isascii() else assess(text, options.repair)
+        text, decoded = percent_decode_payload(text, encoding, options)
+        return text, encoding, FLAG_NAMES[flags | decoded]
+
+    return read
+
+
+@cache
+def _finder(characters: str) -> Callable[[str], object]:
+    return sieve.pattern(sieve.damage_signs(), characters).search
