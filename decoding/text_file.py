@@ -1,0 +1,136 @@
+"""`open_text`: a file in any encoding, as one of Python's text files."""
+
+import io
+import os
+import warnings
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from typing import IO, Any
+
+from .formats.csv.columns import union_of
+from .options import Options
+from .read import read_file, table_headers
+from .results import Account, DeadLetter
+from .streaming import Chunk, Gap, Part, source_of, stream
+
+Handler = Callable[[DeadLetter], str | None]
+
+_BYTES_AHEAD = 4 << 20
+_PARTS_AHEAD = 1000
+
+
+class UndecodableRecord(UnicodeError):
+    """Reading has reached a record that does not decode. It can go on from the next."""
+
+    def __init__(self, letter: DeadLetter) -> None:
+        super().__init__(letter)
+        self.letter = letter
+
+    def __str__(self) -> str:
+        where = f"{self.letter.source_file}, offset {self.letter.source_offset}"
+        return f"{where}: {self.letter.reason}: {self.letter.detail} To read past such records, pass on_error."
+
+
+class UncertainReading(UserWarning):
+    """The encoding, or a table's layout, is a guess that may be wrong."""
+
+
+def open_text(
+    file: str | os.PathLike[str] | IO[bytes], *, on_error: Handler | None = None, **options: Any
+) -> io.TextIOWrapper:
+    """Open a local path or a binary file, packed or not, for reading as text. Line ends stay as they are.
+
+    The options are the command line's flags. A record that does not decode raises UndecodableRecord,
+    unless `on_error` takes its DeadLetter and returns the text to put in its place, or None to leave it out.
+    """
+    parsed = Options.parse(options)
+    if isinstance(file, io.TextIOBase) or not (isinstance(file, str | os.PathLike) or hasattr(file, "read")):
+        raise TypeError(f"expected a path, or a file opened with 'rb', not {type(file).__name__}")
+    with ExitStack() as stack:
+        binary = stack.enter_context(open(file, "rb")) if isinstance(file, str | os.PathLike) else file
+        name = getattr(binary, "name", None)
+        source = stack.enter_context(source_of(binary, name if isinstance(name, str) else "<file>"))
+        columns = union_of(table_headers(source, parsed)) if parsed.kind.is_table else None
+        utf8 = _Utf8Stream(stream(read_file(source, parsed), columns), on_error)
+        utf8.read_ahead()
+        utf8.resources = stack.pop_all()
+    return _TextFile(utf8)
+
+
+class _Utf8Stream(io.RawIOBase):
+    def __init__(self, parts: Iterator[Part], on_error: Handler | None) -> None:
+        self.resources = ExitStack()
+        self._parts, self._on_error = parts, on_error
+        self._ahead: deque[Chunk | Gap] = deque()
+        self._rest = memoryview(b"")
+        self._failure: BaseException | None = None
+        self._encodings: dict[str, None] = {}
+        self._has_warned = False
+
+    @property
+    def encoding(self) -> str:
+        return ",".join(name for name in self._encodings if name != "ascii") or "ascii"
+
+    def read_ahead(self) -> None:
+        """So that `encoding` is known, and a doubt is raised, before any text is used."""
+        size = 0
+        while size < _BYTES_AHEAD and len(self._ahead) < _PARTS_AHEAD and (part := self._pull()):
+            self._ahead.append(part)
+            size += len(part.data if isinstance(part, Chunk) else part.letter.raw)
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        while not self._rest:
+            part = self._ahead.popleft() if self._ahead else self._pull()
+            if not part:
+                return 0
+            if isinstance(part, Chunk) and part.is_uncertain and not self._has_warned:  # the reasons come at the end
+                self._warn(f"The encoding {self.encoding} is a guess that may be wrong. To settle it, pass encoding=.")
+            self._rest = part.data if isinstance(part, Chunk) else self._filling(part)
+        size = min(len(buffer), len(self._rest))
+        buffer[:size], self._rest = self._rest[:size], self._rest[size:]
+        return size
+
+    def close(self) -> None:
+        self.resources.close()
+        super().close()
+
+    def _filling(self, gap: Gap) -> memoryview:
+        if not self._on_error:
+            raise UndecodableRecord(gap.letter)
+        text = self._on_error(gap.letter)
+        return memoryview(b"" if text is None else (text + gap.line_end).encode())
+
+    def _pull(self) -> Chunk | Gap | None:
+        if self._failure:  # the parts have ended, but the file has not
+            raise self._failure
+        try:
+            while isinstance(part := next(self._parts, None), Account):
+                self._encodings |= dict.fromkeys(filter(None, (part.encoding or "").split(",")))
+                for doubt in part.doubts:
+                    fix = ", ".join(f"{name}={value!r}" for name, value in doubt.fix.items())
+                    self._warn(f"{part.source_file}: {doubt.detail}" + f" To confirm it, pass {fix}." * bool(fix))
+        except BaseException as failure:
+            self._failure = failure
+            raise
+        if isinstance(part, Chunk):
+            self._encodings |= dict.fromkeys(part.encodings)
+        return part
+
+    def _warn(self, message: str) -> None:
+        self._has_warned = True
+        warnings.warn(message, UncertainReading, stacklevel=5)
+
+
+class _TextFile(io.TextIOWrapper):
+    def __init__(self, utf8: _Utf8Stream) -> None:
+        super().__init__(io.BufferedReader(utf8, 1 << 16), "utf-8", newline="")
+        self._utf8 = utf8
+
+    @property
+    def encoding(self) -> str:  # type: ignore[override]
+        """The source's, as far as it has been read."""
+        return self._utf8.encoding

@@ -1,0 +1,103 @@
+"""`utf8-beam cat`: UTF-8 text on standard output, without Beam."""
+
+import os
+import re
+import shlex
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from functools import partial
+
+from ..decoding.errors import SettingsError
+from ..decoding.formats.csv.columns import union_of
+from ..decoding.options import Options
+from ..decoding.read import read_file, table_headers
+from ..decoding.results import Account
+from ..decoding.source import Source
+from ..decoding.streaming import Chunk, Gap, Part, source_of, stream
+from ..decoding.terminal import printable
+from ..storage.matching import match
+from ..storage.stores import store_for
+from ..storage.stores.base import Entry
+
+Opener = Callable[[], AbstractContextManager[Source]]
+
+_BETWEEN_TABS_AND_LINE_ENDS = re.compile("(?:[^\t\r\n]|\r(?!\n))+")
+
+
+def cat(inputs: Sequence[str], options: Options) -> bool:
+    """Write the inputs' text, and tell whether all of it decoded, and beyond doubt."""
+    if not inputs and sys.stdin.isatty():
+        raise SettingsError("name a file, or - for a pipe; see utf8-beam cat --help")
+    is_clean = True
+    with ExitStack() as pipes:
+        files = [opener for given in inputs or ["-"] for opener in _openers(given, pipes)]
+        columns = None
+        if options.kind.is_table:
+            columns = union_of(header for source in _each(files) for header in table_headers(source, options))
+        parts = stream((item for source in _each(files) for item in read_file(source, options)), columns)
+        try:
+            for part in parts:
+                if isinstance(part, Chunk):
+                    _write(part.data)
+                for complaint in _complaints(part):
+                    is_clean = False
+                    print(f"utf8-beam: {printable(complaint)}", file=sys.stderr)
+            sys.stdout.flush()
+        except BrokenPipeError:  # such as `| head`; Python would complain again as it exits
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    return is_clean
+
+
+def _openers(given: str, pipes: ExitStack) -> list[Opener]:
+    if given == "-":
+        pipe = sys.stdin.buffer
+    elif os.path.exists(given) and not os.path.isfile(given) and not os.path.isdir(given):
+        pipe = pipes.enter_context(open(given, "rb"))  # noqa: SIM115
+    else:
+        return [partial(_opened, entry) for entry in match([given]) if not _is_standard_output(entry.path)]
+    source = pipes.enter_context(source_of(pipe, given))
+    return [lambda: nullcontext(source)]
+
+
+def _is_standard_output(path: str) -> bool:
+    """As in `utf8-beam cat . > all.txt`."""
+    try:
+        return os.path.samestat(os.stat(path), os.fstat(sys.stdout.fileno()))
+    except OSError:
+        return False
+
+
+@contextmanager
+def _opened(entry: Entry) -> Iterator[Source]:
+    with store_for(entry.path).open(entry) as fetch:
+        yield Source(entry.path, entry.size, fetch)
+
+
+def _each(files: Iterable[Opener]) -> Iterator[Source]:
+    for opener in files:
+        with opener() as source:
+            yield source
+
+
+def _write(data: memoryview) -> None:
+    if sys.stdout.isatty():
+        data = memoryview(_BETWEEN_TABS_AND_LINE_ENDS.sub(lambda run: printable(run[0]), str(data, "utf-8")).encode())
+    sys.stdout.buffer.write(data)
+    if sys.stdout.isatty():  # so that complaints stand in their place
+        sys.stdout.flush()
+
+
+def _complaints(part: Part) -> Iterator[str]:
+    if isinstance(part, Gap):
+        letter = part.letter
+        yield f"{letter.source_file}, offset {letter.source_offset}: {letter.reason}: {letter.detail}"
+    elif isinstance(part, Account):
+        for doubt in part.doubts:
+            flags = " ".join(_as_flag(name, value) for name, value in doubt.fix.items())
+            yield f"{part.source_file}: {doubt.detail}" + f" To confirm it, add {flags}." * bool(flags)
+
+
+def _as_flag(name: str, value: object) -> str:
+    text = ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
+    return f"--{name.replace('_', '-')}" + f" {shlex.quote(text)}" * (value is not True)
