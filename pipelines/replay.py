@@ -11,15 +11,15 @@ from ..decoding.errors import SettingsError
 from ..decoding.options import Options
 from ..decoding.results import Account, join_by_source
 from ..storage import commit, folder
-from ..storage.changes import Intake
 from ..storage.commit import Changes, Run
 from ..storage.parquet import rewrite
 from ..storage.receipts import require_balance
+from ..storage.report import render_report
+from ..storage.revision import Intake
 from ..storage.schemas import FILE_SCHEMA, table_of
 from ..storage.summary import now, summarize
 from ..transforms.replay import Outcome, Replay, parts_of, replay_part
 from .job import Job, open_output
-from .report import render_report
 
 
 def prepare_replay(output: str, overrides: dict[str, Any], sources: list[str], reasons: list[str]) -> Job:

@@ -13,11 +13,13 @@ from ..decoding.errors import JobError, SettingsError
 from ..decoding.formats.csv.columns import name_columns, outside_schema
 from ..decoding.options import Options
 from ..storage import commit, folder
-from ..storage.changes import plan_changes
 from ..storage.commit import Run
 from ..storage.ledger import Ledger
 from ..storage.matching import match, name_files
+from ..storage.notes import run_notes
 from ..storage.receipts import Receipt
+from ..storage.report import render_report
+from ..storage.revision import plan_changes
 from ..storage.stores.base import Entry
 from ..storage.stores.finding import absolute
 from ..storage.summary import now, summarize
@@ -35,8 +37,6 @@ from ..transforms.tasks import (
     total_size,
 )
 from .job import Job, describe, open_output
-from .notes import run_notes
-from .report import render_report
 from .settings import Settings
 
 

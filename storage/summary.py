@@ -7,8 +7,8 @@ from typing import Any
 
 from ..decoding.results import Account
 from . import folder
-from .changes import Intake
 from .commit import Run
+from .revision import Intake
 
 LISTED = 50  # the most names in any list, so that the summary stays small; files/ has them all
 

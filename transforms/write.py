@@ -13,11 +13,11 @@ from ..decoding.errors import SettingsError
 from ..decoding.results import EXTRA_COLUMNS, PROVENANCE_COLUMNS, Account
 from ..decoding.source import containers_of
 from ..storage import commit, folder
-from ..storage.changes import plan_changes
 from ..storage.commit import Run
 from ..storage.ledger import Ledger
 from ..storage.parquet import PartWriter
 from ..storage.receipts import FileReceipt, Receipt
+from ..storage.revision import plan_changes
 from ..storage.schemas import DEAD_LETTER_SCHEMA, record_schema, table_of
 from ..storage.stores.finding import absolute
 from ..storage.summary import now, summarize

@@ -9,7 +9,7 @@ import jinja2
 
 from ..decoding.letters import REPLAYABLE
 from ..decoding.terminal import printable
-from ..storage.examples import EXAMPLES_PER_REASON, Example
+from .examples import EXAMPLES_PER_REASON, Example
 
 _CHART_BARS = 12
 
