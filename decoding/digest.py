@@ -4,7 +4,7 @@ A digest is the sum of the hashes of fixed leaves. So the digests of a source's 
 source's own, wherever it was cut. Outputs store digests, so this definition is part of their format.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import TypeVar
 
@@ -13,7 +13,7 @@ from xxhash import xxh3_128_intdigest
 from .results import Account
 from .source import Source
 
-_LEAF_BYTES = 64 << 10
+LEAF_BYTES = 64 << 10
 _STEP_BYTES = 1 << 20
 HEAD_BYTES = 4096
 
@@ -25,8 +25,17 @@ def head_of(data: bytes) -> int:
     return xxh3_128_intdigest(data[: min(HEAD_BYTES, 1 << len(data).bit_length() >> 1)]) >> 64
 
 
-def digest_of(source: Source) -> int:
-    return _Tap(source, 0, source.size).finish()
+def digest_of(source: Source, start: int = 0, stop: int | None = None) -> int:
+    return _Tap(source, start, source.size if stop is None else stop).finish()
+
+
+def prefix_digests(source: Source, sizes: Iterable[int]) -> Iterator[tuple[int, int]]:
+    """Yield each size, with the digest that the source would have if it ended there. It is read once."""
+    total = reached = 0
+    for size in sorted(sizes):
+        whole_leaves = size - size % LEAF_BYTES
+        total, reached = total + digest_of(source, reached, whole_leaves), whole_leaves
+        yield size, total + digest_of(source.part(source.name, 0, size), reached)
 
 
 def digesting(
@@ -45,7 +54,7 @@ class _Tap:
 
     def __init__(self, source: Source, start: int, stop: int) -> None:
         self._source, self._sum, self._leaf, self.head = source, 0, b"", 0
-        self._position, self._stop = (min(at + -at % _LEAF_BYTES, source.size) for at in (start, stop))
+        self._position, self._stop = (min(at + -at % LEAF_BYTES, source.size) for at in (start, stop))
 
     def fetch(self, offset: int, length: int) -> bytes:
         data = self._source.fetch(offset, length)
@@ -60,11 +69,11 @@ class _Tap:
 
     def _take(self, data: memoryview) -> None:
         while data:
-            number, filled = divmod(self._position, _LEAF_BYTES)
-            taken, data = data[: _LEAF_BYTES - filled], data[_LEAF_BYTES - filled :]
+            number, filled = divmod(self._position, LEAF_BYTES)
+            taken, data = data[: LEAF_BYTES - filled], data[LEAF_BYTES - filled :]
             self._position += len(taken)
             leaf = self._leaf + taken if filled else taken
-            if len(leaf) < _LEAF_BYTES and self._position < self._stop:
+            if len(leaf) < LEAF_BYTES and self._position < self._stop:
                 self._leaf = bytes(leaf)
                 continue
             self._sum += xxh3_128_intdigest(leaf, number)

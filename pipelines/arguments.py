@@ -7,7 +7,8 @@ from ..decoding.errors import SettingsError
 from .reading_flags import add_reading_flags, add_switch, add_text_flags
 
 _BEAM_NOTE = "Beam's pipeline options, such as --runner, may be added."
-_STATUSES = "Exit status: 0 done; 1 failed; 2 bad usage or settings; 3 committed, but over --max-dead-ratio."
+_STATUSES = "Exit status: 0 done; 1 failed; 2 bad usage or settings; 3 committed, but a delivery has failed."
+_CAT_STATUSES = "Exit status: 0 done; 1 failed; 2 bad usage; 3 a record was left out, or a reading is uncertain."
 
 
 class _Parser(argparse.ArgumentParser):
@@ -28,19 +29,33 @@ def parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParse
     _add_inputs(run)
     run.add_argument("--output", metavar="DIR", help="the folder to write; a rerun adds what is new")
     run.add_argument("--max-dead-ratio", metavar="X", help="largest share of bytes that may be dead (default: 0.1)")
+    run.add_argument(
+        "--on-change",
+        metavar="replace|append",
+        help="what other content under a known name does to the earlier rows (default: replace, into superseded/)",
+    )
     add_switch(run, "--overwrite", "drop the output's rows and start afresh")
     add_reading_flags(run)
 
     replay = command("replay", "decode dead letters again, and move those that succeed to the records", _BEAM_NOTE)
-    replay.add_argument("output", metavar="DIR", help="the output of an earlier run")
     replay.add_argument("--encoding", metavar="NAME", help="the encoding to try")
     replay.add_argument("--source", metavar="GLOB", action="append", help="only letters from these files")
     replay.add_argument("--reason", metavar="CODE", action="append", help="only letters with this reason")
-    replay.add_argument("--config", metavar="FILE", help="a job file, of which only the beam options are used")
     add_text_flags(replay)
-    for job in (run, replay):
+
+    compact = command("compact", "merge small parts, and make real columns of extra_columns", _BEAM_NOTE)
+    accept = command("accept", "clear the failed deliveries of an output, after you have looked at them")
+    for job in (replay, compact, accept):
+        job.add_argument("output", metavar="DIR", help="the output of an earlier run, or a folder of tables")
+        job.add_argument("--config", metavar="FILE", help="a job file, of which only the beam options are used")
+    add_switch(accept, "--verbose", "show tracebacks")
+    for job in (run, replay, compact):
         add_switch(job, "--no-wait", "on Dataflow, submit the job and exit")
         add_switch(job, "--verbose", "show Beam's log, and tracebacks")
+
+    cat = command("cat", "write files in any encoding to standard output as UTF-8", _CAT_STATUSES)
+    cat.add_argument("inputs", metavar="INPUT", nargs="*", help="a file, folder or glob, or - for a pipe (the default)")
+    add_reading_flags(cat)
 
     inspect = command("inspect", "show each file's encoding, the evidence and a preview")
     _add_inputs(inspect)
@@ -58,4 +73,5 @@ def parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParse
 def _add_inputs(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("inputs", metavar="INPUT", nargs="*", help="a file, folder or glob; local, s3:// or gs://")
     parser.add_argument("--config", metavar="FILE", help="the same settings as YAML, and rules per path")
+    parser.add_argument("--exclude", metavar="GLOB", action="append", help="leave out these files and archive members")
     add_switch(parser, "--allow-empty", "accept an input that matches no file")

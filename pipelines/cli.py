@@ -13,15 +13,13 @@ import warnings
 from typing import TYPE_CHECKING, Any
 
 from ..decoding.errors import JobError, SettingsError
-from ..decoding.terminal import printable
 from .arguments import parsers
-from .console import print_summary, progress, say
+from .console import BAD_USAGE, DONE, FAILED, FAILED_DELIVERY, complain, say
 from .redaction import RedactingFormatter, hide_secrets_in, redacted
 
 if TYPE_CHECKING:
     from .settings import Settings
 
-DONE, FAILED, BAD_USAGE, OVER_DEAD_RATIO = range(4)
 _ALLOCATIONS_PER_COLLECTION = 200_000
 
 
@@ -58,7 +56,7 @@ def run_command(arguments: list[str]) -> int:
     except (SettingsError, JobError, OSError) as error:
         if "--verbose" in arguments:
             print(redacted(traceback.format_exc()), file=sys.stderr)
-        print(f"utf8-beam: {printable(redacted(str(error)))}", file=sys.stderr)
+        complain(str(error))
         return BAD_USAGE if isinstance(error, SettingsError) else FAILED
 
 
@@ -74,10 +72,14 @@ def _dispatch(arguments: list[str]) -> int:
     name, *rest = arguments
     if name == "explain":
         return _explain(commands[name].parse_args(rest))
+    if name == "cat":
+        return _cat(commands[name].parse_intermixed_args(rest))
     flags, settings, beam_values = _read_flags(commands[name], rest)
     if name == "inspect":
         return _inspect(flags, settings, beam_values)
-    return _run_job(name, flags, settings, beam_values)
+    from .jobs import run_job
+
+    return run_job(name, flags, settings, beam_values)
 
 
 def _read_flags(parser: argparse.ArgumentParser, arguments: list[str]) -> tuple[Any, "Settings", dict[str, Any]]:
@@ -112,46 +114,23 @@ def _refuse_unknown(unknown: list[str], parser: argparse.ArgumentParser) -> None
         parser.error(f"neither utf8-beam nor Beam knows {flag}" + (f" (did you mean {near[0]}?)" if near else ""))
 
 
-def _run_job(name: str, flags: Any, settings: "Settings", beam_values: dict[str, Any]) -> int:
-    from ..transforms.converting import bytes_done
-    from ..transforms.helpers import helper_processes
-    from .job import execute
-    from .runners import is_dataflow, is_local, local_workers, pipeline_options
-
-    options = pipeline_options(beam_values)
-    if name == "run":
-        from .run import prepare_run
-
-        job = prepare_run(settings)
-    else:
-        from .replay import prepare_replay
-
-        overrides = {key: getattr(flags, key) for key in ("encoding", "percent", "percent_charset", "repair")}
-        job = prepare_replay(flags.output, overrides, flags.source or [], flags.reason or [])
-    # A template's launcher must exit; the commit and the report happen inside the pipeline.
-    wait = not is_dataflow(options) or not (flags.no_wait or beam_values.keys() & {"template_location", "dry_run"})
-    total = job.input_bytes if is_local(options) else None
-    with (
-        helper_processes(min(job.light_tasks, local_workers(options))),
-        progress(job.description, total, lambda: bytes_done[job.run.id]),
-    ):
-        summary = execute(job, options, wait)
-    if summary is None:
-        say(f"Submitted. The job writes {job.run.output}/summary.json when it is done.")
-        return DONE
-    print_summary(summary)
-    return DONE if summary["status"] == "done" else OVER_DEAD_RATIO
-
-
 def _inspect(flags: Any, settings: "Settings", beam_values: dict[str, Any]) -> int:
     from .inspect import inspect
 
-    if beam_values or any("://" in given for given in settings.inputs):
+    if beam_values or any("://" in given for job in (settings, *settings.tables.values()) for given in job.inputs):
         from .runners import pipeline_options
 
         pipeline_options(beam_values)
     inspect(settings, bool(flags.json))
     return DONE
+
+
+def _cat(flags: Any) -> int:
+    from ..decoding.options import SETTING_NAMES, Options
+    from .cat import cat
+
+    options = Options.parse({name: getattr(flags, name, None) for name in SETTING_NAMES})
+    return DONE if cat(flags.inputs, options) else FAILED_DELIVERY
 
 
 def _explain(flags: Any) -> int:
@@ -166,5 +145,8 @@ def _explain(flags: Any) -> int:
 def _interrupted(*_: object) -> None:
     """Stop at once: worker threads cannot be cancelled, and the commit protocol survives a kill."""
     show_cursor = b"\x1b[?25h" if sys.stdout.isatty() else b""
-    os.write(2, show_cursor + b"\nutf8-beam: interrupted; the next run finishes or clears this one's work\n")
+    advice = b"; the next run finishes or clears this one's work" * (
+        sys.argv[1:2] in (["run"], ["replay"], ["compact"])
+    )
+    os.write(2, show_cursor + b"\nutf8-beam: interrupted" + advice + b"\n")
     os._exit(130)

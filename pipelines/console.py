@@ -8,6 +8,10 @@ from contextlib import contextmanager
 from typing import Any
 
 from ..decoding.terminal import printable
+from .redaction import redacted
+
+DONE, FAILED, BAD_USAGE, FAILED_DELIVERY = range(4)
+"""The exit statuses."""
 
 
 def say(line: str) -> None:
@@ -15,6 +19,10 @@ def say(line: str) -> None:
         print(printable(line), flush=True)
     except BrokenPipeError:  # such as `| head`; the job and its exit status must not depend on a listener
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def complain(line: str) -> None:
+    print(f"utf8-beam: {printable(redacted(line))}", file=sys.stderr)
 
 
 @contextmanager
@@ -55,11 +63,15 @@ def print_summary(summary: dict[str, Any]) -> None:
         (name, f"{total:,}", ", ".join(f"{key} {count:,}" for key, count in parts.items()))
         for name, total, parts in rows
     ]
-    if sys.stdout.isatty():
+    if summary["command"] in ("accept", "compact"):  # they read nothing
+        pass
+    elif sys.stdout.isatty():
         _print_table(cells)
     else:
         for name, total, parts in cells:
             say(f"{name}: {total}" + f" ({parts})" * bool(parts))
+    if count := summary["sources_needing_a_look"]:
+        say(f"Files that need a look: {count:,}. The report says why.")
     for note in summary["notes"]:
         say(note)
     say(f"Report: {summary['output']}/report.html")

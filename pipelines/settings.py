@@ -1,4 +1,4 @@
-"""A job's settings, from its config file and its flags."""
+"""The command's settings, from its config file and its flags."""
 
 import re
 from collections.abc import Mapping
@@ -9,66 +9,78 @@ from typing import Any
 import yaml
 
 from ..decoding.errors import SettingsError
-from ..decoding.options import SETTING_NAMES, Options, parse_switch, require_known
-from ..storage.patterns import path_filter
+from ..decoding.formats.registry import FORMATS
+from ..decoding.options import SETTING_NAMES, Options, require_known
+from ..storage.folder import OWN_NAMES
+from ..storage.job import JOB_KEYS, Job
+from ..storage.rules import with_underscores
 
-_JOB_KEYS = ["inputs", "output", "max_dead_ratio", "allow_empty", "overwrite", "rules", "beam"]
-_RULE_KEYS = ["path", *(key for key in SETTING_NAMES if key != "format")]
-DEFAULT_MAX_DEAD_RATIO = 0.1
+_TABLE_NAME = re.compile(r"[^\W_][\w.-]*")
+_FORMATS_OWN = {key for kind in FORMATS.values() for key in kind.settings}
 
 
 @dataclass(frozen=True)
-class Settings:
-    inputs: list[str]
-    output: str | None
-    options: Options
-    rules: list[tuple[str, Options]] = field(default_factory=list)
-    max_dead_ratio: float = DEFAULT_MAX_DEAD_RATIO
-    allow_empty: bool = False
-    overwrite: bool = False
-    beam_flags: list[str] = field(default_factory=list)
+class Settings(Job):
+    """One job or, if there are `tables`, what those jobs share."""
 
-    def options_for(self, name: str) -> Options:
-        """The first rule that matches wins."""
-        return next((options for path, options in self.rules if path_filter(path).search(name)), self.options)
+    tables: dict[str, Job] = field(default_factory=dict)
+    beam_flags: list[str] = field(default_factory=list)
 
 
 def load_settings(flags: Mapping[str, Any]) -> Settings:
     """Combine `flags`, where None means not given, with the config file that they name."""
-    given = {key: value for key, value in flags.items() if value not in (None, []) and key != "config"}
+    given = {key: value for key, value in flags.items() if key in JOB_KEYS and value not in (None, [])}
     config = _read_config(flags["config"]) if flags.get("config") else {}
     where = f"{flags['config']}: " if config else ""
     for key in config:
-        require_known(key, _JOB_KEYS + SETTING_NAMES, where)
-    merged = {key: value for key, value in (config | given).items() if value is not None}
-    from_flags, from_file = ({key: each[key] for key in SETTING_NAMES if key in each} for each in (given, config))
-    format = {"format": merged.get("format")}
-    Options.parse(from_file | format, where)  # so that an error in the file names the file
+        require_known(key, [*JOB_KEYS, "tables", "beam"], where)
+    beam_flags, tables = _beam_flags(config.pop("beam", None), where), config.pop("tables", None)
+    if tables is None:
+        return Settings(**vars(_job(config, given, where)), beam_flags=beam_flags)
+    if not isinstance(tables, dict) or not tables or not all(isinstance(each, dict) for each in tables.values()):
+        raise SettingsError(f"{where}tables: expected each table's name, with its settings below it")
+    if given.get("inputs"):
+        raise SettingsError(f"{where}tables: each table names its own inputs, so give none as arguments")
+    whole = Job.parse({"output": given.get("output", config.get("output"))}, where)
+    jobs: dict[str, Job] = {}
+    for name, own in zip(map(str, tables), tables.values(), strict=True):
+        at = f"{where}tables.{name}."
+        if not _TABLE_NAME.fullmatch(name) or name.lower() in (*OWN_NAMES, *map(str.lower, jobs)):
+            raise SettingsError(f"{at[:-1]}: a table's name is its folder's; use another, of letters and digits")
+        if "output" in own:
+            raise SettingsError(f"{at}output: a table is written to OUTPUT/{name}; set `output` at the top")
+        output = {"output": whole.output and f"{whole.output.rstrip('/')}/{name}"}
+        jobs[name] = _job(_over(config, with_underscores(own), at), given | output, at)
+    return Settings(**vars(whole), tables=jobs, beam_flags=beam_flags)
 
-    def checked(key: str, check: Any, default: Any) -> Any:
-        try:
-            return check(merged[key]) if key in merged else default
-        except SettingsError as error:
-            raise SettingsError(f"{'' if key in given else where}{key}: {error}") from None
 
-    rules = []
-    for number, rule in enumerate(checked("rules", _mappings, [])):
-        at, values = f"{where}rules[{number}].", _with_underscores(rule)
-        for key in values:
-            require_known(key, _RULE_KEYS, at)
-        path = _rule_path(values.pop("path", None), at)
-        Options.parse(values | format, at)
-        rules.append((path, Options.parse(from_file | values | from_flags)))
-    return Settings(
-        inputs=checked("inputs", _paths, []),
-        output=checked("output", _path, None),
-        options=Options.parse(from_file | from_flags),
-        rules=rules,
-        max_dead_ratio=checked("max_dead_ratio", _ratio, DEFAULT_MAX_DEAD_RATIO),
-        allow_empty=checked("allow_empty", parse_switch, False),
-        overwrite=checked("overwrite", parse_switch, False),
-        beam_flags=checked("beam", _beam_flags, []),
-    )
+def _job(config: dict[str, Any], flags: dict[str, Any], where: str) -> Job:
+    """Flags win over rules, and rules over the file's other keys. Patterns to exclude add up."""
+    Job.parse(config | {"format": flags.get("format", config.get("format"))}, where)  # so that errors name the file
+    options = {key: value for key, value in flags.items() if key in SETTING_NAMES and key != "format"}
+    rules = [with_underscores(rule) | options for rule in config.get("rules") or []]
+    exclude = [*_as_list(config.get("exclude")), *flags.get("exclude", [])]
+    return Job.parse(config | flags | {"rules": rules, "exclude": exclude})
+
+
+def _over(shared: dict[str, Any], own: dict[str, Any], where: str) -> dict[str, Any]:
+    """Put a table's settings over the shared ones, less those that its format has no use for."""
+    useless = _FORMATS_OWN - set(Options.parse({"format": (shared | own).get("format")}, where).kind.settings)
+
+    def useful(values: Any) -> Any:
+        is_mapping = isinstance(values, dict)
+        return (
+            {key: each for key, each in with_underscores(values).items() if key not in useless}
+            if is_mapping
+            else values
+        )
+
+    lists = {key: [*_as_list(own.get(key)), *map(useful, _as_list(shared.get(key)))] for key in ("rules", "exclude")}
+    return dict(useful(shared) | own | lists)
+
+
+def _as_list(value: object) -> list[Any]:
+    return value if isinstance(value, list) else [] if value is None else [value]
 
 
 def _read_config(path: str) -> dict[str, Any]:
@@ -85,52 +97,15 @@ def _read_config(path: str) -> dict[str, Any]:
         raise SettingsError(f"{path}{f', line {mark.line + 1}' if mark else ''}: {problem}") from None
     if not isinstance(config, dict | None):
         raise SettingsError(f"{path}: expected lines of `key: value`")
-    return _with_underscores(config or {})
+    return with_underscores(config or {})
 
 
-def _with_underscores(values: Mapping[Any, Any]) -> dict[str, Any]:
-    return {str(key).replace("-", "_"): value for key, value in values.items()}
-
-
-def _path(value: object) -> str:
-    if not isinstance(value, str) or not value:
-        raise SettingsError(f"expected a path, not {value!r}")
-    return value
-
-
-def _paths(value: object) -> list[str]:
-    return list(map(_path, value if isinstance(value, list) else [value]))
-
-
-def _mappings(value: object) -> list[dict[str, Any]]:
-    if not isinstance(value, list) or not all(isinstance(rule, dict) for rule in value):
-        raise SettingsError("expected a list of rules, each starting with `- path:`")
-    return value
-
-
-def _rule_path(value: object, at: str) -> str:
-    try:
-        path_filter(path := _path(value))
-    except (SettingsError, re.error):
-        raise SettingsError(f"{at}path: expected a pattern such as 'tokyo/*.csv', not {value!r}") from None
-    return path
-
-
-def _ratio(value: Any) -> float:
-    try:
-        if 0 <= float(value) <= 1 and not isinstance(value, bool):
-            return float(value)
-    except (TypeError, ValueError):
-        pass
-    raise SettingsError(f"expected a number from 0 to 1, not {value!r}")
-
-
-def _beam_flags(value: object) -> list[str]:
-    if not isinstance(value, dict):
-        raise SettingsError("expected Beam's options as `name: value`")
+def _beam_flags(value: object, where: str) -> list[str]:
+    if not isinstance(value, dict | None):
+        raise SettingsError(f"{where}beam: expected Beam's options as `name: value`")
     return [
         f"--{name}" if each is True else f"--{name}={each}"
-        for name, setting in value.items()
+        for name, setting in (value or {}).items()
         for each in (setting if isinstance(setting, list) else [setting])
         if each is not False and each is not None
     ]

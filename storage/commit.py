@@ -5,15 +5,20 @@ commit of one that crashed.
 """
 
 import json
+import os
 import uuid
-from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ..decoding.errors import JobError, SettingsError
 from . import folder
-from .ledger import Ledger
-from .stores.base import OutputStore, output_store_for
+from .stores import output_store_for
+from .stores.base import OutputStore
+
+Moves = dict[str, str | None]
+"""Paths in the output, each with the staged file to put there, or None to delete it. They may run at once."""
+
+_WITHOUT_BACKUP = "Without one, move the output aside, where its rows stay readable, and run into a new folder"
 
 
 @dataclass(frozen=True)
@@ -37,12 +42,17 @@ class Run:
     def path(self, relative: str) -> str:
         return f"{self.output}/{relative}"
 
+    def sizes_in(self, relative: str) -> dict[str, int]:
+        """List a folder of the output, by the names that `path` takes."""
+        skipped = len(self.output) + 1
+        return {each.path[skipped:]: each.size for each in self.store.walk(self.path(relative))}
+
     def new_staged(self, suffix: str) -> str:
         """Return a name that no other attempt at the same work will use."""
         return f"{self.staging}/{_unique()}{suffix}"
 
-    def new_part(self, table: str) -> str:
-        return f"{table}/part-{self.number:06}-{_unique()}.parquet"
+    def new_part(self, part_folder: str) -> str:
+        return f"{part_folder}/part-{self.number:06}-{_unique()}.parquet"
 
     def stage(self, data: bytes, suffix: str = "") -> str:
         staged = self.new_staged(suffix)
@@ -50,37 +60,36 @@ class Run:
         return staged
 
 
-@dataclass
-class Changes:
-    """What a commit does. Keys are paths in the output, and values the staged files to put there."""
-
-    ledger: Ledger
-    replaced: dict[str, str | None] = field(default_factory=dict)
-    """Old parts; None deletes one."""
-    added: dict[str, str] = field(default_factory=dict)
-
-
 class Overtaken(JobError):
     def __init__(self, run: Run) -> None:
         super().__init__(f"another run committed to {run.output} first; this one changed nothing, so run it again")
 
 
-def begin(output: str) -> tuple[Run, Ledger]:
-    """Finish any unfinished commit, and return a new run with what the output holds."""
-    store = output_store_for(output)
-    names = (entry.path.rpartition("/")[2] for entry in store.walk(f"{output}/{folder.COMMITS}"))
+def begin(output: str) -> tuple[Run, dict[str, Any] | None]:
+    """Finish any unfinished commit, and return a new run with the record of the commit before it."""
+    run = Run(output, 1, _unique())
+    names = (name.rpartition("/")[2] for name in run.sizes_in(folder.COMMITS))
     latest = max((int(found[1]) for name in names if (found := folder.COMMIT_NAME.fullmatch(name))), default=0)
-    run = Run(output, latest + 1, _unique())
     if not latest:
-        _require_unclaimed(store, output)
-        return run, Ledger()
-    record = _previous_record(run)
+        _require_unclaimed(run)
+        return run, None
+    run = replace(run, number=latest + 1)
+    record = previous_record(run)
+    assert record
     _carry_out(Run(output, latest, record["run"]), record)
-    return replace(run, follows=record["run"]), Ledger.from_json(record["ledger"])
+    return replace(run, follows=record["run"]), record
 
 
-def previous_ledger(run: Run) -> Ledger:
-    return Ledger.from_json(_previous_record(run)["ledger"]) if run.number > 1 else Ledger()
+def previous_record(run: Run) -> dict[str, Any] | None:
+    if run.number == 1:
+        return None
+    record = _read_record(run, run.number - 1)
+    if record and "ledger" in record:
+        return record
+    if has_committed(run) is not None:
+        raise Overtaken(run)
+    lost = run.path(_record_path(run.number if record else run.number - 1))
+    raise JobError(f"the commit record {lost} is missing. Restore it from a backup. {_WITHOUT_BACKUP}")
 
 
 def resume(run: Run) -> bool:
@@ -90,28 +99,27 @@ def resume(run: Run) -> bool:
         raise Overtaken(run)
     if record:
         _carry_out(run, record)
+        _mark_success(run, record)
     return record is not None
 
 
-def commit(run: Run, changes: Changes, summary: dict[str, Any], report: str | None) -> None:
+def commit(run: Run, steps: list[Moves], ledger: dict[str, Any], summary: dict[str, Any], report: str) -> None:
     summary_json = json.dumps(summary, indent=2, ensure_ascii=False).encode("utf-8", "backslashreplace")
-    pages = {
+    pages: Moves = {
         folder.SUMMARY: run.stage(summary_json, ".json"),
-        folder.REPORT: report and run.stage(report.encode(), ".html"),
+        folder.REPORT: run.stage(report.encode(), ".html"),
     }
     if run.follows:
         # The old record shrinks but stays, so that a slow rival still finds its number taken.
         stub = {"format_version": folder.FORMAT_VERSION, "run": run.follows}
         pages[_record_path(run.number - 1)] = run.stage(json.dumps(stub).encode(), ".json")
-    if summary["status"] == "done":
-        pages[folder.SUCCESS] = run.stage(b"")
     record = {
         "format_version": folder.FORMAT_VERSION,
         "run": run.id,
-        # Old rows leave before new ones arrive: the other order would show duplicates.
-        "steps": [*changes.replaced.items(), *changes.added.items(), *pages.items()],
+        "steps": [*steps, pages],
+        "is_success": summary["status"] == "done",
         "receipt": run.stage(summary_json, ".json"),
-        "ledger": changes.ledger.to_json(),
+        "ledger": ledger,
     }
     target, scratch = run.path(_record_path(run.number)), run.path(run.new_staged(".json"))
     if run.store.create_if_absent(target, json.dumps(record).encode(), scratch):
@@ -134,21 +142,33 @@ def has_committed(run: Run) -> bool | None:
 
 
 def _carry_out(run: Run, record: dict[str, Any]) -> None:
-    store, receipt = run.store, run.path(_receipt_path(run.number))
-    if "steps" in record and not store.stat(receipt):
-        staged_success = dict(record["steps"]).get(folder.SUCCESS)
-        if not staged_success or store.stat(run.path(staged_success)):  # else the one in place is ours
-            store.delete(run.path(folder.SUCCESS))
-        for target, staged in [*record["steps"], (_receipt_path(run.number), record["receipt"])]:
-            if staged is None:
-                store.delete(run.path(target))
-                continue
-            with suppress(FileNotFoundError):  # already moved
-                store.move(run.path(staged), run.path(target))
+    store = run.store
+    if "steps" in record and not store.stat(run.path(_receipt_path(run.number))):
+        store.delete(run.path(folder.SUCCESS))
+        for moves in record["steps"]:
+            _move(run, moves)
+        _mark_success(run, record)
+        _move(run, {_receipt_path(run.number): record["receipt"]})
     # No run that wanted this number, or an earlier one, can commit any more.
     for name in store.folders(run.path(folder.STAGING)):
         if (found := folder.STAGING_NAME.fullmatch(name)) and int(found[1]) <= run.number:
             store.clear(run.path(f"{folder.STAGING}/{name}"))
+
+
+def _move(run: Run, moves: Moves) -> None:
+    run.store.delete_all(run.path(target) for target, staged in moves.items() if not staged)
+    # A staged file that is missing was moved before. If it was lost, the next run's check of the parts says so.
+    run.store.move_all([(run.path(staged), run.path(target)) for target, staged in moves.items() if staged])
+
+
+def _mark_success(run: Run, record: dict[str, Any]) -> None:
+    """Written and not moved, so that a slow second attempt, which deletes it, also puts it back."""
+    while later := _read_record(run, run.number + 1):
+        run, record = Run(run.output, run.number + 1, later["run"]), later
+        if "steps" in record and not summary_of(run):
+            return  # that commit is still being carried out
+    if record.get("is_success"):
+        run.store.write(run.path(folder.SUCCESS), b"")
 
 
 def _read_record(run: Run, number: int) -> dict[str, Any] | None:
@@ -159,31 +179,33 @@ def _read_record(run: Run, number: int) -> dict[str, Any] | None:
         record: dict[str, Any] = json.loads(data)
         version = record["format_version"]
     except (ValueError, KeyError, TypeError):
-        raise JobError(f"{path} is damaged; restore it from a backup, or use a new output folder") from None
+        raise JobError(f"the commit record {path} is damaged. Restore it from a backup. {_WITHOUT_BACKUP}") from None
     if version > folder.FORMAT_VERSION:
         raise SettingsError(
             f"{run.output} has output format version {version}, and this utf8-beam knows only "
             f"version {folder.FORMAT_VERSION}; upgrade utf8-beam"
         )
+    if version == 1 and "steps" in record:  # its moves were one list, with _SUCCESS among them
+        moves = dict(record["steps"])
+        record["is_success"] = bool(moves.pop(folder.SUCCESS, None))
+        record["steps"] = [{target: staged} for target, staged in moves.items()]
     return record
 
 
-def _previous_record(run: Run) -> dict[str, Any]:
-    record = _read_record(run, run.number - 1)
-    if not record or "ledger" not in record:
-        raise Overtaken(run)
-    return record
-
-
-def _require_unclaimed(store: OutputStore, output: str) -> None:
+def _require_unclaimed(run: Run) -> None:
     """Refuse a folder where a first commit would overwrite files, or repeat their rows."""
-    if store.stat(output):
-        raise SettingsError(f"the output {output} is a file, or cannot be entered; name a folder")
-    found = [entry.path for page in folder.PAGES if (entry := store.stat(f"{output}/{page}"))]
-    parts = (entry.path for table in folder.TABLES for entry in store.walk(f"{output}/{table}"))
-    found += [path for path in parts if folder.PART_NAME.fullmatch(path.rpartition("/")[2])]
-    if found and not store.stat(f"{output}/{_record_path(1)}"):  # a rival may have just committed
-        raise SettingsError(f"{found[0]} exists, but no commit in {output} wrote it; move it, or use another folder")
+    if os.path.isfile(run.output):
+        raise SettingsError(f"the output {run.output} is a file; name a folder")
+    names = (name for each in folder.PART_FOLDERS for name in run.sizes_in(each))
+    parts = [name for name in names if folder.PART_NAME.fullmatch(name.rpartition("/")[2])]
+    pages = [page for page in folder.PAGES if run.store.stat(run.path(page))]
+    if not (parts or pages) or has_committed(run) is not None:  # a rival may have just committed
+        return
+    if parts:
+        lost = run.path(folder.COMMITS)
+        raise JobError(f"{run.path(parts[0])} exists, but {lost} is missing. Restore it. {_WITHOUT_BACKUP}")
+    found = run.path(pages[0])
+    raise SettingsError(f"{found} exists, but no commit in {run.output} wrote it; move it, or use another folder")
 
 
 def _record_path(number: int) -> str:

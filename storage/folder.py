@@ -1,15 +1,21 @@
-"""The names in an output folder."""
+"""The names in an output folder. They are always written with slashes."""
 
 import re
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
-RECORDS, DEAD_LETTERS, FILES = TABLES = ("records", "dead_letters", "files")
+RECORDS, DEAD_LETTERS, FILES, SUPERSEDED = "records", "dead_letters", "files", "superseded"
+SUPERSEDED_LETTERS = "superseded_letters"
+PART_FOLDERS = (RECORDS, DEAD_LETTERS, FILES, SUPERSEDED, SUPERSEDED_LETTERS)
 SUMMARY, REPORT, SUCCESS = PAGES = ("summary.json", "report.html", "_SUCCESS")
-COMMITS, STAGING = "_commits", "_staging"
-OWN_NAMES = (*TABLES, *PAGES, COMMITS, STAGING)
+COMMITS, STAGING, DAMAGED = "_commits", "_staging", "_damaged"
+OWN_NAMES = (*PART_FOLDERS, *PAGES, COMMITS, STAGING, DAMAGED)
 
 EMPTY_PART = "part-empty.parquet"  # always there, because DuckDB fails on a glob that matches nothing
 PART_NAME = re.compile(r"part-\d{6,}-[0-9a-f]{16}\.parquet")
 STAGING_NAME = re.compile(r"(\d{6,})-[0-9a-f]{16}")
-COMMIT_NAME = re.compile(r"(\d{6,})\.json")
+COMMIT_NAME = re.compile(r"(\d{6,})\.(?:json|done)")
+
+
+def folder_of(part: str) -> str:
+    return part.partition("/")[0]

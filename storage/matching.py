@@ -1,33 +1,71 @@
 """Turns the inputs that a user names into a list of files."""
 
 import os
+import re
 from collections.abc import Iterable, Mapping
+from itertools import takewhile
+from typing import NamedTuple
 
-from ..decoding.errors import SettingsError
+from ..decoding.errors import JobError, SettingsError
 from ..decoding.names import readable_names, unused_name
-from .folder import OWN_NAMES
-from .stores.base import UNLISTABLE, Entry, scheme_of
+from .folder import COMMITS, OWN_NAMES
+from .rules import Rules, is_leftover
+from .stores.base import UNLISTABLE, Entry, is_lasting, scheme_of
 from .stores.finding import absolute, find
 
+_COMMIT_RECORD = re.compile(rf"/{COMMITS}/0*1\.json$")
 
-def match(inputs: Iterable[str], output: str | None = None, allow_empty: bool = False) -> list[Entry]:
-    """Return each file once, in order of path. A path that exists is taken literally."""
-    found: dict[str, Entry] = {}
+
+class Listing(NamedTuple):
+    entries: list[Entry]
+    """Each file once, in order of path."""
+    left_out: list[str]
+
+
+def match(inputs: Iterable[str], allow_empty: bool = False, rules: Rules | None = None) -> list[Entry]:
+    return list_inputs(inputs, None, allow_empty, rules).entries
+
+
+def list_inputs(
+    inputs: Iterable[str], output: str | None = None, allow_empty: bool = False, rules: Rules | None = None
+) -> Listing:
+    """A path that exists is taken literally."""
+    by_place: dict[str, Entry] = {}
+    left_out = set()
     for given in inputs:
-        try:
-            entries = _outside(output, absolute(given), find(given))
-        except OSError as error:
-            raise SettingsError(f"cannot list the input {given}: {error}") from None
-        if [(entry.path, entry.version) for entry in entries] == [(absolute(given), UNLISTABLE)]:
-            raise SettingsError(f"cannot open the input {given}: it is forbidden, or a broken link")
-        if not entries and not allow_empty:
-            raise SettingsError(f"no file found at {given}; if that is expected, add --allow-empty")
-        found |= {entry.path: entry for entry in entries}
-    return [found[path] for path in sorted(found)]
+        named = absolute(given)
+        for entry in _entries_at(given, output, allow_empty):
+            is_asked_for = entry.path == named or is_leftover(named)
+            if (is_leftover(entry.path) and not is_asked_for) or (rules and rules.excludes(entry.path)):
+                left_out.add(entry.path)
+            elif (rival := by_place.setdefault(entry.real or entry.path, entry)) is not entry:
+                by_place[entry.real or entry.path] = min(rival, entry, key=_least_linked)
+    entries = sorted(by_place.values(), key=lambda entry: entry.path)
+    return Listing(entries, sorted(left_out - {entry.path for entry in entries}))
 
 
-def name_files(paths: list[str], languages: tuple[str, ...], known: Mapping[str, str]) -> dict[str, str]:
+def _entries_at(given: str, output: str | None, allow_empty: bool) -> list[Entry]:
+    try:
+        entries = _outside_outputs(output, absolute(given), find(given))
+    except OSError as error:
+        kind = SettingsError if is_lasting(error) or isinstance(error, FileNotFoundError) else JobError
+        raise kind(f"cannot list the input {given}: {error}") from None
+    if [(entry.path, entry.version) for entry in entries] == [(absolute(given), UNLISTABLE)]:
+        raise SettingsError(f"cannot open the input {given}: it is forbidden, or a broken link")
+    if not entries and not allow_empty:
+        raise SettingsError(f"no file found at {given}; if that is expected, add --allow-empty")
+    return entries
+
+
+def _least_linked(entry: Entry) -> tuple[int, str]:
+    """Of several paths to one file, prefer the one that ends most like its own: `latest` will point elsewhere."""
+    steps = zip(*(reversed(path.split("/")) for path in (entry.path, entry.real or entry.path)), strict=False)
+    return -len(list(takewhile(lambda pair: pair[0] == pair[1], steps))), entry.path
+
+
+def name_files(paths: list[str], languages: tuple[str, ...], known: Mapping[str, str] | None = None) -> dict[str, str]:
     """Give each path its `source_file`: itself unless it is not UTF-8, and never one that another has."""
+    known = known or {}
     names = {path: known[path] for path in paths if path in known}
     taken = set(known.values())
     by_folder: dict[str, list[str]] = {}
@@ -43,13 +81,13 @@ def name_files(paths: list[str], languages: tuple[str, ...], known: Mapping[str,
     return names
 
 
-def _outside(output: str | None, given: str, entries: list[Entry]) -> list[Entry]:
-    if output is None:
-        return entries
-    roots = [output] if scheme_of(output) else [output, os.path.realpath(output)]
-    if not scheme_of(output) and os.path.isdir(given):  # the output, as seen through a linked input
-        roots.append(os.path.join(given, os.path.relpath(roots[1], os.path.realpath(given))))
-    if f"{given}/".startswith(f"{output}/"):  # the inputs share the output's folder
-        roots = [f"{output}/{name}" for name in OWN_NAMES]
+def _outside_outputs(output: str | None, given: str, entries: list[Entry]) -> list[Entry]:
+    """Leave out the job's own output, and what any other output among the inputs has written."""
+    others = [entry.path[: found.start()] for entry in entries if (found := _COMMIT_RECORD.search(entry.path))]
+    roots = [f"{other}/{name}" for other in others for name in OWN_NAMES]
+    if output and f"{given}/".startswith(f"{output}/"):  # the inputs share the output's folder
+        roots += [f"{output}/{name}" for name in OWN_NAMES]
+    elif output:
+        roots += [output] if scheme_of(output) else [output, absolute(os.path.realpath(output))]
     excluded = tuple(f"{root}/" for root in roots)
-    return [entry for entry in entries if not f"{entry.path}/".startswith(excluded)]
+    return [each for each in entries if not any(f"{path}/".startswith(excluded) for path in (each.path, each.real))]

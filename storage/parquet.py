@@ -1,14 +1,16 @@
 """Writes, reads and rewrites single Parquet parts."""
 
-from collections.abc import Callable, Iterator
+import shlex
+from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, suppress
-from typing import NamedTuple, Self
+from contextlib import ExitStack, contextmanager, suppress
+from typing import Any, NamedTuple, Self
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ..decoding.archives.streams import SourceFile
+from ..decoding.errors import JobError
 from ..decoding.source import Source
 from .commit import Run
 
@@ -19,6 +21,14 @@ class Staged(NamedTuple):
     path: str
     rows: int
     size: int
+
+
+class DamagedPart(JobError):
+    def __init__(self, run: Run, part: str, how: str) -> None:
+        super().__init__(
+            f"{run.path(part)} {how}. Restore it from a backup, or run with the files that it came from among "
+            f"the inputs. To go on without its rows, run: utf8-beam accept {shlex.quote(run.output)}"
+        )
 
 
 class PartWriter:
@@ -83,20 +93,40 @@ def stage_table(run: Run, table: pa.Table) -> Staged:
     return staged
 
 
-def row_groups(run: Run, part: str, columns: list[str] | None = None) -> Iterator[pa.Table]:
-    store = run.store
-    if not (entry := store.stat(run.path(part))):
-        return
+@contextmanager
+def open_part(run: Run, part: str) -> Iterator[pq.ParquetFile]:
+    store, path = run.store, run.path(part)
+    if not (entry := store.stat(path)):
+        raise DamagedPart(run, part, "is missing")
+    failures: list[OSError] = []
     with store.open(entry) as fetch:
-        file = pq.ParquetFile(SourceFile(Source(part, entry.size, fetch)), pre_buffer=False)
+
+        def watched(offset: int, length: int) -> bytes:
+            try:
+                return fetch(offset, length)
+            except OSError as error:
+                failures.append(error)
+                raise
+
+        try:
+            yield pq.ParquetFile(SourceFile(Source(part, entry.size, watched)), pre_buffer=False)
+        except (OSError, pa.ArrowInvalid) as error:  # Arrow raises OSError for bad content too
+            raise failures[0] if failures else DamagedPart(run, part, f"is not sound Parquet ({error})") from None
+
+
+def row_groups(run: Run, part: str, columns: list[str] | None = None) -> Iterator[pa.Table]:
+    with open_part(run, part) as file:
         for group in range(file.num_row_groups):
             yield file.read_row_group(group, columns, use_threads=False)
 
 
-def rewrite(run: Run, part: str, change: Callable[[pa.Table], pa.Table]) -> Staged | None:
-    """Stage a changed copy of a part; return None if no row is left."""
+def rows_of(run: Run, part: str, columns: list[str] | None = None) -> Iterator[dict[str, Any]]:
+    return (row for table in row_groups(run, part, columns) for row in table.to_pylist())
+
+
+def stage_tables(run: Run, tables: Iterable[pa.Table]) -> Staged | None:
+    """Stage one part, unless there is no row."""
     with PartWriter(run) as writer:
-        for table in map(change, row_groups(run, part)):
-            if len(table):
-                writer.write(table)
+        for table in filter(len, tables):
+            writer.write(table)
         return writer.finish()

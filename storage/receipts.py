@@ -1,52 +1,107 @@
-"""The small receipt that a worker hands to the commit step."""
+"""What a worker is asked to read, and the small receipt that it hands to the commit step."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from enum import Enum, auto
+from typing import Any, NamedTuple
 
 from ..decoding.errors import JobError
+from ..decoding.options import Options
 from ..decoding.results import Account
 from .commit import Run
-from .examples import Example
 from .folder import DEAD_LETTERS, RECORDS
 from .parquet import Staged
+from .recognition import Match
+from .reporting.examples import Example
+from .rules import Rules
+from .stores.base import Entry
 
 
-@dataclass
-class FileReceipt:
-    path: str
+class Input(NamedTuple):
+    entry: Entry
     name: str
-    size: int
-    version: str | None
-    settings: str
-    accounts: list[Account] = field(default_factory=list)
+    """The `source_file` of its rows."""
+    options: Options
+    rules: Rules | None = None
+    known_as: tuple[str, ...] = ()
+    """The names that rules see, if they are not just `name`: its first, and its present one."""
+    match: Match | None = None
+    """The held file whose place it takes."""
+    replays: tuple[dict[str, Any], ...] = ()
+    head: int | None = None
+    """How it started when it was first looked at, which tells growth from replacement."""
+    end: int | None = None
+    """Where to stop, if not at its listed size."""
+    is_retractable: bool = False
+    """Whether its rows may come before its checksum has been seen, as they can be thrown away."""
+
+    @property
+    def size(self) -> int:
+        return self.entry.size if self.end is None else self.end
+
+    @property
+    def origin(self) -> str:
+        return self.known_as[0] if self.known_as else self.name
+
+    def members(self, member: str) -> Options | None:
+        if not self.rules:
+            return self.options
+        chosen = self.rules.for_members(self.name, *self.known_as)(member)
+        feed = self.options.feed_encodings
+        return replace(chosen, feed_encodings=feed) if chosen and feed else chosen
+
+
+class Outcome(Enum):
+    READ = auto()
+    DEFERRED = auto()
+    """It changed while it was read."""
+    READ_AGAIN = auto()
+    """Its rows are void, and the receipt's `file` says how to read it instead."""
+
+
+@dataclass(slots=True)
+class FileReceipt:
+    file: Input
     start: int = 0
-    """Where the range that was read starts."""
-    changed: bool = False
+    stop: int = 0
+    accounts: list[Account] = field(default_factory=list)
+    members: dict[str, Options | None] = field(default_factory=dict)
+    outcome: Outcome = Outcome.READ
 
 
 @dataclass
 class Receipt:
     files: list[FileReceipt]
     parts: dict[str, Staged]
-    """By table."""
+    """By folder."""
     examples: list[Example]
 
 
 def require_balance(run: Run, receipts: list[Receipt]) -> None:
     """Check the invariant: every byte is accounted for, and every row counted is in a staged part."""
-    sizes = {entry.path: entry.size for entry in run.store.walk(run.path(run.staging))}
+    require_staged(run, (staged for receipt in receipts for staged in receipt.parts.values()))
     for receipt in receipts:
         accounts = [account for file in receipt.files for account in file.accounts]
-        for account in accounts:
-            if account.is_measured and account.unaccounted:
-                raise JobError(f"{account.unaccounted} bytes of {account.source_file} are unaccounted for")
+        require_accounted(accounts)
         counted = {
             RECORDS: sum(account.records for account in accounts),
             DEAD_LETTERS: sum(account.reasons.total() for account in accounts),
         }
-        is_complete = not any(file.changed for file in receipt.files)
-        for table, count in counted.items():
-            staged = receipt.parts.get(table)
+        is_complete = all(file.outcome == Outcome.READ for file in receipt.files)
+        for folder, count in counted.items():
+            staged = receipt.parts.get(folder)
             if is_complete and count != (staged.rows if staged else 0):
-                raise JobError(f"a part of {table} does not hold the {count} rows that were counted")
-            if staged and sizes.get(run.path(staged.path)) != staged.size:
-                raise JobError(f"{run.path(staged.path)} is missing or incomplete; do all workers share the output?")
+                raise JobError(f"a part of {folder} does not hold the {count} rows that were counted")
+
+
+def require_staged(run: Run, parts: Iterable[Staged]) -> None:
+    sizes = run.sizes_in(run.staging)
+    for staged in parts:
+        if sizes.get(staged.path) != staged.size:
+            raise JobError(f"{run.path(staged.path)} is missing or incomplete; do all workers share the output?")
+
+
+def require_accounted(accounts: list[Account]) -> None:
+    for account in accounts:
+        if account.is_measured and account.unaccounted:
+            raise JobError(f"{account.unaccounted} bytes of {account.source_file} are unaccounted for")

@@ -1,110 +1,180 @@
-"""Works out what a commit must do to put newly read files into an output."""
+"""What one commit does to an output's parts and its ledger."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator
+from functools import partial, reduce
+from itertools import chain
 
+import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
-from ..decoding.arrays import from_strings
-from ..decoding.errors import JobError
-from ..decoding.results import Account, join_by_source
-from ..decoding.source import containers_of
+from ..decoding.arrays import as_mask, from_strings
 from . import folder
-from .commit import Changes, Run
-from .ledger import Held, Ledger
-from .parquet import rewrite, stage_table
-from .receipts import FileReceipt, Receipt, require_balance
-from .schemas import DEAD_LETTER_SCHEMA, FILE_SCHEMA, file_row, record_schema, table_of, value_columns
+from .commit import Moves, Run
+from .folder import DEAD_LETTERS, FILES, RECORDS, SUPERSEDED, SUPERSEDED_LETTERS, folder_of
+from .ledger import Held, Ledger, Presence
+from .parquet import DamagedPart, Staged, open_part, row_groups, stage_table, stage_tables
+from .refit import refit
+from .schemas import DEAD_LETTER_SCHEMA, FILE_SCHEMA
+
+Edit = Callable[[pa.Table], pa.Table]
+FirstOffset = Callable[[str], int | None]
+"""For a source: the offset from which its rows are meant, or None for no row."""
+
+_SHELVES = {RECORDS: SUPERSEDED, DEAD_LETTERS: SUPERSEDED_LETTERS}
 
 
-@dataclass
-class Intake:
-    """What a run read."""
+class Revision:
+    """Collects changes, so that `steps` rewrites each part once."""
 
-    accounts: list[Account]
-    files: int
-    deferred: list[str]
+    def __init__(self, run: Run, old: Ledger, lost: Collection[str], overwrite: bool) -> None:
+        self.run, self.old, self.lost = run, old, lost
+        self.ledger = Ledger() if overwrite else old.copy()
+        self.superseded: Counter[str] = Counter()
+        """Records, by the name of their file. Known once `steps` has run."""
+        self._staged: dict[str, str] = {}
+        self._edits: dict[str, list[Edit]] = {}
+        self._leaving: dict[str, FirstOffset | None] = {}
+        self._set_aside: Moves = {}
+        self._placed: dict[str, str] = {}
+
+    def add(self, part_folder: str, staged: Staged) -> str:
+        part = self.run.new_part(part_folder)
+        self.replace(part, staged)
+        return part
+
+    def replace(self, part: str, staged: Staged) -> None:
+        self._staged[part], self.ledger.parts[part] = staged.path, staged.size
+
+    def edit(self, part: str, edit: Edit) -> None:
+        self._edits.setdefault(part, []).append(edit)
+
+    def hold(self, name: str, held: Held) -> None:
+        """Put a file in the ledger. Whichever was last seen at its path is no longer there."""
+        self.ledger.files[name] = held
+        self._placed[held.path] = self._placed[held.place] = name
+
+    def remove(self, name: str, superseded: FirstOffset | None = None) -> None:
+        """Take out a file's earlier rows, and keep the `superseded` ones among them."""
+        del self.ledger.files[name]
+        self._leaving[name] = superseded
+
+    def give_up(self, part: str) -> None:
+        """Go on without a lost part. What is left of it is kept, out of the readers' way."""
+        del self.ledger.parts[part]
+        self._set_aside[f"{folder.DAMAGED}/{part}"] = part
+
+    def steps(self) -> list[Moves]:
+        """Stage whatever is still to be staged, and return the moves."""
+        self._oust()
+        self._take_out_rows()
+        held = self.ledger.held_parts()
+        for part in list(self.ledger.parts):
+            if part not in held and folder_of(part) not in _SHELVES.values():
+                del self.ledger.parts[part]
+            elif part in self.lost:
+                raise DamagedPart(self.run, part, "is missing or cut")
+            else:
+                self._rewrite(part)
+        moves: Moves = {part: None for part in self.old.parts if part not in self.ledger.parts}
+        new: Moves = {}
+        for part in self._staged.keys() & self.ledger.parts.keys():
+            (moves if part in self.old.parts else new)[part] = self._staged[part]
+        shelved = {part: new.pop(part) for part in list(new) if folder_of(part) in _SHELVES.values()}
+        # A row is on its shelf before it leaves, and old rows leave before new ones could double them.
+        return [shelved | self._set_aside, moves | self._empty_parts(), new]
+
+    def _oust(self) -> None:
+        for name, held in list(self.ledger.files.items()) if self._placed else ():
+            if name != self._placed.get(held.place, name) or name != self._placed.get(held.path, name):
+                self.ledger.files[name] = held._replace(presence=Presence.OUSTED, outage=None)
+
+    def _take_out_rows(self) -> None:
+        """Parts that also hold other files' rows are copied without these, as those files may be gone."""
+        shelving = [name for name, superseded in self._leaving.items() if superseded]
+        parts = dict.fromkeys(part for name in shelving for part in self.old.files[name].parts)
+        for part_folder, shelf in _SHELVES.items():
+            for part in (part for part in parts if folder_of(part) == part_folder):
+                if staged := stage_tables(self.run, self._superseded_in(part)):
+                    self.add(shelf, staged)
+        for part in {part for name in self._leaving for part in self.old.files[name].parts}:
+            self.edit(part, partial(without, self._is_leaving))
+
+    def _is_leaving(self, source_file: str) -> bool:
+        return self.old.holder_of(source_file) in self._leaving
+
+    def _superseded_in(self, part: str) -> Iterator[pa.Table]:
+        """Their `source_file` gains the commit that read them, since its name goes to other rows."""
+        for table in row_groups(self.run, part):
+            sources, codes = _sources_of(table)
+            holders = list(map(self.old.holder_of, sources))
+            rules = map(self._leaving.get, holders)
+            firsts = [rule and rule(source) for rule, source in zip(rules, sources, strict=True)]
+            never = np.iinfo(np.int64).max
+            least = np.array([never if first is None else first for first in firsts], np.int64)
+            is_superseded = _as_numpy(table["source_offset"], np.int64) >= least[codes]
+            renamed = [
+                dated_name(self.old.files[name].origin or name, self.old.files[name].commit) + source[len(name) :]
+                for name, source in zip(holders, sources, strict=True)
+            ]
+            if folder_of(part) == RECORDS:
+                counts = np.bincount(codes[is_superseded], minlength=len(sources)).tolist()
+                for name, count in zip(holders, counts, strict=True):
+                    self.superseded[name] += count
+            names = from_strings(renamed).take(table["source_file"].combine_chunks().dictionary_encode().indices)
+            at = table.column_names.index("source_file")
+            yield table.set_column(at, "source_file", names).filter(as_mask(is_superseded))
+
+    def _rewrite(self, part: str) -> None:
+        source, edits = self._staged.get(part, part), self._edits.get(part, [])
+        may_differ = self.ledger.schema != self.old.schema or (part in self._staged and self.ledger.added)
+        if folder_of(part) in (RECORDS, SUPERSEDED) and may_differ:
+            with open_part(self.run, source) as file:
+                if file.schema_arrow != self.ledger.schema:
+                    edits = [*edits, partial(refit, schema=self.ledger.schema)]
+        if edits:
+            tables = (reduce(lambda table, edit: edit(table), edits, each) for each in row_groups(self.run, source))
+            self.replace(part, stage_tables(self.run, tables) or stage_table(self.run, self._empty(folder_of(part))))
+
+    def _empty(self, part_folder: str) -> pa.Table:
+        schemas = {FILES: FILE_SCHEMA, DEAD_LETTERS: DEAD_LETTER_SCHEMA, SUPERSEDED_LETTERS: DEAD_LETTER_SCHEMA}
+        schema = schemas.get(part_folder, self.ledger.schema)
+        return pa.Table.from_arrays([pa.nulls(0, kind) for kind in schema.types], schema=schema)
+
+    def _empty_parts(self) -> Moves:
+        moves: Moves = {}
+        is_new_shape = self.ledger.schema != self.old.schema or self.old.is_version_1
+        for part in (f"{each}/{folder.EMPTY_PART}" for each in (RECORDS, DEAD_LETTERS, FILES, SUPERSEDED)):
+            if is_new_shape or not self.run.store.stat(self.run.path(part)):
+                moves[part] = stage_table(self.run, self._empty(folder_of(part))).path
+        return moves
 
 
-def plan_changes(run: Run, old: Ledger, new: Ledger, receipts: list[Receipt]) -> tuple[Changes, Intake]:
-    """`new` starts with the files that are to stay unless they were read again."""
-    require_balance(run, receipts)
-    changes = Changes(replace(new, files=dict(new.files)))
-    deferred = {file.path: file.name for receipt in receipts for file in receipt.files if file.changed}
-    files_part = run.new_part(folder.FILES)
-    pieces: dict[str, list[FileReceipt]] = {}
-    parts_of: dict[str, list[str]] = {}
-    for receipt in receipts:
-        kept = [file for file in receipt.files if file.path not in deferred]
-        unwanted = {file.name for file in receipt.files if file.path in deferred}
-        parts = _add_parts(run, changes, receipt, unwanted) if kept else {}
-        for file in kept:
-            pieces.setdefault(file.path, []).append(file)
-            used = parts_of.setdefault(file.path, [files_part])
-            if any(account.records for account in file.accounts):
-                used.append(parts[folder.RECORDS])
-            if any(account.reasons for account in file.accounts):
-                used.append(parts[folder.DEAD_LETTERS])
-
-    accounts = [account for path in sorted(pieces) for account in _joined_accounts(pieces[path])]
-    if accounts:
-        changes.added[files_part] = stage_table(run, table_of(list(map(file_row, accounts)), FILE_SCHEMA)).path
-    for path, (file, *_) in pieces.items():
-        changes.ledger.files[path] = Held(file.name, file.size, file.version, file.settings, tuple(parts_of[path]))
-    _remove_old_rows(run, changes, old, [path for path in old.files if path in pieces or path not in new.files])
-    _add_empty_parts(run, changes, old)
-    return changes, Intake(accounts, len(pieces), sorted(deferred.values()))
+def dated_name(name: str, commit: int) -> str:
+    """Tell apart the files that have had one name."""
+    return f"{name}@{commit}"
 
 
-def _add_parts(run: Run, changes: Changes, receipt: Receipt, unwanted: Collection[str]) -> dict[str, str]:
-    parts = {}
-    for table, staged in receipt.parts.items():
-        kept = rewrite(run, staged.path, partial(_without, unwanted)) if unwanted else staged
-        if kept:
-            parts[table] = run.new_part(table)
-            changes.added[parts[table]] = kept.path
-    return parts
+def without(is_unwanted: Callable[[str], bool], table: pa.Table) -> pa.Table:
+    sources, codes = _sources_of(table)
+    return table.filter(as_mask(~np.array(list(map(is_unwanted, sources)), bool)[codes]))
 
 
-def _joined_accounts(pieces: list[FileReceipt]) -> list[Account]:
-    if len(pieces) == 1 and not any(account.is_range for account in pieces[0].accounts):
-        return pieces[0].accounts
-    in_order = sorted(pieces, key=lambda piece: piece.start)
-    joined = join_by_source(account for piece in in_order for account in piece.accounts)
-    if any(account.is_range and account.size != pieces[0].size for account in joined):
-        raise JobError(f"the ranges of {pieces[0].name} do not add up to its size")
-    return joined
+def last_offset(run: Run, ledger: Ledger, name: str) -> int:
+    """Return where a held file's last row starts."""
+    parts = (part for part in ledger.files[name].parts if folder_of(part) != FILES)
+    tables = chain.from_iterable(row_groups(run, part, ["source_file", "source_offset"]) for part in parts)
+    own = (without(lambda source: ledger.holder_of(source) != name, table) for table in tables)
+    return max((int(_as_numpy(table["source_offset"], np.int64).max()) for table in own if len(table)), default=0)
 
 
-def _remove_old_rows(run: Run, changes: Changes, old: Ledger, paths: list[str]) -> None:
-    """Parts that also hold other files' rows are copied without these, as those files may be gone."""
-    names_in: dict[str, set[str]] = {}
-    for path in paths:
-        for part in old.files[path].parts:
-            names_in.setdefault(part, set()).add(old.files[path].name)
-    shared = changes.ledger.parts() if paths else set()
-    for part, names in names_in.items():
-        copy = rewrite(run, part, partial(_without, names)) if part in shared else None
-        changes.replaced[part] = copy.path if copy else None
+def _sources_of(table: pa.Table) -> tuple[list[str], NDArray[np.int32]]:
+    """Return the distinct sources, and each row's place among them."""
+    encoded = table["source_file"].combine_chunks().dictionary_encode()
+    return encoded.dictionary.to_pylist(), _as_numpy(encoded.indices, np.int32)
 
 
-def _without(names: Collection[str], table: pa.Table) -> pa.Table:
-    import pyarrow.compute as pc
-
-    sources = table["source_file"]
-    gone = [name for name in sources.unique().to_pylist() if any(file in names for file in containers_of(name))]
-    return table.filter(pc.invert(pc.is_in(sources, from_strings(gone))))
-
-
-def _add_empty_parts(run: Run, changes: Changes, old: Ledger) -> None:
-    new = changes.ledger
-    schemas: Sequence[pa.Schema] = (
-        record_schema(value_columns(new.format or "lines", new.columns)),
-        DEAD_LETTER_SCHEMA,
-        FILE_SCHEMA,
-    )
-    for table, schema in zip(folder.TABLES, schemas, strict=True):
-        part = f"{table}/{folder.EMPTY_PART}"
-        if (old.format, old.columns) != (new.format, new.columns) or not run.store.stat(run.path(part)):
-            changes.replaced[part] = stage_table(run, table_of([], schema)).path
+def _as_numpy(column: pa.Array | pa.ChunkedArray, kind: type[np.signedinteger]) -> NDArray:  # type: ignore[type-arg]
+    array = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+    return np.frombuffer(array.buffers()[1] or b"", kind)[array.offset : array.offset + len(array)]

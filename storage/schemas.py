@@ -1,4 +1,4 @@
-"""The three Parquet tables of an output: their schemas, and how rows become Arrow."""
+"""The Parquet folders of an output: their schemas, and how rows become Arrow."""
 
 import json
 from collections.abc import Iterable, Sequence
@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..decoding.arrays import as_mask, from_bytes, from_numpy, from_strings
+from ..decoding.formats.registry import FORMATS
 from ..decoding.results import EXTRA_COLUMNS, FLAG_NAMES, Account, Records
 
 _TEXT, _COUNT = pa.string(), pa.int64()
@@ -16,26 +17,26 @@ _ORIGIN = [("source_file", _TEXT), ("source_offset", _COUNT), ("source_encoding"
 DEAD_LETTER_SCHEMA = pa.schema(
     [("raw", pa.binary()), ("length", _COUNT), ("reason", _TEXT), ("detail", _TEXT), *_ORIGIN]
 )
+COUNTS = ("records", "dead_letters", "damaged", "record_bytes", "dead_bytes", "framing_bytes")
 FILE_SCHEMA = pa.schema(
     [
         ("source_file", _TEXT),
         ("size", _COUNT),
         *((name, _TEXT) for name in ("encoding", "decided_by", "evidence", "runner_up")),
-        *(
-            (name, _COUNT)
-            for name in ("records", "dead_letters", "damaged", "record_bytes", "dead_bytes", "framing_bytes")
-        ),
-        *((name, _TEXT) for name in ("skipped", "delimiter", "columns")),
+        *((name, _COUNT) for name in COUNTS),
+        *((name, _TEXT) for name in ("skipped", "delimiter", "columns", "path")),
+        ("commit", _COUNT),
+        ("ingested_at", _TEXT),
+        ("confidence", pa.float64()),
+        *((name, _TEXT) for name in ("doubts", "written_columns", "layout")),
     ]
 )
 
 
-def value_columns(format: str, columns: Sequence[str]) -> list[str]:
-    return [*columns, EXTRA_COLUMNS] if format == "csv" else ["text"]
-
-
-def record_schema(values: Sequence[str]) -> pa.Schema:
-    return pa.schema([*((name, _TEXT) for name in values), *_ORIGIN, ("text_flags", _TEXT)])
+def record_schema(format: str | None, columns: Sequence[str], added: str = "") -> pa.Schema:
+    values = [*columns, EXTRA_COLUMNS] if format and FORMATS[format].is_table else ["text"]
+    users = pa.ipc.read_schema(pa.py_buffer(bytes.fromhex(added))) if added else []
+    return pa.schema([*((name, _TEXT) for name in values), *_ORIGIN, ("text_flags", _TEXT), *users])
 
 
 def record_table(batches: list[Records]) -> pa.Table:
@@ -65,34 +66,54 @@ def table_of(rows: Sequence[Sequence[Any]], schema: pa.Schema) -> pa.Table:
     columns = []
     for at, kind in enumerate(schema.types):
         values = [row[at] for row in rows]
-        if kind == _COUNT:
-            present = as_mask(np.array([value is not None for value in values], bool)).buffers()[1]
-            numbers = pa.py_buffer(np.array([value or 0 for value in values], np.int64))
-            columns.append(pa.Array.from_buffers(kind, len(values), [present, numbers]))
-        else:
+        if kind in (_TEXT, pa.binary()):
             columns.append(from_strings(values) if kind == _TEXT else from_bytes(values, kind))
+        else:
+            present = as_mask(np.array([value is not None for value in values], bool)).buffers()[1]
+            numbers = np.array([value or 0 for value in values], np.int64 if kind == _COUNT else np.float64)
+            columns.append(pa.Array.from_buffers(kind, len(values), [present, pa.py_buffer(numbers)]))
     return pa.Table.from_arrays(columns, schema=schema)
 
 
-def file_row(account: Account) -> tuple[Any, ...]:
+def file_table(rows: Iterable[dict[str, Any]]) -> pa.Table:
+    names = FILE_SCHEMA.names
+    return table_of([tuple(map(row.get, names)) for row in rows], FILE_SCHEMA)
+
+
+def file_row(account: Account) -> dict[str, Any]:
+    """Return what an account has to say in files/."""
     measured = account.is_measured
-    return (
-        account.source_file,
-        account.size if measured else None,
-        account.encoding,
-        account.decided_by,
-        account.evidence,
-        account.runner_up,
-        account.records,
-        account.reasons.total(),
-        account.flags["damaged"],
-        account.record_bytes if measured else None,
-        account.dead_bytes,
-        account.framing.total() if measured else None,
-        "\n".join(account.skipped) or None,
-        account.delimiter,
-        json.dumps(account.header, ensure_ascii=False) if account.header else None,
-    )
+    return {
+        "source_file": account.source_file,
+        "size": account.size if measured else None,
+        "encoding": account.encoding,
+        "decided_by": account.decided_by,
+        "evidence": account.evidence,
+        "runner_up": account.runner_up,
+        "records": account.records,
+        "dead_letters": sum(account.reasons.values()),
+        "damaged": account.flags["damaged"],
+        "record_bytes": account.record_bytes if measured else None,
+        "dead_bytes": account.dead_bytes,
+        "framing_bytes": account.framing.total() if measured else None,
+        "skipped": "\n".join(account.skipped) or None,
+        "delimiter": account.delimiter,
+        "columns": _as_json(account.header),
+        "confidence": account.confidence,
+        "doubts": _as_json([{"kind": each.kind, "detail": each.detail, "fix": each.fix} for each in account.doubts]),
+        "written_columns": _as_json(account.written_header),
+        "layout": account.layout,
+    }
+
+
+def with_counts_of(account: Account, row: dict[str, Any]) -> dict[str, Any]:
+    """Return a row of files/ with an account's counts added to its own."""
+    more = file_row(account)
+    return row | {name: row[name] + (more[name] or 0) for name in COUNTS if row[name] is not None}
+
+
+def _as_json(values: list[Any]) -> str | None:
+    return json.dumps(values, ensure_ascii=False) if values else None
 
 
 def _places(names: Iterable[str]) -> dict[str, int]:

@@ -141,7 +141,7 @@ def test_names_in_legacy_encodings_stay_readable_and_apart(tmp_path, out):
 
 def test_an_unreadable_file_is_a_dead_letter_until_it_can_be_read(drop, out, tmp_path):
     (drop / "link").symlink_to(tmp_path / "absent")
-    assert cli("run", drop, "--output", out) == 0
+    assert cli("run", drop, "--output", out) == 3
     assert [letter["reason"] for letter in table(out, "dead_letters")] == ["unreadable_file", "invalid_bytes"]
     (tmp_path / "absent").write_bytes(b"here\n")
     assert cli("run", drop, "--output", out) == 0
@@ -157,7 +157,7 @@ def test_a_forbidden_folder_is_a_dead_letter_until_it_can_be_listed(tmp_path, ou
         return real(folder)
 
     with mock.patch("os.scandir", scandir):
-        assert cli("run", drop, "--output", out) == 0
+        assert cli("run", drop, "--output", out) == 3
     assert [letter["source_file"] for letter in table(out, "dead_letters")] == [str(drop / "locked")]
     assert cli("run", drop, "--output", out) == 0
     assert (texts(out), table(out, "dead_letters"), len(table(out, "files"))) == (["a", "b"], [], 2)

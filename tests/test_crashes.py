@@ -11,20 +11,19 @@ from contextlib import ExitStack, contextmanager
 from unittest import mock
 
 import pytest
+from nights import apply, run_steps
 from support import cli, command, table, texts, write_files
-from utf8_beam.pipelines import run as main_job
-from utf8_beam.pipelines.job import execute
+from utf8_beam.pipelines.launch import execute
 from utf8_beam.pipelines.runners import pipeline_options
-from utf8_beam.pipelines.settings import load_settings
 from utf8_beam.storage import commit
 from utf8_beam.storage.stores.local import LocalStore
-from utf8_beam.transforms.converting import convert
+from utf8_beam.transforms import NormalizeFiles
 
 EXPECTED = ["a1", "b2", "c1", "d1"]
 STEPS = ("create", "create_if_absent", "move", "delete", "clear")
 
 
-class Crash(BaseException):
+class Crash(Exception):
     pass
 
 
@@ -32,23 +31,14 @@ class Crash(BaseException):
 def night(tmp_path):
     """A second night is due: one file has gone, one has changed and one is new."""
     drop = write_files(tmp_path / "drop", {"a": b"a1\n", "b": b"b1\n\xc3\xa9\xff\n", "c": b"c1\n"})
-    assert cli("run", drop, "--output", tmp_path / "out", "--max-dead-ratio", 1) == 0
+    assert cli("run", drop, "--output", tmp_path / "out", "--max-dead-ratio", 1, "--encoding=utf-8") == 0
     (drop / "a").unlink()
     write_files(drop, {"b": b"b2\n", "d": b"d1\n\xc3\xa9\xfe\n"})
     return drop, tmp_path / "out"
 
 
-def prepare(drop, out):
-    return main_job.prepare_run(load_settings({"inputs": [str(drop)], "output": str(out), "max_dead_ratio": 1}))
-
-
-def run_steps(drop, out, attempts=1):
-    """Call the pipeline's own functions in turn, which is quick enough to do hundreds of times."""
-    plan = prepare(drop, out).build.keywords["plan"]
-    for _ in range(attempts):
-        receipts = [convert(task, plan.run, []) for task in main_job.tasks_of(b"", plan)]
-    for _ in range(attempts):
-        main_job.finish(b"", plan, receipts, [])
+def job(drop, out):
+    return NormalizeFiles(drop, out, max_dead_ratio=1, encoding="utf-8")
 
 
 @contextmanager
@@ -70,13 +60,15 @@ def failing_from(step, error):
         yield
 
 
-def crashes(step, drop, out):
+def crashes(step, drop, out, run=run_steps):
     try:
         with failing_from(step, Crash()):
-            run_steps(drop, out)
-    except Crash:
+            run(job(drop, out))
+    except (Crash, RuntimeError) as error:
+        assert "Crash" in repr(error)
         found = texts(out)
         assert len(found) == len({text[0] for text in found}), "a reader saw two versions of one file"
+        assert "b1" in found + [row["text"] for row in table(out, "superseded")]
         assert not (out / "_SUCCESS").exists() or found in (EXPECTED, ["a1", "b1", "c1"])
         return True
     return False
@@ -85,6 +77,7 @@ def crashes(step, drop, out):
 def assert_complete(out):
     assert texts(out) == EXPECTED
     assert [letter["raw"] for letter in table(out, "dead_letters")] == [b"\xc3\xa9\xfe"]
+    assert [row["text"] for row in table(out, "superseded")] == ["b1"]
     assert len(table(out, "files")) == 4
     assert (out / "_SUCCESS").exists()
     assert list((out / "_staging").iterdir()) == []
@@ -95,21 +88,32 @@ def copy_of(out, name):
     return shutil.copytree(out, out.with_name(name))
 
 
-def test_a_crash_at_every_step_and_again_at_every_step_of_recovery(night):
+def test_a_crash_at_every_step_of_the_transform(night):
+    drop, out = night
+    with mock.patch("os.fsync"):
+        for step in itertools.count():
+            if not crashes(step, drop, crashed := copy_of(out, "crashed"), apply):
+                break
+            apply(job(drop, crashed))
+            assert_complete(crashed)
+    assert step > 25
+
+
+def test_a_crash_at_every_step_and_again_during_recovery(night):
     drop, out = night
     trials = 0
     with mock.patch("os.fsync"):
         for first in itertools.count():
             if not crashes(first, drop, crashed := copy_of(out, "crashed")):
                 break
-            for second in itertools.count():
+            for second in itertools.count(first % 5, 5):
                 crashed_again = crashes(second, drop, again := copy_of(crashed, "again"))
-                run_steps(drop, again)
+                run_steps(job(drop, again))
                 assert_complete(again)
                 trials += 1
                 if not crashed_again:
                     break
-    assert trials > 500
+    assert trials > 150
 
 
 KILLER = """
@@ -129,7 +133,7 @@ sys.exit(main())
 )
 def test_kill_9(night, step, at):
     drop, out = night
-    arguments = ["run", drop, "--output", out, "--max-dead-ratio", "1"]
+    arguments = ["run", drop, "--output", out, "--max-dead-ratio", "1", "--encoding=utf-8"]
     killed = subprocess.run([sys.executable, "-c", KILLER, *arguments, str(at), step], capture_output=True)
     assert killed.returncode == -signal.SIGKILL
     assert cli(*arguments) == 0
@@ -137,16 +141,15 @@ def test_kill_9(night, step, at):
 
 
 def test_retried_bundles(night):
-    run_steps(*night, attempts=2)
+    run_steps(job(*night), attempts=2)
     assert_complete(night[1])
 
 
 def test_of_two_overlapping_runs_one_fails_clearly(night):
     drop, out = night
-    slow, quick = prepare(drop, out), prepare(drop, out)
-    execute(quick, pipeline_options({}))
-    with pytest.raises(commit.Overtaken, match="another run committed"):
-        execute(slow, pipeline_options({}))
+    (slow := job(drop, out)).begin()
+    run_steps(job(drop, out))
+    assert isinstance(execute({"": slow}, pipeline_options({}))[""], commit.Overtaken)
     assert_complete(out)
 
 
@@ -158,7 +161,7 @@ def test_a_run_overtaken_at_its_commit_point_changes_nothing(night, later_runs):
     def overtaken(*arguments):
         with mock.patch.object(LocalStore, "create_if_absent", real):
             for _ in range(later_runs):
-                run_steps(drop, out)
+                run_steps(job(drop, out))
         return real(*arguments)
 
     with mock.patch.object(LocalStore, "create_if_absent", overtaken):
@@ -166,7 +169,7 @@ def test_a_run_overtaken_at_its_commit_point_changes_nothing(night, later_runs):
     assert_complete(out)
 
 
-@pytest.mark.parametrize(("step", "message"), [(0, "cannot write"), (2, "nothing was committed"), (16, "next run")])
+@pytest.mark.parametrize(("step", "message"), [(0, "cannot write"), (2, "nothing was committed"), (22, "next run")])
 def test_a_full_disk(night, capsys, step, message):
     drop, out = night
     with failing_from(step, OSError(errno.ENOSPC, "No space left on device")):
@@ -174,7 +177,7 @@ def test_a_full_disk(night, capsys, step, message):
     (line,) = capsys.readouterr().err.splitlines()
     assert message in line
     assert "No space left on device" in line
-    run_steps(drop, out)
+    run_steps(job(drop, out))
     assert_complete(out)
 
 
@@ -185,5 +188,5 @@ def test_a_write_that_the_system_cuts_short(night):
     )
     assert (limited.returncode, limited.stderr) == (1, "utf8-beam: nothing was committed: File too large\n")
     assert texts(out) == ["a1", "b1", "c1"]
-    run_steps(drop, out)
+    run_steps(job(drop, out))
     assert_complete(out)

@@ -4,8 +4,7 @@ import shutil
 from unittest import mock
 
 import pytest
-from support import ROOT, cli, sizes, summary, table, texts, write_files
-from utf8_beam.decoding import ranges, read
+from support import cli, summary, table, texts, write_files
 
 
 @pytest.fixture
@@ -81,10 +80,10 @@ def test_an_empty_input_needs_allow_empty(tmp_path):
 
 
 @pytest.mark.parametrize("flags", [["--no-header"], ["--columns", "x,z"], ["--format", "lines"]])
-def test_settings_that_do_not_fit_the_schema_are_refused(tmp_path, flags):
-    drop = write_files(tmp_path / "drop", {"a": b"x,y\n1,2\n"})
-    arguments = ["run", drop, "--output", tmp_path / "out", "--format", "csv"]
-    assert (cli(*arguments), cli(*arguments, *flags)) == (0, 2)
+def test_settings_that_do_not_fit_rows_that_stay_are_refused(tmp_path, flags):
+    drop = write_files(tmp_path / "drop", {"a": b"x,y\n1,2\n", "b": b"x,y\n3,4\n"})
+    arguments = ["--output", tmp_path / "out", "--format", "csv"]
+    assert (cli("run", drop, *arguments), cli("run", drop / "a", *arguments, *flags)) == (0, 2)
 
 
 def test_rows_whose_part_was_deleted_are_read_again(job):
@@ -92,33 +91,6 @@ def test_rows_whose_part_was_deleted_are_read_again(job):
     expected = table(out), table(out, "dead_letters")
     shutil.rmtree(out / "records")
     assert (run(), (table(out), table(out, "dead_letters"))) == (0, expected)
-
-
-@pytest.mark.parametrize(("module", "reader", "range"), [(read, "read_file", None), (ranges, "read_range", 20)])
-def test_a_file_that_changes_while_read_is_deferred_whole(job, module, reader, range):
-    drop, out, run = job
-    write_files(drop, {"a": b"a2\n", "b": b"b2\n" * 30})
-    real = getattr(module, reader)
-
-    def read_then_append(source, *rest):
-        yield from real(source, *rest)
-        if source.name.endswith("b") and (reader == "read_file" or rest[0].start > 40):
-            with (drop / "b").open("ab") as file:
-                file.write(b"b2\n")
-
-    with mock.patch.object(module, reader, read_then_append), sizes(range=range):
-        assert run() == 0
-    assert texts(out) == ["a2", *["b1"] * 20, "c1"]
-    assert summary(out)["deferred"] == [str(drop / "b")]
-    assert (run(), set(texts(out))) == (0, {"a2", "b2", "c1"})
-
-
-def test_an_output_in_format_version_1_still_opens(tmp_path):
-    out = shutil.copytree(ROOT / "tests/output-v1", tmp_path / "out")
-    assert cli("replay", out, "--encoding", "cp1252") == 0
-    assert cli("run", write_files(tmp_path / "drop", {"c": b"id\n4\n"}), "--output", out, "--format", "csv") == 0
-    found = {row["id"]: row["name"] for row in table(out)}
-    assert (found, table(out, "dead_letters")) == ({"1": "Zoë", "2": "Jörg", "3": "Ann", "4": None}, [])
 
 
 def test_a_newer_format_is_refused_by_name(job, capsys):

@@ -74,10 +74,19 @@ def test_replay_can_be_limited_and_never_revives_a_torn_record(tmp_path):
     assert [letter["reason"] for letter in table(out, "dead_letters")] == ["truncated_archive"]
 
 
-@pytest.mark.parametrize("flags", [[], ["--encoding", "gbk"], ["--encoding", "klingon"]])
-def test_replay_needs_an_output_and_something_to_try(tmp_path, flags):
-    assert cli("replay", tmp_path / "nowhere", *flags) == 2
-    assert not (tmp_path / "nowhere").exists()
+@pytest.mark.parametrize(
+    ("folder", "flags", "message"),
+    [
+        ("out", [], "needs something to try"),
+        ("out", ["--encoding", "klingon"], "unknown encoding"),
+        ("nowhere", ["--encoding", "gbk"], "is not an output"),
+    ],
+)
+def test_replay_needs_an_output_and_something_to_try(tmp_path, capsys, folder, flags, message):
+    _, out, _ = first_run(tmp_path, {"a": b"\xe4b\n"})
+    assert cli("replay", tmp_path / folder, *flags) == 2
+    assert message in capsys.readouterr().err
+    assert (summary(out)["commit"], (tmp_path / "nowhere").exists()) == (1, False)
 
 
 def test_the_report_marks_bad_bytes_and_its_command_works_whatever_the_name(tmp_path):

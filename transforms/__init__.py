@@ -1,5 +1,6 @@
 """The Beam transforms. These are all the public names; the modules behind them may move."""
 
+from .files import NormalizeFiles
 from .payloads import DetectEncoding, Normalize, PercentDecode, StripBom, Transcode
 from .read import ReadNormalized
 from .rows import DeadLetter, Normalized, Payload, Record
@@ -9,6 +10,7 @@ __all__ = [
     "DeadLetter",
     "DetectEncoding",
     "Normalize",
+    "NormalizeFiles",
     "Normalized",
     "Payload",
     "PercentDecode",

@@ -1,57 +1,70 @@
-"""The block-wise path: a worker reads its task and writes its own Parquet, making no Beam rows."""
+"""A worker reads its task block by block and writes its own Parquet, making no Beam rows."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeVar
 
-from ..decoding.results import Account, Records
-from ..storage.commit import Run
-from ..storage.receipts import FileReceipt, Receipt
+from ..decoding.results import Records
+from ..storage.inputs import read_inputs
+from ..storage.output import Output
+from ..storage.receipts import FileReceipt, Input, Outcome, Receipt
 from ..storage.stores.base import scheme_of
-from ..storage.writer import RowWriter
 from .counters import count, counters_of
-from .helpers import call_without_contention
 from .sealed import Sealed
-from .tasks import UNREADABLE, SourceChanged, Stores, Task, read_input
+from .tasks import Task
 
-bytes_done: Counter[str] = Counter()
-"""Input bytes by run, for a progress bar in the same process. Nothing else relies on it."""
+T = TypeVar("T")
 
 
-def convert(task: Task, run: Run, columns: Sequence[str]) -> Sealed[Receipt]:
-    if task.is_light and not scheme_of(run.output):
-        receipt, counts = call_without_contention(_write_parts, task, run, columns, False)
-        bytes_done[run.id] += task.size
+class Launcher:
+    """What a launcher in the workers' own process can offer them. A remote one offers nothing."""
+
+    def advance(self, size: int) -> None:
+        """Note that this many more input bytes are done."""
+
+    def call_light(self, function: Callable[..., T], *arguments: Any) -> T:
+        """Call a function that would hold the GIL for nearly all its time."""
+        return function(*arguments)
+
+
+def convert(task: Task, output: Output, columns: Sequence[str], launcher: Launcher) -> list[Sealed[Receipt]]:
+    if task.is_light and not scheme_of(output.run.output):
+        receipts, counts = launcher.call_light(_convert, task, output, columns, Launcher())
+        launcher.advance(task.size)
     else:
-        receipt, counts = _write_parts(task, run, columns, shows_progress=True)
+        receipts, counts = _convert(task, output, columns, launcher)
     for name, amount in counts.items():
         count(name, amount)
-    return receipt
+    return receipts
 
 
-def _write_parts(
-    task: Task, run: Run, columns: Sequence[str], shows_progress: bool
-) -> tuple[Sealed[Receipt], Counter[str]]:
-    stores, files = Stores(), []
-    start = task.range.start if task.range else 0
-    done = bytes_done if shows_progress else Counter()
-    with RowWriter(run) as writer:
-        for file in task.inputs.open():
-            path, size, version = file.entry
-            receipt = FileReceipt(path, file.name, size, version, file.options.fingerprint, start=start)
-            share, shown = (task.range.stop - start if task.range else size), 0
-            try:
-                for item in read_input(stores.of(path), file, task.range, columns):
-                    if isinstance(item, Account):
-                        receipt.accounts.append(item)
-                        continue
+def _convert(
+    task: Task, output: Output, columns: Sequence[str], launcher: Launcher
+) -> tuple[list[Sealed[Receipt]], Counter[str]]:
+    files, receipts = task.inputs.open(), []
+    counts: Counter[str] = Counter()
+    while files:
+        with output.writer() as writer:
+            read = []
+            for item in _with_progress(files, task, columns, launcher):
+                if isinstance(item, FileReceipt):
+                    read.append(item)
+                else:
                     writer.add(item)
-                    if isinstance(item, Records) and shown < (reached := min(int(item.offsets[-1]) - start, share)):
-                        done[run.id] += reached - shown
-                        shown = reached
-            except SourceChanged:
-                receipt.changed = True
-            if any(UNREADABLE in account.reasons for account in receipt.accounts):
-                receipt.version = None
-            done[run.id] += share - shown
-            files.append(receipt)
-        return Sealed(writer.finish(files)), counters_of(account for file in files for account in file.accounts)
+            receipts.append(Sealed(writer.finish(read)))
+        counts += counters_of(account for file in read if file.outcome == Outcome.READ for account in file.accounts)
+        files, launcher = [file.file for file in read if file.outcome == Outcome.READ_AGAIN], Launcher()
+    return receipts, counts
+
+
+def _with_progress(files: list[Input], task: Task, columns: Sequence[str], launcher: Launcher) -> Iterator[Any]:
+    start, sizes, shown = task.range.start if task.range else 0, iter(files), 0
+    size = task.size if task.range else next(sizes).entry.size
+    for item in read_inputs(files, task.range, columns):
+        if isinstance(item, FileReceipt):
+            launcher.advance(size - shown)
+            size, shown = next(sizes, item.file).entry.size, 0
+        elif isinstance(item, Records) and shown < (reached := min(int(item.offsets[-1]) - start, size)):
+            launcher.advance(reached - shown)
+            shown = reached
+        yield item

@@ -1,120 +1,177 @@
-"""The workers' half of a replay: each takes one part of dead letters and stages what becomes of it."""
+"""The replay job: dead letters that now decode move to the records."""
 
-import json
+from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
+from functools import cache, partial
 from typing import Any
 
-from ..decoding.formats.csv.splitter import REORDERED
-from ..decoding.letters import replay_letter
+import apache_beam as beam
+import pyarrow as pa
+
+from ..decoding.errors import SettingsError
+from ..decoding.formats.csv.columns import fit, outside_schema
 from ..decoding.options import Options
-from ..decoding.results import Account, DeadLetter
-from ..decoding.source import containers_of
-from ..storage import commit, folder
-from ..storage.commit import Run
-from ..storage.ledger import Held
-from ..storage.parquet import row_groups
-from ..storage.patterns import path_filter
-from ..storage.receipts import FileReceipt, Receipt
-from ..storage.writer import RowWriter
-from .tasks import fitted
-
-
-@dataclass(frozen=True)
-class Replay:
-    run: Run
-    overrides: dict[str, Any]
-    sources: list[str]
-    reasons: list[str]
-    started: str
-
-    def selects(self, letter: DeadLetter) -> bool:
-        in_sources = not self.sources or any(path_filter(each).search(letter.source_file) for each in self.sources)
-        return in_sources and (not self.reasons or letter.reason in self.reasons)
-
-
-@dataclass(frozen=True)
-class _Part:
-    """A part of dead letters, with what is needed to read them as their run did."""
-
-    path: str
-    files: dict[str, tuple[str, Held]]
-    """By name: the path and its ledger entry."""
-    settings: dict[str, dict[str, Any]]
-    format: str
-    columns: list[str]
+from ..decoding.reasons import Reason
+from ..decoding.results import Account, DeadLetter, Records, join_by_source
+from ..storage import commit
+from ..storage.folder import DEAD_LETTERS, FILES, RECORDS, folder_of
+from ..storage.intake import Intake
+from ..storage.ledger import Held, Ledger
+from ..storage.mending import Attempt, count_mended
+from ..storage.output import Output, Summary
+from ..storage.parquet import rows_of
+from ..storage.receipts import FileReceipt, Input, Receipt
+from ..storage.revision import Revision
+from ..storage.schemas import file_row, file_table, with_counts_of
+from ..storage.stores.base import Entry
+from ..storage.upgrade import layout_of
+from .committing import Begun, Committing
 
 
 @dataclass
-class Outcome:
+class _Replayed:
     part: str
     receipt: Receipt
-    """Its accounts cover all the part's letters, of which the new dead-letter part holds the rest."""
+    """Its accounts cover all the part's letters, of which its own part of letters holds the rest."""
+    gains: dict[str, Account]
+    """By source: what to add to its counts. Those of dead letters are negative."""
     selected: int
-    recovered: dict[str, list[tuple[int, Account]]]
-    """By source: each recovered letter's length, and what became of it."""
+    mended: int
 
 
-def parts_of(_: bytes, run: Run) -> Iterator[_Part]:
-    if commit.has_committed(run) is not None:
+class Replay(Committing):
+    def __init__(self, path: str, attempt: Attempt) -> None:
+        super().__init__(path)
+        if not attempt.overrides:
+            raise SettingsError("replay needs something to try, such as --encoding NAME, --delimiter CHAR or --repair")
+        self._path, self._attempt = path, attempt
+
+    def _begin(self) -> Begun:
+        output, ledger = Output.reopen(self._path, "replay")
+        output.require_parts(ledger)
+        _options(ledger, "", self._attempt)
+        return Begun(output)
+
+    def _steps(self, start: Any, output: Output) -> Any:
+        step = self._step
+        parts = start | "List parts" >> step(_parts_of, output) | beam.Reshuffle()
+        replayed = parts | "Replay" >> step(_replay_part, output, self._attempt)
+        return start | "Commit" >> step(_finish, output, self._attempt, beam.pvalue.AsList(replayed))
+
+
+def _parts_of(_: bytes, output: Output) -> Iterator[tuple[str, Ledger]]:
+    """Yield each part of dead letters, with the ledger of just the files that it holds."""
+    if commit.has_committed(output.run) is not None:
         return
-    ledger = commit.previous_ledger(run)
-    holders: dict[str, dict[str, tuple[str, Held]]] = {}
-    for path, held in ledger.files.items():
-        for part in held.parts:
-            if part.startswith(folder.DEAD_LETTERS):
-                holders.setdefault(part, {})[held.name] = (path, held)
-    for part, files in holders.items():
-        yield _Part(part, files, ledger.settings, ledger.format or "lines", ledger.columns)
+    ledger = output.ledger()
+    holders: dict[str, dict[str, Held]] = {}
+    for name, held in ledger.files.items():
+        for part in (part for part in held.parts if folder_of(part) == DEAD_LETTERS):
+            holders.setdefault(part, {})[name] = held
+    yield from ((part, replace(ledger, files=files, parts={})) for part, files in holders.items())
 
 
-def replay_part(part: _Part, replay: Replay) -> Outcome:
-    tables = _table_layouts(replay.run, part) if part.format == "csv" else {}
-    options = {
-        key: Options.parse({**part.settings.get(key, {"format": part.format}), **replay.overrides})
-        for key in {held.settings for _, held in part.files.values()}
-    }
-    files = {name: FileReceipt(path, name, 0, None, "") for name, (path, _) in part.files.items()}
-    selected, staying = 0, {}
-    recovered: dict[str, list[tuple[int, Account]]] = {}
-    with RowWriter(replay.run) as writer:
-        for letter in _letters(replay.run, part.path):
-            name = next(name for name in reversed(containers_of(letter.source_file)) if name in files)
-            chosen = options[part.files[name][1].settings]
-            if "encoding" not in replay.overrides and letter.reason != "ambiguous_encoding":
-                chosen = replace(chosen, encoding=letter.source_encoding)
-            if not part.files[name][1].settings and part.format == "lines" and letter.reason != "binary_file":
-                chosen = replace(chosen, format="document")  # a user's payload is one record, line breaks and all
-            items = []
-            is_selected = replay.selects(letter)
-            selected += is_selected
-            if is_selected and (chosen.encoding or chosen.percent_charset):
-                items = replay_letter(letter, chosen, *tables.get(letter.source_file, (None, [])))
-            for item in fitted(items, part.columns) if part.format == "csv" else items:
-                if isinstance(item, Account):
-                    files[name].accounts.append(item)
-                    recovered.setdefault(letter.source_file, []).append((letter.length, item))
-                else:
-                    writer.add(item)
-            if not items:
-                if letter.source_file not in staying:
-                    staying[letter.source_file] = Account(letter.source_file, 0, letter.source_encoding)
-                    files[name].accounts.append(staying[letter.source_file])
-                staying[letter.source_file].size += letter.length
-                writer.add(staying[letter.source_file].count_dead(letter))
-        return Outcome(part.path, writer.finish(list(files.values())), selected, recovered)
+def _replay_part(task: tuple[str, Ledger], output: Output, attempt: Attempt) -> Iterator[_Replayed]:
+    part, ledger = task
+    listed = {each for held in ledger.files.values() for each in held.parts if folder_of(each) == FILES}
+    layouts = {row["source_file"]: layout_of(row) for each in listed for row in rows_of(output.run, each)}
+    options_under = cache(lambda fingerprint: _options(ledger, fingerprint, attempt))
+    files = {name: FileReceipt(Input(Entry(name, 0, ""), name, Options())) for name in ledger.files}
+    gains: dict[str, Account] = {}
+    staying: dict[str, Account] = {}
+    selected = mended = 0
+    with output.writer() as writer:
+        for letter in (DeadLetter(**row) for row in rows_of(output.run, part)):
+            source, name = letter.source_file, ledger.holder_of(letter.source_file)
+            held, member, found = ledger.files[name], source.removeprefix(name), None
+            if attempt.selects(letter, (held.origin or name) + member, held.path + member):
+                options = options_under((held.members or {}).get(member, held.settings))
+                if not held.version and not options.kind.is_table and letter.reason != Reason.BINARY_FILE:
+                    options = replace(options, format="document")  # a payload is one record, line breaks and all
+                selected, found = selected + 1, attempt.mend(letter, options, layouts.get(source))
+            if found:
+                rows, account = found
+                for item in rows:
+                    is_table_row = isinstance(item, Records) and options.kind.is_table
+                    writer.add(fit(item, ledger.columns) if is_table_row and isinstance(item, Records) else item)
+                account.extra_columns = outside_schema(account.header, ledger.columns)
+                count_mended(gains.setdefault(source, Account(source, 0)), letter, account)
+                files[name].accounts.append(account)
+                mended += 1
+                continue
+            if source not in staying:
+                staying[source] = Account(source, 0, letter.source_encoding)
+                files[name].accounts.append(staying[source])
+            staying[source].size += letter.length
+            writer.add(staying[source].count_dead(letter))
+        for file in files.values():
+            file.accounts = join_by_source(file.accounts)
+        yield _Replayed(part, writer.finish(list(files.values())), gains, selected, mended)
 
 
-def _letters(run: Run, part: str) -> Iterator[DeadLetter]:
-    return (DeadLetter(**row) for table in row_groups(run, part) for row in table.to_pylist())
+def _options(ledger: Ledger, fingerprint: str, attempt: Attempt) -> Options:
+    return Options.parse(ledger.settings.get(fingerprint, {"format": ledger.format}) | attempt.overrides)
 
 
-def _table_layouts(run: Run, part: _Part) -> dict[str, tuple[str | None, list[str]]]:
-    listed = {each for _, held in part.files.values() for each in held.parts if each.startswith(folder.FILES)}
-    return {
-        row["source_file"]: (row["delimiter"], json.loads(row["columns"] or "[]"))
-        for each in listed
-        for table in row_groups(run, each, ["source_file", "delimiter", "columns", "skipped"])
-        for row in table.to_pylist()
-        if REORDERED not in (row["skipped"] or "")  # nothing records which header a letter stood under
-    }
+def _finish(_: bytes, output: Output, attempt: Attempt, replayed: list[_Replayed]) -> list[Summary]:
+    replayed = list(replayed)
+    return [output.finish([each.receipt for each in replayed], partial(_revise, attempt, replayed))]
+
+
+def _revise(attempt: Attempt, replayed: list[_Replayed], revision: Revision) -> Intake:
+    files = revision.ledger.files
+    gains: dict[str, list[Account]] = {}
+    for each in (each for each in replayed if each.mended):
+        _swap_parts(revision, each)
+        for source, gain in each.gains.items():
+            gains.setdefault(source, []).append(gain)
+            name = revision.ledger.holder_of(source)
+            files[name] = _with_gain(files[name], gain, attempt)
+    holders = map(revision.ledger.holder_of, gains)
+    for part in {part for name in holders for part in files[name].parts if folder_of(part) == FILES}:
+        revision.edit(part, partial(_recount, gains))
+    selected, mended = sum(each.selected for each in replayed), sum(each.mended for each in replayed)
+    remaining = sum(sum((held.reasons or {}).values()) for held in files.values())
+    return Intake(
+        join_by_source(account for each in replayed for file in each.receipt.files for account in file.accounts),
+        examples=[example for each in replayed for example in each.receipt.examples],
+        notes=[f"{mended:,} of {selected:,} selected dead letters now decode; {remaining:,} remain in all."],
+    )
+
+
+def _swap_parts(revision: Revision, replayed: _Replayed) -> None:
+    staged, files = replayed.receipt.parts, revision.ledger.files
+    records = revision.add(RECORDS, staged[RECORDS])
+    if DEAD_LETTERS in staged:
+        revision.replace(replayed.part, staged[DEAD_LETTERS])
+    for file in replayed.receipt.files:
+        held = files[file.file.name]
+        has_letters = any(account.reasons for account in file.accounts)
+        parts = [part for part in held.parts if part != replayed.part or has_letters]
+        parts += [records] * any(account.records for account in file.accounts)
+        files[file.file.name] = held._replace(parts=tuple(parts))
+
+
+def _with_gain(held: Held, gain: Account, attempt: Attempt) -> Held:
+    reasons = Counter(held.reasons)
+    reasons.update(gain.reasons)
+    # The ledger keeps the attempt, so that the file's replayed rows come back when it grows and is read again.
+    done = asdict(replace(attempt, sources=attempt.sources if held.members else (), before=held.input_bytes))
+    return held._replace(
+        records=held.records + gain.records,
+        reasons=dict(+reasons) or None,
+        dead_bytes=max(0, held.dead_bytes + gain.dead_bytes),
+        replays=held.replays if done in held.replays else (*held.replays, done),
+    )
+
+
+def _recount(gains: dict[str, list[Account]], table: pa.Table) -> pa.Table:
+    rows = [row | {"layout": layout_of(row)} for row in table.to_pylist()]
+    for at, row in enumerate(rows):
+        for gain in gains.get(row["source_file"], []):
+            rows[at] = with_counts_of(gain, rows[at])
+            if gain.encoding:  # it had been taken for binary
+                facts = ("encoding", "decided_by", "evidence", "delimiter", "columns", "written_columns", "layout")
+                rows[at] |= {name: value for name, value in file_row(gain).items() if name in facts}
+    return file_table(rows)

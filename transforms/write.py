@@ -10,17 +10,20 @@ from apache_beam.transforms.window import GlobalWindows
 from apache_beam.typehints.schemas import named_fields_from_element_type
 
 from ..decoding.errors import SettingsError
+from ..decoding.options import Options
 from ..decoding.results import EXTRA_COLUMNS, PROVENANCE_COLUMNS, Account
-from ..decoding.source import containers_of
-from ..storage import commit, folder
-from ..storage.commit import Run
+from ..storage import folder
+from ..storage.handover import take_over
+from ..storage.intake import Intake
+from ..storage.job import DEFAULT_MAX_DEAD_RATIO
 from ..storage.ledger import Ledger
+from ..storage.output import Output
 from ..storage.parquet import PartWriter
-from ..storage.receipts import FileReceipt, Receipt
-from ..storage.revision import plan_changes
-from ..storage.schemas import DEAD_LETTER_SCHEMA, record_schema, table_of
+from ..storage.receipts import FileReceipt, Input, Receipt
+from ..storage.revision import Revision
+from ..storage.schemas import DEAD_LETTER_SCHEMA, table_of
+from ..storage.stores.base import Entry
 from ..storage.stores.finding import absolute
-from ..storage.summary import now, summarize
 from ..storage.writer import ROW_GROUP_BYTES
 from .rows import Record
 
@@ -60,12 +63,12 @@ class WriteNormalized(beam.PTransform):
             | f"Window {table}" >> beam.WindowInto(GlobalWindows())
             | f"Write {table}" >> beam.ParDo(_WriteRows(table, names, schema), run)
             for rows, table, names, schema in [
-                (records, folder.RECORDS, [*values, *PROVENANCE_COLUMNS], record_schema(headers)),
+                (records, folder.RECORDS, [*values, *PROVENANCE_COLUMNS], shape.schema),
                 (dead_letters, folder.DEAD_LETTERS, DEAD_LETTER_SCHEMA.names, DEAD_LETTER_SCHEMA),
             ]
         ]
         all_receipts = beam.pvalue.AsList(receipts | beam.Flatten())
-        return started | "Commit" >> beam.Map(_commit, all_receipts, shape, self._overwrite, now())
+        return started | "Commit" >> beam.Map(_commit, all_receipts, shape)
 
 
 def _value_columns(records: Any) -> list[str]:
@@ -79,12 +82,12 @@ def _value_columns(records: Any) -> list[str]:
     return values
 
 
-def _begin(output: str, shape: Ledger, overwrite: bool) -> Run:
-    run, ledger = commit.begin(output)
-    fits = (ledger.format == "csv", ledger.columns) == (shape.format == "csv", shape.columns)
-    if ledger.files and not overwrite and not fits:
-        raise SettingsError(f"these rows do not have the columns of {output}; pass overwrite=True to start afresh")
-    return run
+def _begin(path: str, shape: Ledger, overwrite: bool) -> Output:
+    output, ledger = Output.begin(path, "WriteNormalized", DEFAULT_MAX_DEAD_RATIO, overwrite)
+    output.require_parts(ledger)
+    if ledger.files and ledger.schema != shape.schema:
+        raise SettingsError(f"these rows do not have the columns of {path}; pass overwrite=True to start afresh")
+    return output
 
 
 class _WriteRows(beam.DoFn):
@@ -98,8 +101,8 @@ class _WriteRows(beam.DoFn):
         self._bytes = 0
         self._accounts: dict[str, Account] = {}
 
-    def process(self, row: Any, run: Run) -> None:
-        self._writer = self._writer or self._resources.enter_context(PartWriter(run))
+    def process(self, row: Any, output: Output) -> None:
+        self._writer = self._writer or self._resources.enter_context(PartWriter(output.run))
         fields = row._asdict()
         if len(fields) != len(self._names):
             raise SettingsError(f"expected a row with {self._names}, not {list(fields)}")
@@ -115,10 +118,9 @@ class _WriteRows(beam.DoFn):
             self._flush()
             staged = self._writer.finish() if self._writer else None
         if staged:
-            files = []
+            files, options = [], Options(format="lines" if self._names[0] == "text" else "csv")
             for name, account in self._accounts.items():
-                file = containers_of(name)[0]
-                files.append(FileReceipt(file, file, 0, None, "", [account]))
+                files.append(FileReceipt(Input(Entry(name, 0, ""), name, options), accounts=[account]))
             yield GlobalWindows.windowed_value(Receipt(files, {self._table: staged}, []))
 
     def _count(self, row: Any) -> None:
@@ -128,9 +130,10 @@ class _WriteRows(beam.DoFn):
         if account.encoding in (None, "ascii"):
             account.encoding = row.source_encoding
         if self._table == folder.DEAD_LETTERS:
-            account.count_dead(row)
+            account.size += account.count_dead(row).length
         else:
             account.records += 1
+            account.size += len(getattr(row, "text", None) or " ")
             account.flags.update(row.text_flags.split(",") if row.text_flags else ())
 
     def _flush(self) -> None:
@@ -139,10 +142,11 @@ class _WriteRows(beam.DoFn):
         self._rows, self._bytes = [], 0
 
 
-def _commit(run: Run, receipts: list[Receipt], shape: Ledger, overwrite: bool, started: str) -> Any:
-    if not commit.resume(run):
-        old = commit.previous_ledger(run)
-        new = old if old.files and not overwrite else shape
-        changes, intake = plan_changes(run, old, new, list(receipts))
-        commit.commit(run, changes, summarize(run, "WriteNormalized", started, intake), report=None)
-    return commit.summary_of(run)
+def _commit(output: Output, receipts: list[Receipt], shape: Ledger) -> Any:
+    def revise(revision: Revision) -> Intake:
+        if not revision.ledger.files:
+            revision.ledger.format, revision.ledger.columns = shape.format, shape.columns
+        return take_over(revision, [], written, output.started)
+
+    written = list(receipts)
+    return output.finish(written, revise)

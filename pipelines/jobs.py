@@ -1,0 +1,140 @@
+"""The commands that commit: run, replay, compact and accept, on one output or on a folder of tables."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any, TypeVar
+
+from ..decoding.errors import JobError, SettingsError
+from ..decoding.options import SETTING_NAMES
+from ..storage.acceptance import accept
+from ..storage.folder import COMMITS
+from ..storage.mending import Attempt
+from ..storage.output import Output
+from ..storage.reporting.overview import claim, read_overview, write_overview
+from ..storage.stores import output_store_for
+from ..storage.stores.finding import absolute
+from ..storage.trouble import describe
+from ..transforms import NormalizeFiles
+from ..transforms.committing import Committing
+from ..transforms.compact import Compact
+from ..transforms.replay import Replay
+from .console import BAD_USAGE, DONE, FAILED, FAILED_DELIVERY, complain, print_summary, progress, say
+from .launch import Ending, execute, stop_of
+from .local_pool import LocalLauncher
+from .runners import is_dataflow, is_local, local_workers, pipeline_options
+from .settings import Settings
+
+T = TypeVar("T")
+
+_WORST_FIRST = (FAILED, BAD_USAGE, FAILED_DELIVERY, DONE)
+_DOING = {"replay": "Replaying dead letters", "compact": "Merging parts"}
+
+
+def run_job(command: str, flags: Any, settings: Settings, beam_values: dict[str, Any]) -> int:
+    options = pipeline_options(beam_values)
+    if not settings.output:
+        raise SettingsError("run needs at least one INPUT and --output DIR, as arguments or in --config")
+    path = absolute(settings.output)
+    paths = _tables_in(path, list(settings.tables) if command == "run" else None)
+    root = None if "" in paths else path
+    endings: dict[str, Ending] = {}
+    if command == "accept":
+        endings |= _each({name: partial(_accept, table) for name, table in paths.items()}, endings, root)
+    else:
+        make = partial(_begun_job, command, flags, settings, root, is_local(options))
+        jobs = _each({name: partial(make, name, table) for name, table in paths.items()}, endings, root)
+        # A template's launcher must exit; the commit and the report happen inside the pipeline.
+        wait = not is_dataflow(options) or not (flags.no_wait or "dry_run" in beam_values)
+        if root and not wait:
+            write_overview(root, {name: stop_of(ending) for name, ending in endings.items()})
+        ended = _execute(command, jobs, options, wait, root) if jobs else {}
+        if ended is None:
+            say(f"Submitted. The job writes {path}/summary.json when it is done.")
+        endings |= ended or {}
+    return _conclude({name: endings[name] for name in paths if name in endings}, path)
+
+
+def _tables_in(path: str, configured: list[str] | None) -> dict[str, str]:
+    """Return each table's folder by its name. An ordinary output is one table with no name."""
+    if configured:
+        claim(path, configured)
+    overview = (read_overview(path) or {}) if configured is None else {}
+    names = configured or [
+        name for name in overview if output_store_for(path).stat(f"{path}/{name}/{COMMITS}/000001.json")
+    ]
+    return {name: f"{path}/{name}" for name in sorted(names)} or {"": path}
+
+
+def _each(steps: Mapping[str, Callable[[], T]], endings: dict[str, Ending], root: str | None) -> dict[str, T]:
+    """Take a step for each table. Where there are several, an error ends only its own."""
+    results = {}
+    for name, step in steps.items():
+        try:
+            results[name] = step()
+        except (SettingsError, JobError, OSError) as error:
+            if not root:
+                raise
+            endings[name] = JobError(describe(error)) if isinstance(error, OSError) else error
+    return results
+
+
+def _accept(path: str) -> Ending:
+    return accept(Output.reopen(path, "accept")[0])
+
+
+def _begun_job(
+    command: str, flags: Any, settings: Settings, root: str | None, is_here: bool, name: str, path: str
+) -> Committing:
+    job: Committing
+    if command == "run":
+        job = NormalizeFiles(**{"inputs": [], **settings.tables.get(name, settings).values})
+        job = job.launched_by(LocalLauncher()) if is_here else job
+    elif command == "replay":
+        overrides = {key: value for key, value in vars(flags).items() if key in SETTING_NAMES and value is not None}
+        job = Replay(path, Attempt(overrides, flags.source or [], flags.reason or []))
+    else:
+        job = Compact(path)
+    (job.among_tables(root) if root else job).begin()
+    return job
+
+
+def _execute(
+    command: str, jobs: dict[str, Committing], options: Any, wait: bool, root: str | None
+) -> dict[str, Ending] | None:
+    to_read, listed, size, light_tasks = map(sum, zip(*(job.begin()[1:] for job in jobs.values()), strict=True))
+    description = _DOING.get(command, f"Reading {to_read:,} of {listed:,} files ({size / 1e6:,.1f} MB)")
+    with (
+        LocalLauncher.processes(min(light_tasks, local_workers(options))),
+        progress(description, size if is_local(options) else None, lambda: LocalLauncher.bytes_done),
+    ):
+        return execute(jobs, options, wait, root)
+
+
+def _conclude(endings: dict[str, Ending], path: str) -> int:
+    """Say how each table ended, bring the page over them up to date, and return the worst status."""
+    statuses = []
+    for name, ending in endings.items():
+        if isinstance(ending, dict):
+            if name:
+                say(f"== {name}")
+            print_summary(ending)
+            statuses.append(DONE if ending["status"] == "done" else FAILED_DELIVERY)
+        elif name:
+            complain(f"{name}: {ending}")
+            statuses.append(BAD_USAGE if isinstance(ending, SettingsError) else FAILED)
+        else:
+            raise ending
+    parent, _, own = path.rpartition("/")
+    if "" not in endings and endings:
+        write_overview(path, {name: stop_of(ending) for name, ending in endings.items()})
+        say(f"All tables: {path}/report.html")
+    elif endings and own in _tables_beside(parent):
+        write_overview(parent, {own: None})
+    return min(statuses, key=_WORST_FIRST.index, default=DONE)
+
+
+def _tables_beside(parent: str) -> dict[str, Any]:
+    try:
+        return read_overview(parent) or {}
+    except OSError:  # the job may have no right to look above its output
+        return {}

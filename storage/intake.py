@@ -1,0 +1,209 @@
+"""Puts newly read files into an output: which earlier rows go, and what the ledger and files/ say."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+from ..decoding.digest import LEAF_BYTES
+from ..decoding.errors import JobError
+from ..decoding.reasons import Reason
+from ..decoding.results import Account, join_by_source
+from ..decoding.source import containers_of
+from .content import BROKEN, Content
+from .feeds import Feeds, firm_encoding
+from .folder import DEAD_LETTERS, FILES, RECORDS
+from .ledger import Held, Presence
+from .parquet import stage_table
+from .receipts import FileReceipt, Outcome, Receipt
+from .recognition import Relation, is_rotation
+from .reporting.examples import Example
+from .revision import FirstOffset, Revision, last_offset, without
+from .schemas import file_row, file_table
+
+
+@dataclass
+class Intake:
+    """What a commit took in, for its summary."""
+
+    accounts: list[Account] = field(default_factory=list)
+    read: list[str] = field(default_factory=list)
+    """The names of the files that were read, and so face the gate."""
+    spoilt: list[str] = field(default_factory=list)
+    """Held files that came back empty, broken or unreadable."""
+    deferred: list[str] = field(default_factory=list)
+    left_out: list[str] = field(default_factory=list)
+    unchanged: int = 0
+    moved: int = 0
+    examples: list[Example] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+def join_pieces(receipts: Iterable[FileReceipt]) -> dict[str, FileReceipt | None]:
+    """Return one receipt for each file, by name. None stands for a file that changed while it was read."""
+    pieces: dict[str, list[FileReceipt]] = {}
+    for piece in receipts:
+        if piece.outcome != Outcome.READ_AGAIN:
+            pieces.setdefault(piece.file.name, []).append(piece)
+    return {name: _joined(pieces[name]) for name in sorted(pieces)}
+
+
+def take_in(
+    revision: Revision, read: Mapping[str, FileReceipt | None], written: list[Receipt], ingested_at: str
+) -> Intake:
+    """Commit the files that were `read`, with their rows in the parts that were `written`."""
+    intake = Intake()
+    files: dict[str, FileReceipt] = {}
+    for name, file in read.items():
+        if not file:
+            intake.deferred.append(name)
+        elif file.file.match and _keeps_earlier_rows(revision, file):
+            intake.spoilt.append(file.file.match.name)
+        else:
+            files[name] = file
+    parts: dict[str, list[str]] = {name: [] for name in files}
+    for receipt in written:
+        _add_parts(revision, receipt, parts)
+    intake.read = list(files)
+    intake.accounts = [account for file in files.values() for account in file.accounts]
+    intake.examples = [each for receipt in written for each in receipt.examples]
+    if files:
+        _hold(revision, files, parts, ingested_at)
+    return intake
+
+
+def _joined(pieces: list[FileReceipt]) -> FileReceipt | None:
+    """Return one receipt for all the pieces of a file, or None if they are not of one and the same file."""
+    if any(piece.outcome == Outcome.DEFERRED for piece in pieces):
+        return None
+    if len(pieces) == 1 and not any(account.is_range for account in pieces[0].accounts):
+        return pieces[0]
+    pieces = sorted(pieces, key=lambda piece: piece.start)
+    last = pieces[-1].file
+    size = last.size
+    if any(piece.file.end != last.end for piece in pieces if piece.file.end or piece.stop + LEAF_BYTES > size):
+        return None  # it began to grow after some of them had finished
+    accounts = join_by_source(account for piece in pieces for account in piece.accounts)
+    if any(Reason.UNREADABLE_FILE in account.reasons for account in accounts):
+        return None  # it was shut after it had been cut
+    if any(account.is_range and account.size != size for account in accounts):
+        raise JobError(f"the ranges of {last.name} do not add up to its size")
+    return FileReceipt(last, 0, size, accounts, pieces[0].members)
+
+
+def _keeps_earlier_rows(revision: Revision, receipt: FileReceipt) -> bool:
+    """A file that comes back empty, broken or unreadable takes nothing away."""
+    match = receipt.file.match
+    if not match or not (held := revision.ledger.files[match.name]).has_rows:
+        return False
+    reasons = {reason for account in receipt.accounts for reason in account.reasons}
+    is_other = match.relation == Relation.OTHER
+    outage = next((each for each in (Reason.UNREADABLE_FILE, *BROKEN * is_other) if each in reasons), None)
+    is_empty = is_other and not reasons and not any(each.records or each.record_bytes for each in receipt.accounts)
+    if outage or is_empty:
+        revision.hold(match.name, held.seen_at(receipt.file.entry, Presence.SPOILT, outage and outage.value))
+    return bool(outage or is_empty)
+
+
+def _add_parts(revision: Revision, receipt: Receipt, parts: dict[str, list[str]]) -> None:
+    """Add a worker's parts, less the rows of files that are not taken, and note which file is in which."""
+    is_taken = {file.file.name: file.outcome == Outcome.READ and file.file.name in parts for file in receipt.files}
+
+    def is_void(source_file: str) -> bool:
+        return not next(is_taken[name] for name in reversed(containers_of(source_file)) if name in is_taken)
+
+    for folder, staged in receipt.parts.items():
+        part, count = revision.add(folder, staged), {RECORDS: "records", DEAD_LETTERS: "reasons"}[folder]
+        for file in receipt.files:
+            if is_taken[file.file.name] and any(getattr(account, count) for account in file.accounts):
+                parts[file.file.name].append(part)
+        if not all(is_taken.values()):
+            revision.edit(part, partial(without, is_void))
+
+
+def _hold(revision: Revision, files: dict[str, FileReceipt], parts: dict[str, list[str]], ingested_at: str) -> None:
+    inputs = [receipt.file for receipt in files.values()]
+    again = {file.match.name for file in inputs if file.match and file.match.relation != Relation.OTHER}
+    single = [
+        (each.file.origin, each.accounts[0], each.file.options) for each in files.values() if len(each.accounts) == 1
+    ]
+    Feeds(revision.ledger).review(single, again)
+    stamp = {"commit": revision.run.number, "ingested_at": ingested_at}
+    rows = (row for receipt in files.values() for row in _file_rows(receipt, stamp))
+    files_part = revision.add(FILES, stage_table(revision.run, file_table(rows)))
+    earlier = {name: revision.ledger.files[name] for name in again}
+    for receipt in files.values():
+        if match := receipt.file.match:
+            has_rows = revision.ledger.files[match.name].has_rows
+            revision.remove(match.name, _superseded(revision, receipt) if has_rows else None)
+    for name, receipt in files.items():
+        held = _held(receipt, revision.run.number, (files_part, *dict.fromkeys(parts[name])))
+        if (match := receipt.file.match) and match.name in earlier:
+            held = _continued(earlier[match.name], held)
+        revision.hold(name, held)
+        for options in filter(None, (receipt.file.options, *receipt.members.values())):
+            if options.fingerprint not in revision.ledger.settings:
+                revision.ledger.settings[options.fingerprint] = options.settings
+
+
+def _file_rows(receipt: FileReceipt, stamp: dict[str, Any]) -> Iterable[dict[str, Any]]:
+    path = {"path": (receipt.file.known_as or [receipt.file.name])[-1]}
+    return (file_row(account) | path | stamp for account in receipt.accounts)
+
+
+def _superseded(revision: Revision, receipt: FileReceipt) -> FirstOffset | None:
+    """Return which of the earlier rows are not read again."""
+    assert receipt.file.match
+    name, relation = receipt.file.match
+    if relation == Relation.OTHER or (relation != Relation.SAME and not receipt.file.options.kind.has_many_records):
+        return lambda _: 0
+    if relation == Relation.GROWN_IN_A_RECORD:
+        offset = last_offset(revision.run, revision.old, name)
+        return lambda _: offset
+    left_out = {name + member for member, options in receipt.members.items() if not options}
+    return (lambda source: 0 if source in left_out else None) if left_out else None
+
+
+def _held(receipt: FileReceipt, commit: int, parts: tuple[str, ...]) -> Held:
+    file, accounts = receipt.file, receipt.accounts
+    reasons: Counter[str] = Counter()
+    for account in filter(lambda account: account.reasons, accounts):
+        reasons += account.reasons
+    is_known = all(account.is_measured for account in accounts) and Reason.UNREADABLE_FILE not in reasons
+    only = accounts[0] if len(accounts) == 1 else None
+    table = only if only and only.records else None
+    return Held(
+        file.entry.path,
+        file.entry.size,
+        file.entry.version,
+        file.entry.real,
+        origin=None if file.origin == file.name else file.origin,
+        content=Content.of(accounts) if is_known else None,
+        commit=commit,
+        settings=file.options.fingerprint,
+        members={member: options.fingerprint if options else "" for member, options in receipt.members.items()} or None,
+        replays=file.replays,
+        parts=parts,
+        records=sum(account.records for account in accounts),
+        reasons=dict(reasons) or None,
+        input_bytes=sum(account.size for account in accounts),
+        dead_bytes=sum(account.dead_bytes for account in accounts),
+        doubts=tuple(dict.fromkeys(doubt.kind for account in accounts for doubt in account.doubts)),
+        encoding=firm_encoding(only) if only else None,
+        header=tuple(table.header) if table else (),
+        written_header=tuple(table.written_header) if table else (),
+    )
+
+
+def _continued(earlier: Held, held: Held) -> Held:
+    """Carry over what is still true of a file that was read again."""
+    has_moved, is_rotated = earlier.has_moved, earlier.is_rotated
+    if earlier.path != held.path:
+        has_moved, is_rotated = True, is_rotation(earlier.path, held.path)
+    is_as_accepted = earlier.is_accepted and not earlier.outage and held.dead_bytes <= earlier.dead_bytes
+    is_as_accepted &= earlier.is_unread == held.is_unread and set(held.doubts) <= set(earlier.doubts)
+    is_still_over = earlier.is_over_ratio and held.dead_bytes >= earlier.dead_bytes
+    return held._replace(
+        has_moved=has_moved, is_rotated=is_rotated, is_accepted=is_as_accepted, is_over_ratio=is_still_over
+    )

@@ -1,0 +1,78 @@
+"""The settings of one job: which files go into which output, and how."""
+
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+from ..decoding.errors import SettingsError
+from ..decoding.options import SETTING_NAMES, Options, parse_switch, require_known
+from .rules import Rules
+
+DEFAULT_MAX_DEAD_RATIO = 0.1
+
+
+@dataclass(frozen=True)
+class Job:
+    rules: Rules
+    values: Mapping[str, Any]
+    """As they were given."""
+    inputs: tuple[str, ...] = ()
+    output: str | None = None
+    max_dead_ratio: float = DEFAULT_MAX_DEAD_RATIO
+    on_change: str = "replace"
+    allow_empty: bool = False
+    overwrite: bool = False
+
+    @classmethod
+    def parse(cls, values: Mapping[str, Any], where: str = "") -> Self:
+        """Check `values`, where None means the default. Errors name the key, after `where`."""
+        parsed = {}
+        for key, value in values.items():
+            require_known(key, JOB_KEYS, where)
+            try:
+                if key in _PARSERS and value is not None:
+                    parsed[key] = _PARSERS[key](value)
+            except SettingsError as error:
+                raise SettingsError(f"{where}{key}: {error}") from None
+        options = {key: value for key, value in values.items() if key in SETTING_NAMES}
+        return cls(Rules.parse(options, values.get("rules"), values.get("exclude"), where), values, **parsed)
+
+    @property
+    def options(self) -> Options:
+        return self.rules.options
+
+    def options_for(self, name: str) -> Options:
+        return self.rules.options_for(name)
+
+
+def parse_path(value: object) -> str:
+    if not isinstance(value, str | os.PathLike) or not os.fspath(value):
+        raise SettingsError(f"expected a path, not {value!r}")
+    return str(os.fspath(value))
+
+
+def parse_ratio(value: Any) -> float:
+    try:
+        if 0 <= float(value) <= 1 and not isinstance(value, bool):
+            return float(value)
+    except (TypeError, ValueError):
+        pass
+    raise SettingsError(f"expected a number from 0 to 1, not {value!r}")
+
+
+def _on_change(value: object) -> str:
+    if str(value).lower() not in ("replace", "append"):
+        raise SettingsError(f"expected replace or append, not {value!r}")
+    return str(value).lower()
+
+
+_PARSERS: dict[str, Callable[[Any], Any]] = {
+    "inputs": lambda value: tuple(map(parse_path, value if isinstance(value, list | tuple) else [value])),
+    "output": parse_path,
+    "max_dead_ratio": parse_ratio,
+    "on_change": _on_change,
+    "allow_empty": parse_switch,
+    "overwrite": parse_switch,
+}
+JOB_KEYS = [*_PARSERS, "rules", "exclude", *SETTING_NAMES]

@@ -1,0 +1,170 @@
+"""Tells which held file, if any, each of tonight's files is. In doubt it is new: a duplicate can be removed."""
+
+import re
+from collections.abc import Iterable, Mapping
+from enum import Enum, auto
+from typing import NamedTuple
+
+from ..decoding.reasons import Reason
+from .content import Content, SizesByHead, Survey
+from .ledger import Held, Ledger, Presence
+from .stores import store_for
+from .stores.base import Entry
+
+_PACKING = r"(?:\.(?:gz|bz2|xz|zst|zstd|zip))?"
+_ROTATED = re.compile(rf"(?P<stem>.+\.[A-Za-z]\w*?|[^.]+)(?:[.-](?P<turn>\d[\d-]*))?{_PACKING}", re.DOTALL)
+_PACKED = re.compile(rf"(?i){_PACKING}$")
+
+
+class Relation(Enum):
+    SAME = auto()
+    GROWN = auto()
+    GROWN_IN_A_RECORD = auto()
+    """What was its last record now goes on."""
+    SPOILT = auto()
+    """It should be the held file, but is broken or unreadable."""
+    OTHER = auto()
+    """It has the held file's path, and other content."""
+
+
+class Match(NamedTuple):
+    name: str
+    relation: Relation
+
+
+class Known:
+    """The held files, as tonight's listing finds them."""
+
+    def __init__(self, ledger: Ledger, entries: Iterable[Entry]) -> None:
+        self._files = ledger.files
+        placed = [(name, held) for name, held in ledger.files.items() if held.presence != Presence.OUSTED]
+        by_place, by_path = {held.place: name for name, held in placed}, {held.path: name for name, held in placed}
+        listed = {entry.real or entry.path: entry for entry in entries}
+        self.name_at: dict[str, str] = {}
+        """By listed path: the file that was last seen there."""
+        self._changed: set[str] = set()
+        settled = set()
+        for place, entry in listed.items():
+            name = by_place.get(place)
+            if name is None and (name := by_path.get(entry.path)) and self._files[name].place in listed:
+                continue  # a link that points elsewhere now, while its old target is listed too
+            if name:
+                self.name_at[entry.path], held = name, self._files[name]
+                if not held.is_listed_as(entry):
+                    self._changed.add(name)
+                elif held.presence == Presence.THERE:
+                    settled.add(name)
+        self._astray = [name for name, held in ledger.files.items() if name not in settled and held.has_rows and name]
+        """They may turn up under another path."""
+
+    @property
+    def has_strays(self) -> bool:
+        return bool(self._astray)
+
+    def wanted(self) -> SizesByHead:
+        sizes: dict[int, list[int]] = {}
+        for content in {self._files[name].content for name in self._astray}:
+            if content and content.head:
+                sizes.setdefault(content.head, []).append(content.size)
+        return sizes
+
+    def recognize(self, surveys: Mapping[Entry, Survey]) -> dict[str, Match]:
+        """Return the matches by path. A held file is matched at most once."""
+        matches = {}
+        for entry, survey in surveys.items():
+            name = self.name_at.get(entry.path)
+            if name and (relation := _relation_in_place(self._files[name], entry, survey)):
+                matches[entry.path] = Match(name, relation)
+        taken = {match.name for match in matches.values()}
+        strays = self._strays_by_sign(taken)
+        # Sound copies choose first, so that a broken one cannot take their file.
+        for entry, survey in sorted(surveys.items(), key=lambda item: bool(item[1].outage)):
+            signs: list[object] = [survey.content, *sorted(survey.starts_with, reverse=True), entry.version]
+            signs += [*survey.heads, _PACKED.sub("", entry.path)] if survey.outage else []
+            for name in (name for sign in signs for name in strays.get(sign, ()) if name not in taken):
+                if entry.path not in matches and (relation := self._relation_elsewhere(name, entry, survey)):
+                    matches[entry.path] = Match(name, relation)
+                    taken.add(name)
+                    break
+        for entry, survey in surveys.items():
+            name = self.name_at.get(entry.path)
+            if name and name not in taken and entry.path not in matches:
+                is_spoilt = survey.outage and self._files[name].has_rows
+                matches[entry.path] = Match(name, Relation.SPOILT if is_spoilt else Relation.OTHER)
+        return matches
+
+    def _strays_by_sign(self, taken: set[str]) -> dict[object, list[str]]:
+        strays: dict[object, list[str]] = {}
+        for name in sorted(set(self._astray) - taken, key=lambda name: (name not in self._changed, name)):
+            held = self._files[name]
+            for sign in filter(None, (held.content, held.content and held.content.head, held.version, held.path)):
+                strays.setdefault(sign, []).append(name)
+        return strays
+
+    def _relation_elsewhere(self, name: str, entry: Entry, survey: Survey) -> Relation | None:
+        held = self._files[name]
+        looks_moved = _looks_moved(held, entry)
+        relation = _relation_of(held.content, survey)
+        if not relation and looks_moved and _is_kin(held.path, entry.path):
+            if survey.outage and (survey.outage != Reason.UNREADABLE_FILE or held.is_listed_as(entry)):
+                relation = Relation.SPOILT
+            elif not held.content and (held.size, held.version) in (
+                (entry.size, entry.version),
+                (survey.size, entry.version),
+            ):
+                relation = Relation.SAME  # version 1 kept no digests
+        if not relation or (relation != Relation.SAME and not held.records):
+            return None
+        if name in self._changed or held.presence == Presence.SPOILT:
+            return relation
+        if held.presence == Presence.OUSTED:
+            return relation if looks_moved else None
+        now = store_for(held.place).stat(held.place)  # tonight's inputs may not include it
+        if now:
+            return None if held.is_listed_as(now) else relation
+        return relation if looks_moved or relation != Relation.SAME else None
+
+
+def is_rotation(earlier: str, later: str) -> bool:
+    """Tell whether a log would go from one name to the other, as from app.log.1 to app.log.2.gz."""
+    one, other = (_ROTATED.fullmatch(_PACKED.sub("", _base(path))) for path in (earlier, later))
+    if not (one and other and other["turn"]) or one["stem"] != other["stem"]:
+        return False
+    turns = one["turn"] or "", other["turn"]
+    return not turns[0] or (
+        all(turn.isdecimal() and len(turn) <= 3 for turn in turns) and int(turns[0]) < int(turns[1])
+    )
+
+
+def _relation_in_place(held: Held, entry: Entry, survey: Survey) -> Relation | None:
+    if not held.content and held.has_rows and held.is_listed_as(entry) and held.presence == Presence.THERE:
+        return None if survey.outage == Reason.UNREADABLE_FILE else Relation.SAME  # version 1 kept no digests
+    return _relation_of(held.content, survey)
+
+
+def _relation_of(known: Content | None, survey: Survey) -> Relation | None:
+    if known and known == survey.content:
+        return Relation.SAME
+    if not known or known not in survey.starts_with:
+        return None
+    if survey.outage and known.size == survey.size:
+        return Relation.SPOILT
+    return Relation.GROWN if survey.starts_with[known] else Relation.GROWN_IN_A_RECORD
+
+
+def _looks_moved(held: Held, entry: Entry) -> bool:
+    earlier, later = _base(held.path), _base(entry.path)
+    if is_rotation(earlier, later) or earlier != later == earlier + later[len(_PACKED.sub("", later)) :]:
+        return True
+    if store_for(entry.path).version_is_mtime:
+        return held.version == entry.version
+    # An object keeps no time when it moves. Folders that differ only in digits are each a day's delivery.
+    return earlier == later and re.sub(r"\d", "", held.path) != re.sub(r"\d", "", entry.path)
+
+
+def _is_kin(earlier: str, later: str) -> bool:
+    return is_rotation(earlier, later) or _PACKED.sub("", _base(earlier)) == _PACKED.sub("", _base(later))
+
+
+def _base(path: str) -> str:
+    return path.rpartition("/")[2]

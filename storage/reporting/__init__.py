@@ -1,0 +1,1 @@
+"""What a commit tells people: the summary, its notes and the report."""

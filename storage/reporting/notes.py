@@ -1,0 +1,95 @@
+"""Sentences for the summary, about things that a person would want to act on."""
+
+import re
+import shlex
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import Any
+
+from ...decoding.formats.csv.columns import outside_schema, union_of
+from ...decoding.results import Account
+from ..compaction import surplus_parts
+from ..intake import Intake
+from ..job import Job
+from ..ledger import Ledger
+from ..rules import matches
+
+_TABLE_NAME = re.compile(r"\.[ct]sv(?:\.(?:gz|bz2|xz|zst))?$", re.IGNORECASE)
+_NAMED = 5
+_TOO_MANY_PARTS = 60
+
+
+def notes_on(summary: dict[str, Any], intake: Intake, ledger: Ledger) -> list[str]:
+    return [*failure_notes(summary), *_changes(summary, intake, ledger), *intake.notes, *_upkeep(summary, ledger)]
+
+
+def settings_notes(job: Job, accounts: list[Account], ledger: Ledger, left_out: list[str]) -> Iterator[str]:
+    """Say where a run's settings and its files do not meet."""
+    options = job.options
+    if not options.kind.is_table and any(_TABLE_NAME.search(account.source_file) for account in accounts):
+        yield "Some files are named .csv or .tsv. Add --format csv to get their columns."
+    if not options.repair and any(account.flags["damaged"] for account in accounts):
+        yield "Some records were already garbled, and are flagged damaged. --repair undoes what it can."
+    wanted = dict.fromkeys(name for each in job.rules.all_options for name in each.percent_columns)
+    if wanted and accounts:
+        present = union_of([ledger.columns, *(each.header + each.written_header for each in accounts)])
+        if unknown := outside_schema(wanted, present):
+            yield f"--percent-columns names columns that no table has: {_some(unknown, len(unknown))}."
+    if not ledger.files and not left_out:
+        yield "No file has ever matched the inputs. Check their paths."
+    elif unused := [pattern for pattern, _ in job.rules.by_pattern if not matches(pattern, _names_in(ledger))]:
+        yield f"These rules have never matched a file: {_some(unused, len(unused))}."
+
+
+def _names_in(ledger: Ledger) -> Iterator[str]:
+    for name, held in ledger.files.items():
+        yield from (file + member for file in (held.origin or name, held.path) for member in held.members or [""])
+
+
+def failure_notes(summary: dict[str, Any]) -> Iterator[str]:
+    for failure in summary["failures"][:_NAMED]:
+        yield f"Failed: {failure['source_file'] or 'the payloads'}. {failure['detail']}"
+    if count := summary["files_failing"]:
+        yield (
+            f"Failed deliveries: {count:,}. The rows are committed, but there is no _SUCCESS until each is corrected, "
+            f"replayed or excluded, or you run: utf8-beam accept {shlex.quote(summary['output'])}"
+        )
+
+
+def _changes(summary: dict[str, Any], intake: Intake, ledger: Ledger) -> Iterator[str]:
+    if superseded := summary["superseded"]:
+        yield (
+            f"Other content replaced {summary['rows_removed']:,} earlier rows, which are now in superseded/: "
+            f"{_some(superseded, len(superseded))}. To keep such rows in records/, use --on-change append."
+        )
+    elif summary["rows_removed"]:
+        yield f"--overwrite dropped {summary['rows_removed']:,} earlier rows."
+    if emptied := [name for name in intake.spoilt if not ledger.files[name].outage]:
+        yield f"Now empty, so their earlier rows stay: {_some(emptied, len(emptied))}."
+    if repeats := [f"{name} repeats {other}" for name, other in summary["repeats"].items()]:
+        yield f"Read as new, though their bytes are already here: {_some(repeats, summary['files_repeating'])}."
+    if moved := summary["files_moved"]:
+        yield f"Known files that were moved, rotated or compressed, and so not read again: {moved:,}."
+    if deferred := summary["files"]["deferred"]:
+        yield f"Deferred to the next run, having changed while being read: {_some(summary['deferred'], deferred)}."
+    if left_out := summary["files_left_out"]:
+        yield (
+            f"Files left out, as partial uploads, checksums or locks, or by --exclude: {left_out:,} "
+            f"({_some(summary['left_out'], left_out)})."
+        )
+
+
+def _upkeep(summary: dict[str, Any], ledger: Ledger) -> Iterator[str]:
+    command = f"utf8-beam compact {shlex.quote(summary['output'])}"
+    headers = {held.header for held in ledger.files.values()}
+    if extra := outside_schema(union_of([summary["extra_columns"], *sorted(headers)]), ledger.columns):
+        yield (
+            f"Columns that the output's schema lacks are in extra_columns, as JSON: {_some(extra, len(extra))}. "
+            f"To make real columns of them, run: {command}"
+        )
+    if (surplus := surplus_parts(ledger)) >= _TOO_MANY_PARTS:
+        yield f"Queries would have {surplus:,} fewer small parts to open after: {command}"
+
+
+def _some(names: Iterable[str], total: int) -> str:
+    return ", ".join(islice(names, _NAMED)) + (f" and {total - _NAMED:,} more" if total > _NAMED else "")

@@ -1,0 +1,65 @@
+"""The page over a folder of tables, each of which is an ordinary output. It says whom to call."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from ...decoding.errors import SettingsError
+from .. import folder
+from ..stores import output_store_for
+from .notes import failure_notes
+from .report import render
+from .summary import now
+
+Stop = dict[str, str]
+"""Why a table's job ended without a commit: `status` is "refused" or "error", and `detail` says more."""
+
+_UNFINISHED = {"status": "error", "detail": "its run has begun, but has not ended"}
+_SHOWN = ("status", "finished", "commit", "records", "dead_letters", "rows_removed", "files", "failures")
+_WORST_FIRST = ["error", "refused", "over_dead_ratio", "failed_delivery", "done"]
+
+
+def read_overview(root: str) -> dict[str, dict[str, Any]] | None:
+    """Return each table's line, or None if this is not a folder of tables."""
+    data = output_store_for(root).read(f"{root}/{folder.SUMMARY}")
+    try:
+        tables = json.loads(data or "{}")["tables"]
+    except (ValueError, KeyError, TypeError):
+        return None
+    return dict(tables)
+
+
+def claim(root: str, names: list[str]) -> None:
+    """Make a folder one of these tables and no others, before any of them is written."""
+    store = output_store_for(root)
+    pages = (f"{root}/{page}" for page in (*folder.PAGES, f"{folder.COMMITS}/000001.json"))
+    if read_overview(root) is None and (found := next(filter(store.stat, pages), None)):
+        raise SettingsError(f"{found} exists, so {root} is not a folder of tables; use another folder")
+    # If the job is killed, this is what the page says.
+    _write(root, {}, dict.fromkeys(names, _UNFINISHED))
+
+
+def write_overview(root: str, stops: Mapping[str, Stop | None]) -> None:
+    """Bring up to date the lines of the tables in `stops`, where None means that it committed."""
+    _write(root, read_overview(root) or {}, stops)
+
+
+def _write(root: str, tables: dict[str, dict[str, Any]], stops: Mapping[str, Stop | None]) -> None:
+    store = output_store_for(root)
+    for name, stop in stops.items():
+        summary = json.loads(store.read(f"{root}/{name}/{folder.SUMMARY}") or "{}")
+        line = {key: summary.get(key) for key in _SHOWN} | {"has_page": bool(summary)}
+        notes = summary["notes"][len(list(failure_notes(summary))) :] if "failures" in summary else []
+        line |= {"needs_a_look": summary.get("sources_needing_a_look", 0), "notes": notes}
+        tables[name] = line | (stop or {})
+    tables = dict(sorted(tables.items(), key=lambda item: (_WORST_FIRST.index(item[1]["status"]), item[0])))
+    status = next((line["status"] for line in tables.values()), "done")
+    overview = {"format_version": folder.FORMAT_VERSION, "status": status, "finished": now(), "tables": tables}
+    pages = {
+        folder.SUMMARY: json.dumps(overview, indent=2, ensure_ascii=False),
+        folder.REPORT: render("overview.html", root=root, **overview),
+    }
+    for page, text in pages.items():
+        scratch = f"{root}/.{page}"  # so that a reader, or a kill, never meets half a page
+        store.write(scratch, text.encode("utf-8", "backslashreplace"))
+        store.move_all([(scratch, f"{root}/{page}")])

@@ -1,0 +1,138 @@
+"""report.html: one small page that says whether an output is sound, and what to do if not."""
+
+import glob
+import json
+import re
+import shlex
+from functools import cache
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from ...decoding.reasons import Reason
+from ...decoding.results import Account, DeadLetter
+from ...decoding.terminal import printable
+from ..folder import DEAD_LETTERS, folder_of
+from ..intake import Intake
+from ..ledger import Ledger
+from ..parquet import row_groups
+from ..revision import Revision, without
+from .examples import EXAMPLES_PER_REASON, Example, example_of
+from .notes import failure_notes
+
+_CHART_BARS = 12
+_LAYOUTS = 12
+
+
+def render_report(summary: dict[str, Any], intake: Intake, revision: Revision) -> str:
+    ledger = revision.ledger
+    examples = [each for each in intake.examples if ledger.holder_of(each.letter.source_file) not in intake.spoilt]
+    examples += _examples_of_failures(summary, intake, revision)
+    groups = []
+    for reason, count in summary["outstanding"]["dead_letters_by_reason"].items():
+        shown = [each for each in examples if each.letter.reason == reason]
+        shown = sorted(shown, key=lambda each: (each.letter.source_file, each.letter.source_offset))
+        if shown := shown[:EXAMPLES_PER_REASON]:
+            command = _replay_command(summary["output"], shown[0])
+            groups.append({"reason": reason, "count": count, "examples": shown, "command": command})
+    encodings = list(summary["encodings"].items())
+    if rest := encodings[_CHART_BARS:]:
+        encodings[_CHART_BARS:] = [(f"{len(rest)} others", sum(count for _, count in rest))]
+    return render(
+        "report.html",
+        summary=summary,
+        failure_notes=list(failure_notes(summary)),
+        groups=groups,
+        encodings=encodings,
+        layouts=_layouts(intake.accounts),
+        hex_rows=_hex_rows,
+        accept=shlex.join(["utf8-beam", "accept", summary["output"]]) if summary["output"].isprintable() else None,
+        rule=lambda source_file, fix: _rule(ledger, source_file, fix),
+    )
+
+
+def render(page: str, **values: Any) -> str:
+    return _environment().get_template(page).render(values)
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    loader = jinja2.FileSystemLoader(Path(__file__).parent)
+    environment = jinja2.Environment(
+        loader=loader, autoescape=True, finalize=_shown, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters["number"] = "{:,}".format
+    return environment
+
+
+def _shown(value: object) -> object:
+    return printable(value) if isinstance(value, str) else value
+
+
+def _examples_of_failures(summary: dict[str, Any], intake: Intake, revision: Revision) -> list[Example]:
+    """A failure from an earlier commit keeps its evidence in every report."""
+    old, shown = revision.old, {revision.ledger.holder_of(each.letter.source_file) for each in intake.examples}
+    names = (failure["source_file"] for failure in summary["failures"])
+    earlier = (name for name in names if name in old.files and name not in shown and old.files[name].reasons)
+    examples = []
+    for name in islice(earlier, EXAMPLES_PER_REASON):
+        parts = (
+            part for part in old.files[name].parts if folder_of(part) == DEAD_LETTERS and part not in revision.lost
+        )
+        tables = (table for part in parts for table in row_groups(revision.run, part))
+        own = (without(lambda source, name=name: old.holder_of(source) != name, table) for table in tables)  # type: ignore[misc]
+        first = next(filter(len, own), None)
+        examples += [example_of(DeadLetter(**row)) for row in (first[:2].to_pylist() if first else [])]
+    return examples
+
+
+def _layouts(accounts: list[Account]) -> list[tuple[Account, int]]:
+    """Return one table of each layout, those in doubt first, with the number of tables that share it."""
+    found: dict[object, list[Account]] = {}
+    for account in filter(lambda account: account.header, accounts):
+        key = account.delimiter, tuple(account.header), len(account.skipped), bool(account.doubts)
+        found.setdefault(key, []).append(account)
+    return sorted(((same[0], len(same)) for same in found.values()), key=lambda each: not each[0].doubts)[:_LAYOUTS]
+
+
+def _hex_rows(example: Example) -> list[tuple[int, list[tuple[str, str, bool]]]]:
+    """Return each row's offset in the source, and each of its bytes as hex, as ASCII, and if it is bad."""
+    raw = example.letter.raw
+    cells = [(f"{byte:02X}", chr(byte) if 32 <= byte < 127 else "·", at in example.bad) for at, byte in enumerate(raw)]
+    start = example.letter.source_offset + example.skipped
+    return [(start + at, cells[at : at + 16]) for at in range(0, len(cells), 16)]
+
+
+def _replay_command(output: str, example: Example) -> str | None:
+    """Return a command that is safe to paste into a POSIX shell."""
+    letter = example.letter
+    if not (option := Reason(letter.reason).mended_by) or not output.isprintable():
+        return None
+    # Only a tie has a candidate worth proposing: a code page would make mojibake of a cut UTF-8 line.
+    value = letter.source_encoding if letter.reason == Reason.AMBIGUOUS_ENCODING else None
+    value = value or {"delimiter": "CHAR", "quote": "none"}.get(option, "NAME")
+    source = [f"--source={_pattern_for(letter.source_file)}"] if letter.source_file else []
+    flag = f"--{option.replace('_', '-')}"
+    return shlex.join(["utf8-beam", "replay", output, "--reason", letter.reason, *source, flag, value])
+
+
+def _rule(ledger: Ledger, source_file: str, fix: dict[str, Any]) -> list[str]:
+    """Return lines for the config file that settle a doubt, for the file and the rest of its feed."""
+    name = ledger.holder_of(source_file)
+    path = (ledger.files[name].origin or name) + source_file.removeprefix(name)
+    folder, slash, last = _pattern_for(path).rpartition("/")
+    pattern = _as_yaml(folder + slash + re.sub(r"\d{4,}(?:[-_]\d+)*", "*", last))
+    if "exclude" in fix:
+        return [f"exclude: [{pattern}]"]
+    return ["rules:", f"  - path: {pattern}", *(f"    {key}: {_as_yaml(value)}" for key, value in fix.items())]
+
+
+def _as_yaml(value: object) -> str:
+    written = json.dumps(value, ensure_ascii=False)
+    return written if written.isprintable() else json.dumps(value)
+
+
+def _pattern_for(name: str) -> str:
+    return "".join(char if char.isprintable() else "?" for char in glob.escape(name))

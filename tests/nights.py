@@ -1,0 +1,119 @@
+"""A drop folder and its output, for tests that play several nights."""
+
+import os
+from contextlib import ExitStack, contextmanager
+from itertools import count
+from unittest import mock
+
+import apache_beam as beam
+from support import cli, local_pipeline, summary, table, texts, write_files
+from utf8_beam.transforms import NormalizeFiles, files
+from utf8_beam.transforms.converting import Launcher
+from utf8_beam.transforms.tasks import cut, headers_of
+
+_clock = count(1_700_000_000)
+
+
+def run_steps(job, attempts=1):
+    """Call the pipeline's own functions in turn, which is quick enough to do thousands of times."""
+    output, night = job.begin().output, job._night
+    for _ in range(attempts):
+        surveys = [found for suspects in files.suspects_of(b"", night) for found in files.survey(suspects)]
+        (plan,) = files.make_plan(b"", night, surveys)
+        tasks = [piece for task in files.tasks_of(plan) for piece in cut(task)]
+        headers = [header for task in tasks for header in headers_of(task)] if job._may_be_afresh else []
+        united = files._unite(b"", headers)
+        receipts = [each for task in tasks for each in files.convert_task(task, output, united, Launcher())]
+    for _ in range(attempts):
+        (done,) = files.finish(plan, night, receipts, united)
+    return done
+
+
+def apply(transform):
+    with local_pipeline() as pipeline:
+        pipeline | transform | beam.Map(len)
+
+
+class Site:
+    """`through` is how its nights run: "command", "transform" or "steps"."""
+
+    def __init__(self, folder, through="command"):
+        self.drop, self.out, self._through = folder / "drop", folder / "out", through
+        self.drop.mkdir(exist_ok=True)
+
+    def put(self, files):
+        """Each file gets a later time than any before it, which a quick test cannot count on."""
+        write_files(self.drop, files)
+        for name in files:
+            self.touch(name)
+
+    def touch(self, name):
+        os.utime(self.drop / name, (now := next(_clock), now))
+
+    def append(self, name, data):
+        self.put({name: (self.drop / name).read_bytes() + data})
+
+    def move(self, name, to):
+        (self.drop / to).parent.mkdir(exist_ok=True)
+        (self.drop / name).replace(self.drop / to)
+
+    def pack(self, name, to, compress):
+        self.put({to: compress((self.drop / name).read_bytes())})
+        (self.drop / name).unlink()
+
+    def run(self, **settings):
+        """Return the exit status."""
+        if self._through == "command":
+            flags = [
+                f"--{key.replace('_', '-')}" + f"={value}" * (value is not True) for key, value in settings.items()
+            ]
+            return cli("run", self.drop, "--output", self.out, "--allow-empty", *flags)
+        job = NormalizeFiles(self.drop, self.out, allow_empty=True, **settings)
+        (apply if self._through == "transform" else run_steps)(job)
+        return 0 if self.summary["status"] == "done" else 3
+
+    @property
+    def summary(self):
+        return summary(self.out)
+
+    @property
+    def report(self):
+        return (self.out / "report.html").read_text("utf-8")
+
+    @property
+    def texts(self):
+        return sorted(texts(self.out))
+
+    @property
+    def superseded(self):
+        return sorted(row["text"] for row in table(self.out, "superseded"))
+
+    @property
+    def is_success(self):
+        return (self.out / "_SUCCESS").exists()
+
+    def require_consistent(self):
+        """Each row has its own name and offset, and files/ agrees with the rows."""
+        rows, letters, sources = (table(self.out, name) for name in ("records", "dead_letters", "files"))
+        ids = [(row["source_file"], row["source_offset"]) for row in rows + table(self.out, "superseded")]
+        assert len(set(ids)) == len(ids)
+        assert len({source["source_file"] for source in sources}) == len(sources)
+        for name, found in (("records", rows), ("dead_letters", letters)):
+            counted = sorted(source["source_file"] for source in sources for _ in range(source[name]))
+            assert counted == [row["source_file"] for row in found]
+        whole = self.summary["outstanding"]
+        assert (whole["records"], whole["dead_letters"]) == (len(rows), len(letters))
+
+
+@contextmanager
+def forbidding(paths):
+    """Permissions would not stop root."""
+
+    def refusing(path, *rest, real=open, **options):
+        if any(str(path) == str(each) for each in paths):
+            raise PermissionError(13, "Permission denied", str(path))
+        return real(path, *rest, **options)
+
+    with ExitStack() as patches:
+        patches.enter_context(mock.patch("utf8_beam.storage.stores.local.open", refusing, create=True))
+        yield

@@ -1,0 +1,216 @@
+"""The whole job: list, recognize what is known, convert the rest in parallel, commit once."""
+
+import json
+import os
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import apache_beam as beam
+
+from ..decoding.errors import JobError, SettingsError
+from ..decoding.formats.csv.columns import name_columns, outside_schema, union_of
+from ..storage import commit
+from ..storage.content import SizesByHead, Survey
+from ..storage.inputs import survey_inputs
+from ..storage.intake import Intake, join_pieces, take_in
+from ..storage.job import Job
+from ..storage.ledger import Ledger
+from ..storage.matching import Listing, list_inputs
+from ..storage.output import Output, Summary
+from ..storage.planning import Plan, Planner
+from ..storage.receipts import Input, Outcome, Receipt
+from ..storage.reporting.notes import settings_notes
+from ..storage.revision import Revision
+from ..storage.rules import is_leftover
+from ..storage.stores.base import Entry
+from ..storage.stores.finding import absolute
+from ..storage.trouble import describe
+from .committing import Begun, Committing
+from .converting import Launcher, convert
+from .sealed import Sealed
+from .tasks import SpreadTasks, Task, columns_of, headers_of, is_light, packs, tasks_for, total_size
+
+Path = str | os.PathLike[str]
+Surveys = Sealed[dict[Entry, Survey | None]]
+
+
+@dataclass(frozen=True)
+class Night:
+    """One run of a job."""
+
+    job: Job
+    output: Output
+    staged_listing: str
+    """The files are listed in staging, which keeps them out of the job graph."""
+
+    def listing(self) -> Listing | None:
+        """Return None once the run's commit number is taken, as it is when a runner repeats a step."""
+        run = self.output.run
+        data = run.store.read(run.path(self.staged_listing))
+        if commit.has_committed(run) is not None:
+            return None
+        if data is None:
+            raise JobError(f"a worker cannot see {run.output}; all workers must share the output")
+        entries, left_out = json.loads(data)
+        return Listing([Entry(*entry) for entry in entries], left_out)
+
+    def planner(self, listing: Listing) -> Planner:
+        return Planner(self.job, self.output.ledger(), listing.entries, self.output.lost)
+
+
+class NormalizeFiles(Committing):
+    """Turns files in any encoding into an output folder, as `utf8-beam run` does. Gives the summary, as one dict.
+
+    `inputs` are files, folders or globs. The other settings are the keys of the config file, `rules` among them.
+    The inputs are listed while the pipeline is built, so build it afresh for each run.
+    """
+
+    def __init__(self, inputs: Path | Sequence[Path], output: Path, **settings: Any) -> None:
+        self._job = Job.parse({"inputs": inputs, "output": output, **settings})
+        if not self._job.inputs or not self._job.output:
+            raise SettingsError("run needs at least one INPUT and --output DIR, as arguments or in --config")
+        super().__init__(*self._job.inputs, self._job.output)
+        self._launcher = Launcher()
+
+    def launched_by(self, launcher: Launcher) -> Self:
+        self._launcher = launcher
+        return self
+
+    def _begin(self) -> Begun:
+        job, path = self._job, absolute(self._job.output or "")
+        listing = list_inputs(job.inputs, self._root or path, job.allow_empty, job.rules)
+        output, ledger = Output.begin(path, "run", job.max_dead_ratio, job.overwrite)
+        planner = Planner(job, ledger, listing.entries, output.lost)
+        output.require_parts(ledger, frozenset(planner.known.name_at.values()))
+        self._may_be_afresh = job.options.kind.is_table and planner.may_replace_all()
+        _require_fit(job, ledger, self._may_be_afresh)
+        self._night = Night(job, output, _stage(listing, output))
+        self._surveys = len(list(packs(planner.suspects())))
+        pending = [Input(entry, entry.path, job.options) for entry in planner.pending]
+        packed = list(packs(pending))
+        self._spread = SpreadTasks(packed, self._step)
+        return Begun(output, len(pending), len(listing.entries), total_size(pending), sum(map(is_light, packed)))
+
+    def _steps(self, start: Any, output: Output) -> Any:
+        night, step = self._night, self._step
+        surveys, headers = [], []
+        if self._surveys:
+            suspects = start | "Find suspects" >> step(suspects_of, night)
+            suspects = suspects | "Spread suspects" >> beam.Reshuffle() if self._surveys > 1 else suspects
+            surveys = beam.pvalue.AsList(suspects | "Survey" >> step(survey))
+        plan = start | "Plan" >> step(make_plan, night, surveys)
+        tasks = plan | "Pack files" >> step(tasks_of) | self._spread
+        if self._may_be_afresh:
+            found = beam.pvalue.AsList(tasks | "Read headers" >> step(headers_of))
+            headers = beam.pvalue.AsList(start | "Unite headers" >> step(_unite, found))
+        receipts = tasks | "Convert" >> step(convert_task, output, headers, self._launcher)
+        return plan | "Commit" >> step(finish, night, beam.pvalue.AsList(receipts), headers)
+
+
+def suspects_of(_: bytes, night: Night) -> Iterator[Sealed[tuple[list[Input], SizesByHead]]]:
+    if listing := night.listing():
+        planner = night.planner(listing)
+        wanted = planner.known.wanted()
+        yield from (Sealed((files, wanted)) for files in packs(planner.suspects()))
+
+
+def survey(suspects: Sealed[tuple[list[Input], SizesByHead]]) -> Iterator[Surveys]:
+    files, wanted = suspects.open()
+    yield Sealed({file.entry: found for file, found in zip(files, survey_inputs(files, wanted), strict=True)})
+
+
+def make_plan(_: bytes, night: Night, surveys: list[Surveys]) -> Iterator[Sealed[Plan]]:
+    plan = Plan()
+    if listing := night.listing():
+        found = {entry: each for sealed in surveys for entry, each in sealed.open().items()}
+        plan = night.planner(listing).plan(found, night.output.run.number)
+        plan.left_out = listing.left_out
+    yield Sealed(plan)
+
+
+def tasks_of(sealed: Sealed[Plan]) -> Iterator[Task]:
+    plan = sealed.open()
+    return tasks_for(plan.inputs, plan.columns)
+
+
+def convert_task(task: Task, output: Output, united: list[list[str]], launcher: Launcher) -> list[Sealed[Receipt]]:
+    return convert(task, output, _columns(task.columns, united), launcher)
+
+
+def finish(
+    sealed: Sealed[Plan], night: Night, receipts: list[Sealed[Receipt]], united: list[list[str]]
+) -> list[Summary]:
+    written = [receipt.open() for receipt in receipts]
+    written += _read_whole(written, night.output, lambda: _columns(sealed.open().columns, united))
+    return [night.output.finish(written, lambda revision: _revise(revision, night, sealed.open(), written, united))]
+
+
+def _read_whole(written: list[Receipt], output: Output, columns: Callable[[], list[str]]) -> list[Receipt]:
+    """Read again, in one piece, the rare table whose ranges turned out to depend on one another."""
+    pieces = [piece for receipt in written for piece in receipt.files]
+    files = {piece.file.name: piece.file for piece in pieces if any(each.needs_whole for each in piece.accounts)}
+    for piece in (piece for piece in pieces if piece.file.name in files):
+        piece.outcome = Outcome.READ_AGAIN
+    tasks = tasks_for(list(files.values()))
+    return [receipt.open() for task in tasks for receipt in convert(task, output, columns(), Launcher())]
+
+
+def _revise(revision: Revision, night: Night, plan: Plan, written: list[Receipt], united: list[list[str]]) -> Intake:
+    job, ledger = night.job, revision.ledger
+    for name in plan.dropped:
+        revision.remove(name)
+    for name, held in plan.updates.items():
+        revision.hold(name, held)
+    intake = take_in(
+        revision, join_pieces(file for each in written for file in each.files), written, night.output.started
+    )
+    if job.overwrite and (unread := intake.deferred + [name for name in intake.read if ledger.files[name].is_unread]):
+        raise JobError(f"{unread[0]} could not be read, so --overwrite has dropped nothing; try again, or exclude it")
+    ledger.format, columns = job.options.format, _columns(plan.columns, united)
+    if columns != ledger.columns and any(
+        held.records for held in ledger.files.values() if held.commit < revision.run.number
+    ):
+        columns = union_of([ledger.columns, columns])  # a file that was to be replaced has stayed after all
+    ledger.columns = columns or ledger.columns
+    for name, held in ledger.files.items():
+        is_left_out = (held.reasons or held.outage or held.doubts) and _is_left_out(job, held.path, plan)
+        ledger.files[name] = held._replace(is_accepted=True) if is_left_out else held
+    intake.spoilt += [name for name, held in plan.updates.items() if held.outage]
+    intake.deferred += plan.deferred
+    intake.unchanged, intake.moved, intake.left_out = plan.unchanged, plan.moved, plan.left_out
+    intake.notes += settings_notes(job, intake.accounts, ledger, plan.left_out)
+    return intake
+
+
+def _is_left_out(job: Job, path: str, plan: Plan) -> bool:
+    return job.rules.excludes(path) or (is_leftover(path) and path in plan.left_out)
+
+
+def _unite(_: bytes, headers: list[tuple[str, list[str]]]) -> list[list[str]]:
+    return [columns_of(headers)]
+
+
+def _columns(fixed: list[str] | None, united: list[list[str]]) -> list[str]:
+    return fixed if fixed is not None else next(iter(united), [])
+
+
+def _stage(listing: Listing, output: Output) -> str:
+    entries = [[entry.path, entry.size, entry.version, entry.real] for entry in listing.entries]
+    run = output.run
+    try:
+        run.store.require_commits(run.path(run.new_staged("")))
+        return run.stage(json.dumps([entries, listing.left_out]).encode(), ".json")
+    except OSError as error:
+        is_wrong_path = isinstance(error, PermissionError | NotADirectoryError | FileNotFoundError)
+        kind = SettingsError if is_wrong_path else JobError
+        raise kind(f"cannot write to the output {run.output}: {describe(error)}") from None
+
+
+def _require_fit(job: Job, ledger: Ledger, may_be_afresh: bool) -> None:
+    advice, options = "use another output, or --overwrite to start afresh", job.options
+    if ledger.files and ledger.format != options.format:
+        raise SettingsError(f"the output holds --format {ledger.format}, not {options.format}; {advice}")
+    named = name_columns(options.columns or [""] * options.no_header)
+    if ledger.columns and not may_be_afresh and (strangers := outside_schema(named, ledger.columns)):
+        raise SettingsError(f"the settings give a column {strangers[0]!r}, which the output's schema lacks; {advice}")
