@@ -129,7 +129,7 @@ sys.exit(main())
 
 
 @pytest.mark.parametrize(
-    ("step", "at"), [("create", 2), ("create_if_absent", 0), ("move", 1), ("move", 4), ("clear", 0)]
+    ("step", "at"), [("create", 3), ("create_if_absent", 0), ("move", 2), ("move", 5), ("clear", 0)]
 )
 def test_kill_9(night, step, at):
     drop, out = night
@@ -169,7 +169,7 @@ def test_a_run_overtaken_at_its_commit_point_changes_nothing(night, later_runs):
     assert_complete(out)
 
 
-@pytest.mark.parametrize(("step", "message"), [(0, "cannot write"), (2, "nothing was committed"), (22, "next run")])
+@pytest.mark.parametrize(("step", "message"), [(0, "cannot write"), (5, "nothing was committed"), (26, "next run")])
 def test_a_full_disk(night, capsys, step, message):
     drop, out = night
     with failing_from(step, OSError(errno.ENOSPC, "No space left on device")):
