@@ -60,6 +60,9 @@ def _failure_of(held: Held, limit: float) -> tuple[str, str] | None:
         return broken.value, "It is a cut or corrupt archive, so rows may be missing."
     if _ratio(held) > max(_MOST, limit):
         return MOSTLY_DEAD, f"{share}."
+    letters = sum((held.reasons or {}).values())
+    if letters > max(_MOST, limit) * (letters + held.records):
+        return MOSTLY_DEAD, f"{letters:,} of its {letters + held.records:,} rows are dead letters."
     return (MISSING_COLUMN, "It lacks a column that --expect-columns names.") if MISSING_COLUMN in held.doubts else None
 
 

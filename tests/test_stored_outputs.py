@@ -1,0 +1,112 @@
+"""An output folder that a release wrote opens, whole, in every later one."""
+
+import itertools
+import json
+import os
+import shutil
+from unittest import mock
+
+import pyarrow.parquet as pq
+import pytest
+from nights import Site
+from support import ROOT, cli, table
+from test_crashes import Crash, failing_from
+
+FILES = {"a.csv": b"id,name\n1,Zo\xc3\xab\n2,J\xf6rg\n", "b.csv": b"id,name\n3,Ann\n"}
+
+
+def names_by_id(site):
+    return {row["id"]: row["name"] for row in table(site.out)}
+
+
+def require_one_schema_each(site):
+    for folder in ("records", "dead_letters", "files", "superseded"):
+        assert len({pq.read_schema(part) for part in (site.out / folder).iterdir()}) == 1
+
+
+@pytest.fixture
+def site(tmp_path):
+    """A version 1 output, whose ledger is pointed at copies of its inputs."""
+    site = Site(tmp_path, "steps")
+    shutil.copytree(ROOT / "tests/output-v1", site.out)
+    site.put(FILES)
+    record = json.loads((path := site.out / "_commits/000002.json").read_bytes())
+    for file in (file for group in record["ledger"]["groups"] for file in group["files"]):
+        file[:2] = str(site.drop / os.path.basename(file[0])), file[0]
+        os.utime(file[0], ns=(int(file[3]), int(file[3])))
+    path.write_text(json.dumps(record))
+    return site
+
+
+def test_version_1_is_upgraded_by_a_rerun_that_leaves_its_records_alone(site):
+    before = {part: part.read_bytes() for part in site.out.glob("records/part-0*")}
+    assert site.run(format="csv") == 0
+    assert (site.summary["format_version"], site.summary["files"]["unchanged"]) == (2, 2)
+    assert {part: part.read_bytes() for part in site.out.glob("records/part-0*")} == before
+    first = table(site.out, "files")[0]
+    finished = json.loads((site.out / "_commits/000001.done").read_bytes())["finished"]
+    assert (first["path"], first["commit"], first["ingested_at"]) == ("/srv/drop/a.csv", 1, finished)
+    require_one_schema_each(site)
+    site.require_consistent()
+    site.append("b.csv", b"4,Bo\n")
+    site.move("b.csv", "b.csv.1")
+    assert (site.run(format="csv"), len(table(site.out)), table(site.out, "superseded")) == (0, 3, [])
+    assert cli("replay", site.out, "--encoding", "cp1252") == 0
+    assert names_by_id(site) == {"1": "Zoë", "2": "Jörg", "3": "Ann", "4": "Bo"}
+
+
+def test_version_1_on_a_night_when_one_file_moves_and_one_is_overwritten(site):
+    site.move("a.csv", "done/a.csv")
+    site.put({"b.csv": b"id,name\n4,Bo\n"})
+    assert (site.run(format="csv"), names_by_id(site)) == (0, {"1": "Zoë", "4": "Bo"})
+    assert [row["name"] for row in table(site.out, "superseded")] == ["Ann"]
+    site.require_consistent()
+
+
+@pytest.mark.parametrize("command", [["replay", "--encoding=cp1252"], ["compact"], ["accept"]])
+def test_version_1_as_it_was_written(tmp_path, command):
+    site = Site(tmp_path)
+    shutil.copytree(ROOT / "tests/output-v1", site.out)
+    assert cli(*command, site.out) == 0
+    assert names_by_id(site) == {"1": "Zoë", "3": "Ann"} | ({"2": "Jörg"} if command[0] == "replay" else {})
+    assert [row["commit"] for row in table(site.out, "files")] == [1, 2]
+    require_one_schema_each(site)
+    site.require_consistent()
+
+
+def test_a_crash_at_every_step_of_the_upgrade(site):
+    saved = shutil.copytree(site.out, site.out.with_name("saved"))
+    for step in itertools.count():
+        shutil.rmtree(site.out)
+        shutil.copytree(saved, site.out)
+        with mock.patch("os.fsync"):
+            try:
+                with failing_from(step, Crash()):
+                    site.run(format="csv")
+                break
+            except Crash:
+                site.run(format="csv")
+        assert names_by_id(site) == {"1": "Zoë", "3": "Ann"}
+        require_one_schema_each(site)
+        site.require_consistent()
+    assert step > 15
+
+
+def test_a_commit_that_version_1_left_unfinished_is_carried_out(site):
+    record = json.loads((site.out / "_commits/000002.json").read_bytes())
+    for target, staged in [*record["steps"][1:], ("_commits/000002.done", record["receipt"])]:
+        (site.out / staged).parent.mkdir(parents=True, exist_ok=True)
+        (site.out / target).replace(site.out / staged)
+    assert (site.run(format="csv"), names_by_id(site), site.is_success) == (0, {"1": "Zoë", "3": "Ann"}, True)
+    site.require_consistent()
+
+
+def test_a_gate_that_failed_under_version_1_still_stands(site):
+    """The last commit is made to look like that of the file with a dead letter."""
+    done = site.out / "_commits/000002.done"
+    done.write_text(json.dumps(json.loads(done.read_bytes()) | {"status": "over_dead_ratio", "max_dead_ratio": 0.1}))
+    record = site.out / "_commits/000002.json"
+    record.write_text(record.read_text().replace("part-000001", "part-000002"))
+    for part in site.out.glob("*/part-000001*"):
+        part.replace(part.with_name(part.name.replace("000001", "000002")))
+    assert (site.run(format="csv"), site.summary["status"]) == (3, "over_dead_ratio")
