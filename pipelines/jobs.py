@@ -126,8 +126,11 @@ def _conclude(endings: dict[str, Ending], path: str) -> int:
             raise ending
     parent, _, own = path.rpartition("/")
     if "" not in endings and endings:
-        write_overview(path, {name: stop_of(ending) for name, ending in endings.items()})
-        say(f"All tables: {path}/report.html")
+        overview = write_overview(path, {name: stop_of(ending) for name, ending in endings.items()})
+        failing = [name for name, line in overview["tables"].items() if line["status"] != "done"]
+        for line in ["== all tables", *overview["notes"], *[f"Failed: {', '.join(failing)}"] * bool(failing)]:
+            say(line)
+        say(f"Report: {path}/report.html")
     elif endings and own in _tables_beside(parent):
         write_overview(parent, {own: None})
     return min(statuses, key=_WORST_FIRST.index, default=DONE)

@@ -51,6 +51,8 @@ def load_settings(flags: Mapping[str, Any]) -> Settings:
             raise SettingsError(f"{at}output: a table is written to OUTPUT/{name}; set `output` at the top")
         output = {"output": whole.output and f"{whole.output.rstrip('/')}/{name}"}
         jobs[name] = _job(_over(config, with_underscores(own), at), given | output, at)
+        if not jobs[name].inputs:
+            raise SettingsError(f"{at}inputs: name the table's files, folders or globs")
     return Settings(**vars(whole), tables=jobs, beam_flags=beam_flags)
 
 

@@ -37,6 +37,8 @@ class Intake:
     unchanged: int = 0
     moved: int = 0
     examples: list[Example] = field(default_factory=list)
+    rules: dict[str, bool] = field(default_factory=dict)
+    """Whether each has ever matched."""
     notes: list[str] = field(default_factory=list)
 
 

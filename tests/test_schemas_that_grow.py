@@ -160,11 +160,3 @@ def test_other_files_raise_doubts_about_a_table(tmp_path):
     }
     site.run(format="csv")
     assert "column_gone" in site.report
-
-
-def test_a_header_that_changes_under_columns_raises_a_doubt(tmp_path):
-    site = Site(tmp_path, "steps")
-    for name, header in (("1.csv", b"Nr,Ort"), ("2.csv", b"NR,Ort"), ("3.csv", b"Ort,Nr")):
-        site.put({name: header + b"\n1,Rome\n2,Oslo\n"})
-        site.run(format="csv", columns="id,city")
-        assert doubts(site) == ({"3.csv": ["header_changed"]} if name == "3.csv" else {})

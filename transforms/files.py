@@ -20,7 +20,7 @@ from ..storage.matching import Listing, list_inputs
 from ..storage.output import Output, Summary
 from ..storage.planning import Plan, Planner
 from ..storage.receipts import Input, Outcome, Receipt
-from ..storage.reporting.notes import settings_notes
+from ..storage.reporting.notes import match_rules, rule_notes, settings_notes
 from ..storage.revision import Revision
 from ..storage.rules import is_leftover
 from ..storage.stores.base import Entry
@@ -43,6 +43,7 @@ class Night:
     output: Output
     staged_listing: str
     """The files are listed in staging, which keeps them out of the job graph."""
+    is_one_of_several: bool
 
     def listing(self) -> Listing | None:
         """Return None once the run's commit number is taken, as it is when a runner repeats a step."""
@@ -85,7 +86,7 @@ class NormalizeFiles(Committing):
         output.require_parts(ledger, frozenset(planner.known.name_at.values()))
         self._may_be_afresh = job.options.kind.is_table and planner.may_replace_all()
         _require_fit(job, ledger, self._may_be_afresh)
-        self._night = Night(job, output, _stage(listing, output))
+        self._night = Night(job, output, _stage(listing, output), bool(self._root))
         self._surveys = len(list(packs(planner.suspects())))
         pending = [Input(entry, entry.path, job.options) for entry in planner.pending]
         packed = list(packs(pending))
@@ -180,6 +181,9 @@ def _revise(revision: Revision, night: Night, plan: Plan, written: list[Receipt]
     intake.deferred += plan.deferred
     intake.unchanged, intake.moved, intake.left_out = plan.unchanged, plan.moved, plan.left_out
     intake.notes += settings_notes(job, intake.accounts, ledger, plan.left_out)
+    intake.rules = match_rules(job, ledger)
+    if not night.is_one_of_several:  # the tables share rules, so the page over them says it
+        intake.notes += rule_notes(intake.rules)
     return intake
 
 

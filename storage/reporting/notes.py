@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 from typing import Any
 
@@ -37,7 +37,15 @@ def settings_notes(job: Job, accounts: list[Account], ledger: Ledger, left_out: 
             yield f"--percent-columns names columns that no table has: {_some(unknown, len(unknown))}."
     if not ledger.files and not left_out:
         yield "No file has ever matched the inputs. Check their paths."
-    elif unused := [pattern for pattern, _ in job.rules.by_pattern if not matches(pattern, _names_in(ledger))]:
+
+
+def match_rules(job: Job, ledger: Ledger) -> dict[str, bool]:
+    """Tell for each rule whether it matches any file or member that the output holds."""
+    return {pattern: matches(pattern, _names_in(ledger)) for pattern, _ in job.rules.by_pattern}
+
+
+def rule_notes(is_matched: Mapping[str, bool]) -> Iterator[str]:
+    if unused := [pattern for pattern, matched in is_matched.items() if not matched]:
         yield f"These rules have never matched a file: {_some(unused, len(unused))}."
 
 

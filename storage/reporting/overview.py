@@ -7,7 +7,7 @@ from typing import Any
 from ...decoding.errors import SettingsError
 from .. import folder
 from ..stores import output_store_for
-from .notes import failure_notes
+from .notes import failure_notes, rule_notes
 from .report import render
 from .summary import now
 
@@ -15,7 +15,17 @@ Stop = dict[str, str]
 """Why a table's job ended without a commit: `status` is "refused" or "error", and `detail` says more."""
 
 _UNFINISHED = {"status": "error", "detail": "its run has begun, but has not ended"}
-_SHOWN = ("status", "finished", "commit", "records", "dead_letters", "rows_removed", "files", "failures")
+_SHOWN = (
+    "status",
+    "finished",
+    "commit",
+    "records",
+    "dead_letters",
+    "rows_removed",
+    "files",
+    "failures",
+    "rules_matched",
+)
 _WORST_FIRST = ["error", "refused", "over_dead_ratio", "failed_delivery", "done"]
 
 
@@ -39,12 +49,12 @@ def claim(root: str, names: list[str]) -> None:
     _write(root, {}, dict.fromkeys(names, _UNFINISHED))
 
 
-def write_overview(root: str, stops: Mapping[str, Stop | None]) -> None:
+def write_overview(root: str, stops: Mapping[str, Stop | None]) -> dict[str, Any]:
     """Bring up to date the lines of the tables in `stops`, where None means that it committed."""
-    _write(root, read_overview(root) or {}, stops)
+    return _write(root, read_overview(root) or {}, stops)
 
 
-def _write(root: str, tables: dict[str, dict[str, Any]], stops: Mapping[str, Stop | None]) -> None:
+def _write(root: str, tables: dict[str, dict[str, Any]], stops: Mapping[str, Stop | None]) -> dict[str, Any]:
     store = output_store_for(root)
     for name, stop in stops.items():
         summary = json.loads(store.read(f"{root}/{name}/{folder.SUMMARY}") or "{}")
@@ -54,7 +64,11 @@ def _write(root: str, tables: dict[str, dict[str, Any]], stops: Mapping[str, Sto
         tables[name] = line | (stop or {})
     tables = dict(sorted(tables.items(), key=lambda item: (_WORST_FIRST.index(item[1]["status"]), item[0])))
     status = next((line["status"] for line in tables.values()), "done")
-    overview = {"format_version": folder.FORMAT_VERSION, "status": status, "finished": now(), "tables": tables}
+    is_matched: dict[str, bool] = {}
+    for pattern, matched in (item for line in tables.values() for item in (line["rules_matched"] or {}).items()):
+        is_matched[pattern] = matched or is_matched.get(pattern, False)
+    overview: dict[str, Any] = {"format_version": folder.FORMAT_VERSION, "status": status, "finished": now()}
+    overview |= {"notes": list(rule_notes(is_matched)), "tables": tables}
     pages = {
         folder.SUMMARY: json.dumps(overview, indent=2, ensure_ascii=False),
         folder.REPORT: render("overview.html", root=root, **overview),
@@ -63,3 +77,4 @@ def _write(root: str, tables: dict[str, dict[str, Any]], stops: Mapping[str, Sto
         scratch = f"{root}/.{page}"  # so that a reader, or a kill, never meets half a page
         store.write(scratch, text.encode("utf-8", "backslashreplace"))
         store.move_all([(scratch, f"{root}/{page}")])
+    return overview

@@ -45,6 +45,7 @@ def summarize(revision: Revision, intake: Intake, command: str, started: str, ov
         "left_out": intake.left_out[:LISTED],
         "files_repeating": len(repeats),
         "repeats": dict(repeats[:LISTED]),
+        "rules_matched": intake.rules,
         "files_failing": len(standing),
         "failures": [failure._asdict() for failure in standing[:LISTED]],
         "outstanding": _outstanding(ledger, set(intake.read)),
