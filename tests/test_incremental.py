@@ -104,7 +104,7 @@ def test_a_newer_format_is_refused_by_name(job, capsys):
 def test_a_lost_byte_stops_the_commit(job, capsys):
     drop, out, run = job
     write_files(drop, {"d": b"d1\n"})
-    with mock.patch("utf8_beam.decoding.formats.lines.read_lines", lambda *_: iter(())):
+    with mock.patch("utf8_beam.decoding.formats.lines.FormatReader.read", lambda *_: iter(())):
         assert run() == 1
     assert "3 bytes of" in capsys.readouterr().err
     assert summary(out)["commit"] == 1
