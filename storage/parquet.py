@@ -15,6 +15,7 @@ from ..decoding.source import Source
 from .commit import Run
 
 _REPEATING = ["source_file", "source_encoding", "text_flags", "reason", "encoding", "decided_by", "columns"]
+_SAMPLE_ROWS = 2048
 
 
 class Staged(NamedTuple):
@@ -49,7 +50,7 @@ class PartWriter:
 
     def write(self, table: pa.Table) -> None:
         if not self._writer:
-            self._open(table.schema)
+            self._open(table)
         if self._pending:
             self._pending.result()
         assert self._writer
@@ -66,9 +67,10 @@ class PartWriter:
         self._resources.close()
         return Staged(self._path, self._rows, size)
 
-    def _open(self, schema: pa.Schema) -> None:
+    def _open(self, first: pa.Table) -> None:
+        schema = first.schema
         self._file = self._resources.enter_context(self._run.store.create(self._run.path(self._path)))
-        repeating = [name for name in _REPEATING if name in schema.names]
+        repeating = [name for name in schema.names if name in _REPEATING or _repeats(first[name])]
         offsets = [name for name in ["source_offset"] if name in schema.names]
         self._writer = pq.ParquetWriter(
             self._file,
@@ -83,6 +85,15 @@ class PartWriter:
         )
         self._resources.callback(self._writer.close)
         self._thread = self._resources.enter_context(ThreadPoolExecutor(1))
+
+
+def _repeats(column: pa.ChunkedArray) -> bool:
+    """Tell whether a dictionary pays: at most about a fifth of the values are distinct, going by a sample."""
+    if column.type != pa.string() or len(column) < _SAMPLE_ROWS:
+        return False
+    repeats = _SAMPLE_ROWS - len(column[:_SAMPLE_ROWS].unique())
+    # A sample of n from d equally likely values has about n * n / 2d repeats.
+    return bool(repeats >= min(_SAMPLE_ROWS**2 / (2 * len(column) / 5), _SAMPLE_ROWS / 2))
 
 
 def stage_table(run: Run, table: pa.Table) -> Staged:
