@@ -7,7 +7,7 @@ LAYERS := decoding storage transforms pipelines
 export AWS_EC2_METADATA_DISABLED := true
 export NO_GCE_CHECK := true
 
-.PHONY: demo test lint test-asan test-cluster bench accuracy
+.PHONY: demo test lint test-lowest test-asan test-cluster bench bench-s3 accuracy flex-metadata
 
 .venv/ready: pyproject.toml setup.py constraints.txt decoding/bulk/_scan.c
 	$(PYTHON) -m venv .venv
@@ -20,6 +20,13 @@ demo: .venv/ready
 
 test: .venv/ready
 	$(BIN)/pytest
+
+# The same tests on the lowest version that pyproject.toml allows of each dependency.
+test-lowest:
+	$(PYTHON) -m venv build/lowest-venv
+	sed -n '/^dependencies/,/^]/s/ *"\(.*\)>=\([^,"]*\).*/\1==\2/p' pyproject.toml > build/lowest.txt
+	rm -rf build/lib.* && build/lowest-venv/bin/pip install --quiet --disable-pip-version-check -r build/lowest.txt '.[test]'
+	build/lowest-venv/bin/pytest
 
 # mypy cannot follow setup.py's package_dir, so it is shown the same layout in links.
 lint: .venv/ready
@@ -57,17 +64,35 @@ $(CLUSTER)/venv/ready: pyproject.toml constraints.txt
 $(CLUSTER)/flink/job-server.jar: tests/cluster/pom.xml
 	rm -rf $(@D) && mvn --batch-mode --quiet --file $< -Dbeam.version=$(CLUSTER_BEAM) \
 	  dependency:copy-dependencies -DoutputDirectory="$(CURDIR)/$(@D)/lib"
-	cd $(@D) && { echo 'Class-Path: .'; ls lib/*.jar | sed 's/^/  /'; } > manifest.txt && jar --create \
+	cd $(@D) && { echo 'Class-Path: '; ls lib/*.jar | sed 's/^/  /'; } > manifest.txt && jar --create \
 	  --file $(@F) --manifest manifest.txt --main-class org.apache.beam.runners.flink.FlinkJobServerDriver
 
 $(CLUSTER)/fake-gcs-server:
 	GOBIN="$(CURDIR)/$(CLUSTER)" go install github.com/fsouza/fake-gcs-server@v1.56.1
 
-# Needs Linux, Java 17, Maven and Go. The package is installed, not linked, so workers have nothing else.
-test-cluster: $(CLUSTER)/venv/ready $(CLUSTER)/flink/job-server.jar $(CLUSTER)/fake-gcs-server
+$(CLUSTER)/prism:
+	GOBIN="$(CURDIR)/$(CLUSTER)" go install github.com/apache/beam/sdks/v2/go/cmd/prism@v$(CLUSTER_BEAM)
+
+# This package holds the jars of Flink's own distribution.
+$(CLUSTER)/flink-dist/ready: | $(CLUSTER)/venv/ready
+	rm -rf $(@D) && $(CLUSTER)/venv/bin/pip install --quiet --disable-pip-version-check --no-deps --target $(@D) \
+	  apache-flink-libraries==1.20.3
+	touch $@
+
+# The package is installed, not linked, so workers have nothing else.
+.PHONY: cluster-package
+cluster-package: $(CLUSTER)/venv/ready
 	rm -rf build/lib.* && $(CLUSTER)/venv/bin/pip install --quiet --disable-pip-version-check --force-reinstall --no-deps .
-	$(CLUSTER)/venv/bin/python tests/cluster/isolated.py tests/cluster tests/test_transforms.py \
-	  tests/test_incremental.py tests/test_replay_and_report.py
+
+# Needs Linux, Java 17, Maven and Go. The table tests run again for the pyarrow that this Beam installs.
+test-cluster: cluster-package $(addprefix $(CLUSTER)/,flink/job-server.jar flink-dist/ready fake-gcs-server prism)
+	$(CLUSTER)/venv/bin/python tests/cluster/isolated.py tests/cluster tests/test_tables.py tests/test_cases.py
+
+bench-s3: cluster-package
+	$(CLUSTER)/venv/bin/python tests/cluster/isolated.py --capture=no tests/cluster/bench_s3.py
+
+flex-metadata: .venv/ready
+	$(BIN)/python configs/flex-template/launch.py --metadata > configs/flex-template/metadata.json
 
 # A plain install, as users have it: with its bytecode, and without the tests' pandas, which Beam would load.
 bench:

@@ -1,6 +1,7 @@
 """S3 and GCS servers on loopback, each with one way to put and fetch objects that is not ours."""
 
 import json
+import os
 import sys
 import uuid
 from dataclasses import dataclass
@@ -12,6 +13,8 @@ from google.cloud import storage
 from servers import TOOLS, free_port, serving
 
 SECRET = "dummy-secret-that-must-not-leak"
+
+os.environ["JAVA_TOOL_OPTIONS"] = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"  # these JVMs live for seconds
 
 
 @pytest.fixture(scope="session")
@@ -45,13 +48,17 @@ class S3Bucket:
         credentials = ["--s3_access_key_id=dummy", f"--s3_secret_access_key={SECRET}", "--s3_region_name=us-east-1"]
         return [f"--s3_endpoint_url=http://127.0.0.1:{port}", *credentials]
 
-    def put(self, key, data, content_encoding=None):
-        extra = {"ContentEncoding": content_encoding} if content_encoding else {}
+    def put(self, key, data, content_encoding=None, **extra):
+        extra |= {"ContentEncoding": content_encoding} if content_encoding else {}
         self._client.put_object(Bucket=self.name, Key=key, Body=data, **extra)
 
+    def keys(self, prefix):
+        return [
+            each["Key"] for each in self._client.list_objects_v2(Bucket=self.name, Prefix=prefix).get("Contents", [])
+        ]
+
     def fetch(self, prefix):
-        keys = [each["Key"] for each in self._client.list_objects_v2(Bucket=self.name, Prefix=prefix)["Contents"]]
-        return {key: self._client.get_object(Bucket=self.name, Key=key)["Body"].read() for key in keys}
+        return {key: self._client.get_object(Bucket=self.name, Key=key)["Body"].read() for key in self.keys(prefix)}
 
 
 @dataclass
@@ -93,8 +100,11 @@ def gcs_bucket(gcs_port, monkeypatch, tmp_path_factory):
     return GcsBucket(gcs_port, uuid.uuid4().hex, monkeypatch)
 
 
+@pytest.fixture
+def s3_bucket(s3_port):
+    return S3Bucket(s3_port, uuid.uuid4().hex)
+
+
 @pytest.fixture(params=["s3", "gcs"])
 def bucket(request):
-    if request.param == "s3":
-        return S3Bucket(request.getfixturevalue("s3_port"), uuid.uuid4().hex)
-    return request.getfixturevalue("gcs_bucket")
+    return request.getfixturevalue(f"{request.param}_bucket")

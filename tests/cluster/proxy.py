@@ -1,6 +1,7 @@
 """Stands between a job and a store, to count its requests, delay them, or answer them as the real service would."""
 
 import http.client
+import sys
 import threading
 import time
 from contextlib import contextmanager
@@ -26,6 +27,10 @@ class Proxy(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Relay)
         self.upstream, self.refuse, self.delay = upstream, refuse, delay
         self.requests, self.under_way = [], set()
+
+    def handle_error(self, *arguments):
+        if not isinstance(sys.exception(), ConnectionError):  # a killed client
+            super().handle_error(*arguments)
 
     def about(self, text):
         return [request for request in self.requests if text in request.url]

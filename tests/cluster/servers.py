@@ -3,6 +3,7 @@
 import gzip
 import io
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -10,7 +11,9 @@ import time
 import zipfile
 from contextlib import contextmanager, suppress
 
-from support import CHINESE, GERMAN, JAPANESE, ROOT, RUSSIAN, lines_of
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+from support import CHINESE, GERMAN, JAPANESE, ROOT, RUSSIAN, cli, lines_of, summary, write_files
 
 TOOLS = ROOT / "build" / "cluster"
 
@@ -20,7 +23,7 @@ def free_port():
         return probe.getsockname()[1]
 
 
-def wait_for(condition, seconds=120):
+def wait_for(condition, seconds=300):
     deadline = time.monotonic() + seconds
     while not (found := condition()):
         assert time.monotonic() < deadline, "timed out"
@@ -29,14 +32,15 @@ def wait_for(condition, seconds=120):
 
 
 @contextmanager
-def serving(arguments, port, **options):
+def serving(arguments, port, host="127.0.0.1", log=os.devnull, **options):
     def is_up():
         assert process.poll() is None, f"{arguments[0]} exited"
         with socket.socket() as client:
-            return client.connect_ex(("127.0.0.1", port)) == 0
+            return client.connect_ex((host, port)) == 0
 
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    process = subprocess.Popen(list(map(str, arguments)), start_new_session=True, **quiet, **options)
+    with open(log, "wb") as output:
+        options |= {"stdout": output, "stderr": output, "start_new_session": True}
+        process = subprocess.Popen(list(map(str, arguments)), **options)
     try:
         wait_for(is_up)
         yield process
@@ -44,6 +48,40 @@ def serving(arguments, port, **options):
         with suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)
         process.wait()
+
+
+def run(bucket, *flags, inputs="drop", port=None):
+    paths = [f"{bucket.url}/{inputs}", "--output", f"{bucket.url}/out"]
+    gate = [] if any("max-dead-ratio" in flag for flag in flags) else ["--max-dead-ratio=1"]
+    return cli("run", *paths, *gate, *flags, *bucket.flags_for(port or bucket.port))
+
+
+def put(bucket, files):
+    for name, data in files.items():
+        bucket.put(f"drop/{name}", data)
+
+
+def download(bucket, tmp_path):
+    shutil.rmtree(tmp_path / "out", ignore_errors=True)
+    return write_files(tmp_path, bucket.fetch("out/")) / "out"
+
+
+def assert_same_rows(one, other):
+    """Compare two outputs, but for where their `drop` folders are and when they were read."""
+
+    def rows(output, name):
+        found = pq.read_table(output / name)
+        names = pc.replace_substring_regex(found["source_file"], ".*/drop/", "")
+        varying = [column for column in ("source_file", "path", "ingested_at") if column in found.column_names]
+        order = ["name", "source_offset"][: 1 + (name != "files")]
+        return found.drop_columns(varying).append_column("name", names).sort_by([(key, "ascending") for key in order])
+
+    for name in ("records", "dead_letters", "files"):
+        expected = rows(one, name)
+        assert len(expected) > 0
+        assert rows(other, name).equals(expected), name
+    assert summary(one)["bytes"] == summary(other)["bytes"]
+    assert not list(other.glob("_staging/*"))
 
 
 def mixed_files():

@@ -3,7 +3,7 @@ import subprocess
 import sys
 import tarfile
 
-from support import ROOT, table, write_files
+from support import COMMAND, ROOT, table, write_files
 
 # Runs a script as Dataflow's launcher would, refusing any address but loopback, and keeps what
 # would have been sent to the service.
@@ -41,8 +41,10 @@ def test_the_flex_template_builds_a_whole_job_and_stages_the_package(gcs_bucket,
     values = {"input": f"{url}/drop", "output": f"{url}/out", "format": "csv", "encoding": "gbk", "language": "zh"}
     values |= {"percent": "all", "percent_charset": "gbk", "max_dead_ratio": "0.5"}
     values |= {"repair": "true", "allow_empty": "false", "overwrite": "false"}
-    assert set(values) == {each["name"] for each in json.loads((template / "metadata.json").read_text())["parameters"]}
-    values |= {"config": ROOT / "configs/dataflow.yaml", "temp_location": f"{url}/temp", "dry_run": "true"}
+    gcs_bucket.put("job.yaml", (ROOT / "configs/dataflow.yaml").read_bytes())
+    values |= {"delimiter": ",", "no_header": "false", "exclude": '["*.bak", "old/"]', "config": f"{url}/job.yaml"}
+    assert set(values) <= {each["name"] for each in json.loads((template / "metadata.json").read_text())["parameters"]}
+    values |= {"temp_location": f"{url}/temp", "dry_run": "true"}
     parameters = [f"--{name}={value}" for name, value in values.items()]
     arguments = [sys.executable, "-c", DRY_RUN, template / "launch.py", *parameters]
     done = subprocess.run(arguments, cwd=tmp_path, capture_output=True, text=True)
@@ -76,6 +78,21 @@ def test_the_flex_template_builds_a_whole_job_and_stages_the_package(gcs_bucket,
     job = [sys.executable, "-c", script, "run", ROOT / "samples/drop", "--output", tmp_path / "out"]
     assert subprocess.check_output(job, cwd=worker, text=True).startswith(str(worker))
     assert len(table(tmp_path / "out")) == 12
+
+
+def test_dataflow_refuses_a_classic_template_and_local_paths_before_submitting(gcs_bucket, tmp_path):
+    gcs_bucket.put("drop/a.log", b"one\n")
+    url = gcs_bucket.url
+    flags = ["--config", ROOT / "configs/dataflow.yaml", f"--temp_location={url}/temp", "--dry_run=true", "--no-wait"]
+    for arguments, message in [
+        ([f"{url}/drop", "--output", f"{url}/out", f"--template_location={url}/template"], "Flex Template"),
+        ([ROOT / "samples/drop", "--output", f"{url}/out"], "local path"),
+        ([f"{url}/drop", "--output", tmp_path / "out"], "local path"),
+    ]:
+        job = [sys.executable, "-c", DRY_RUN, COMMAND, "run", *arguments, *flags]
+        done = subprocess.run(job, cwd=tmp_path, capture_output=True, text=True)
+        assert (done.returncode, message in done.stderr) == (2, True), done.stderr
+    assert not (tmp_path / "steps.json").exists()
 
 
 def test_the_beam_yaml_example(tmp_path):

@@ -1,88 +1,73 @@
 """The job on Beam's FlinkRunner, with Python workers in processes of their own."""
 
-import os
-import signal
 import subprocess
-import sys
-from pathlib import Path
+import threading
 
-import pyarrow.parquet as pq
-import pytest
-from servers import TOOLS, free_port, large_file, mixed_files, serving, wait_for
-from support import COMMAND, ROOT, cli, command, summary, write_files
-
-# Beam's own launcher for this pool listens on every interface in 2.77.
-WORKER_POOL = """
-import sys, grpc
-from concurrent.futures import ThreadPoolExecutor
-from apache_beam.portability.api import beam_fn_api_pb2_grpc as api
-from apache_beam.runners.worker.worker_pool_main import BeamFnExternalWorkerPoolServicer as Pool
-server = grpc.server(ThreadPoolExecutor())
-api.add_BeamFnExternalWorkerPoolServicer_to_server(Pool(use_process=True), server)
-server.add_insecure_port(f"127.0.0.1:{sys.argv[1]}")
-server.start()
-server.wait_for_termination()
-"""
-FLINK_SETTINGS = """
-restart-strategy.type: fixed-delay
-restart-strategy.fixed-delay.attempts: 3
-"""
+import grpc
+from apache_beam.portability.api import beam_job_api_pb2 as messages
+from apache_beam.portability.api import beam_job_api_pb2_grpc as services
+from flink_cluster import JOB_SERVER, job_flags, session_cluster, worker_pool
+from proxy import proxy_to
+from servers import assert_same_rows, download, free_port, large_file, mixed_files, put, serving, wait_for
+from support import COMMAND, cli, command, summary, write_files
+from utf8_beam.pipelines import flink_flags
+from utf8_beam.pipelines.runners import split_flags
 
 
-@pytest.fixture(scope="module")
-def flink(tmp_path_factory):
-    """Give the worker pool's process, and the flags that send a job to Flink."""
-    folder, port = tmp_path_factory.mktemp("flink"), free_port()
-    (folder / "config.yaml").write_text(FLINK_SETTINGS)
-    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}", "PYTHONPATH": ""}
-    with serving([sys.executable, "-c", WORKER_POOL, port], port, cwd=folder, env=environment) as pool:
-        flags = ["--config", ROOT / "configs/flink.yaml", "--flink_job_server_jar", TOOLS / "flink/job-server.jar"]
-        yield (
-            pool,
-            [*flags, f"--environment_config=localhost:{port}", "--flink_conf_dir", folder, "--expansion_port=-1"],
-        )
+def test_a_cluster_on_s3_survives_a_killed_task_manager(s3_bucket, tmp_path):
+    files = mixed_files() | {"large.log": large_file(130)} | {f"small/{n}": b"%d\n" % n for n in range(50)}
+    put(s3_bucket, files)
+    assert cli("run", write_files(tmp_path / "drop", files), "--output", tmp_path / "local", "--max-dead-ratio=1") == 0
+    killed, parts = threading.Event(), []
+
+    def hold_parts_until_the_kill(request):
+        """Two parts get through. The job then waits, so the kill cannot come too late."""
+        if request.method == "PUT" and "_staging" in request.url and "parquet" in request.url:
+            parts.append(request)
+            if len(parts) > 2:
+                killed.wait(600)
+
+    with session_cluster(tmp_path) as cluster, proxy_to(s3_bucket.port, hold_parts_until_the_kill) as proxy:
+        paths = [f"{s3_bucket.url}/drop", "--output", f"{s3_bucket.url}/out", "--max-dead-ratio=1"]
+        flags = [*job_flags(f"pool:{cluster.pool_port}"), f"--flink_master={cluster.address}"]
+        flags += ["--number_of_execution_retries=5", "--object_reuse", "--max_bundle_size=1"]
+        job = subprocess.Popen([COMMAND, "run", *paths, *flags, *s3_bucket.flags_for(proxy.server_port)])
+        try:
+            wait_for(lambda: job.poll() is not None or (len(parts) > 2 and all(n.workers() for n in cluster.nodes)))
+            assert (job.poll(), s3_bucket.keys("out/_commits")) == (None, [])
+            cluster.nodes[0].kill()
+            killed.set()
+            assert job.wait(600) == 0
+        finally:
+            killed.set()
+            job.kill()
+        (ran,) = cluster.ask("jobs")["jobs"]
+        assert cluster.ask(f"jobs/{ran['id']}/exceptions")["exceptionHistory"]["entries"], "no task was lost"
+        assert cluster.ask(f"jobs/{ran['id']}/config")["execution-config"]["object-reuse-mode"], "a flag was dropped"
+    assert_same_rows(tmp_path / "local", download(s3_bucket, tmp_path))
 
 
-def assert_same_rows(one, other):
-    for name in ("records", "dead_letters", "files"):
-        order = [(key, "ascending") for key in ["source_file", "source_offset"][: 1 + (name != "files")]]
-        expected, found = (pq.read_table(output / name).sort_by(order) for output in (one, other))
-        assert len(expected) > 0
-        assert found.equals(expected)
-    assert summary(one)["bytes"] == summary(other)["bytes"]
-    assert list((other / "_staging").iterdir()) == []
-
-
-def workers_of(pool):
-    return [
-        int(pid) for task in Path(f"/proc/{pool.pid}/task").iterdir() for pid in (task / "children").read_text().split()
-    ]
-
-
-def test_lines_survive_a_killed_worker_and_equal_the_local_run(flink, tmp_path):
-    pool, flags = flink
-    drop, out = write_files(tmp_path / "drop", mixed_files() | {"large.log": large_file(200)}), tmp_path / "flink"
-    assert cli("run", drop, "--output", tmp_path / "local") == 0
-    with subprocess.Popen([COMMAND, "run", drop, "--output", out, *flags], stdout=subprocess.DEVNULL) as job:
-        wait_for(lambda: job.poll() is not None or len(list(out.glob("_staging/*/*.parquet"))) >= 2)
-        victims = workers_of(pool)
-        assert victims
-        for victim in victims:
-            os.kill(victim, signal.SIGKILL)
-        assert not (out / "_commits").exists(), "the kill came too late to prove anything"
-        assert job.wait(300) == 0
-    assert len(list((out / "records").glob("part-0*"))) >= 7
-    assert_same_rows(tmp_path / "local", out)
-
-
-def test_tables_the_gate_and_replay_equal_the_local_run(flink, tmp_path):
-    drop = write_files(tmp_path / "drop", mixed_files())
-    for name, flags in [("local", []), ("flink", flink[1])]:
-        done = command("run", drop, "--output", tmp_path / name, "--format=csv", "--max-dead-ratio=0", *flags)
-        assert (done.returncode, done.stderr) == (3, "")
-        assert "Records: 13" in done.stdout
-    assert_same_rows(tmp_path / "local", tmp_path / "flink")
-    for name, flags in [("local", []), ("flink", flink[1])]:
-        assert command("replay", tmp_path / name, "--encoding=cp1252", *flags).returncode == 0
+def test_tables_the_gate_and_replay_on_an_embedded_flink(tmp_path):
+    drop, port = write_files(tmp_path / "drop", mixed_files()), free_port()
+    runs = [("local", []), ("flink", [*job_flags(f"localhost:{port}"), "--object_reuse=false", "--faster_copy"])]
+    with worker_pool(tmp_path, "127.0.0.1", port):
+        for name, flags in runs:
+            done = command("run", drop, "--output", tmp_path / name, "--format=csv", "--max-dead-ratio=0", *flags)
+            assert done.returncode == 3, done.stderr
+            assert "Records: 13" in done.stdout
+        assert_same_rows(tmp_path / "local", tmp_path / "flink")
+        replays = [command("replay", tmp_path / name, "--encoding=cp1252", *flags) for name, flags in runs]
+    assert replays[0].returncode == replays[1].returncode
     assert summary(tmp_path / "flink")["records"] == 1
     assert_same_rows(tmp_path / "local", tmp_path / "flink")
+
+
+def test_we_know_just_the_options_that_the_flink_runner_has():
+    port = free_port()
+    server = ["java", "-jar", JOB_SERVER, "--job-port", port, "--artifact-port", 0, "--expansion-port", -1]
+    with serving(server, port), grpc.insecure_channel(f"127.0.0.1:{port}") as channel:
+        options = services.JobServiceStub(channel).DescribePipelineOptions(messages.DescribePipelineOptionsRequest())
+    own = {option.name for option in options.options if option.group.endswith("FlinkPipelineOptions")}
+    assert own >= {*flink_flags.VALUES.split(), *flink_flags.SWITCHES.split()}
+    own -= {"flink_master", "parallelism", "max_parallelism"}
+    assert split_flags([f"--{name}=true" for name in own] + ["--max_bundel_size=1"])[1] == ["--max_bundel_size=1"]

@@ -1,40 +1,16 @@
 import gzip
-import http.client
 import itertools
-import shutil
-import threading
-from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from unittest import mock
 
 import pytest
-from servers import large_file, mixed_files
-from support import CHINESE, cli, command, lines_of, summary, table, texts, write_files
+from servers import assert_same_rows, download, large_file, mixed_files, put, run
+from support import CHINESE, cli, command, lines_of, summary, texts, write_files
 from utf8_beam.pipelines.job import execute
 from utf8_beam.pipelines.run import prepare_run
 from utf8_beam.pipelines.runners import pipeline_options, split_flags
 from utf8_beam.pipelines.settings import load_settings
 from utf8_beam.storage.commit import Overtaken
 from utf8_beam.storage.stores import store_for
-
-
-def run(bucket, *flags, inputs="drop", port=None):
-    paths = [f"{bucket.url}/{inputs}", "--output", f"{bucket.url}/out", "--max-dead-ratio=1"]
-    return cli("run", *paths, *flags, *bucket.flags_for(port or bucket.port))
-
-
-def put(bucket, files):
-    for name, data in files.items():
-        bucket.put(f"drop/{name}", data)
-
-
-def download(bucket, tmp_path):
-    shutil.rmtree(tmp_path / "out", ignore_errors=True)
-    return write_files(tmp_path, bucket.fetch("out/")) / "out"
-
-
-def without_folder(rows):
-    return [row | {"source_file": row["source_file"].partition("/drop/")[2]} for row in rows]
 
 
 def test_rows_equal_the_local_run_through_ranges_reruns_and_replay(bucket, tmp_path):
@@ -54,8 +30,7 @@ def test_rows_equal_the_local_run_through_ranges_reruns_and_replay(bucket, tmp_p
     assert cli("replay", local, *replay) == 0
     out = download(bucket, tmp_path)
     assert summary(out)["records"] == 1
-    for name in ("records", "dead_letters", "files"):
-        assert without_folder(table(out, name)) == without_folder(table(local, name))
+    assert_same_rows(local, out)
     assert ((out / "_SUCCESS").exists(), (out / "_staging").exists()) == (True, False)
 
 
@@ -106,51 +81,6 @@ def test_a_crash_between_the_copy_and_the_delete_of_each_move(bucket, tmp_path):
         if status == 0:
             break
     assert step > 5
-
-
-@contextmanager
-def flaky_proxy(port, failures):
-    """Answer every fifth request with 503, as a busy store does."""
-    counter = itertools.count(1)
-
-    class Proxy(BaseHTTPRequestHandler):
-        protocol_version = "HTTP/1.1"
-
-        def relay(self):
-            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-            status, headers, answer = 503, [("Content-Length", "0")], b""
-            if next(counter) % 5:
-                upstream = http.client.HTTPConnection("127.0.0.1", port)
-                upstream.request(self.command, self.path, body, dict(self.headers))
-                response = upstream.getresponse()
-                status, answer = response.status, response.read()
-                headers = [each for each in response.getheaders() if each[0] != "Transfer-Encoding"]
-                headers += [("Content-Length", str(len(answer)))] * (not response.getheader("Content-Length"))
-            else:
-                failures.append(self.command)
-            self.send_response_only(status)
-            for header in headers:
-                self.send_header(*header)
-            self.end_headers()
-            self.wfile.write(answer)
-
-        do_GET = do_HEAD = do_PUT = do_POST = do_DELETE = relay
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Proxy) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        try:
-            yield server.server_port
-        finally:
-            server.shutdown()
-
-
-def test_passing_failures_are_retried(bucket, tmp_path):
-    put(bucket, {"a": lines_of(CHINESE, "gbk")})
-    failures = []
-    with flaky_proxy(bucket.port, failures) as port:
-        assert run(bucket, port=port) == 0
-    assert len(failures) > 5
-    assert texts(download(bucket, tmp_path)) == CHINESE
 
 
 def test_no_credential_is_logged_or_stored(bucket):
