@@ -1,10 +1,11 @@
-import pickle
 from types import SimpleNamespace
 
 import pytest
+from apache_beam.internal import pickler
 from apache_beam.io.filesystems import FileSystems
 from apache_beam.options.pipeline_options import PipelineOptions
 from apache_beam.options.value_provider import RuntimeValueProvider
+from support import cli, texts, write_files
 from utf8_beam.decoding.errors import SettingsError
 from utf8_beam.storage.beam_private import file_system_options
 from utf8_beam.transforms.reach import require_reachable, with_store_options
@@ -18,7 +19,7 @@ def test_a_worker_without_options_takes_each_jobs_store_options(monkeypatch):
     steps = []
     for port in (1, 2):
         FileSystems.set_options(PipelineOptions([f"--s3_endpoint_url=http://127.0.0.1:{port}"]))
-        steps.append(pickle.loads(pickle.dumps(with_store_options(endpoint))))
+        steps.append(pickler.loads(pickler.dumps(with_store_options(endpoint))))
     assert steps[0]().endswith(":2"), "a worker's own options stand"
     FileSystems.set_options(None)
     monkeypatch.setattr(RuntimeValueProvider, "runtime_options", None)
@@ -37,3 +38,9 @@ def test_dataflow_refuses_what_would_run_to_no_effect(flags, path, message):
     require_reachable(pipeline("FlinkRunner"), [path])
     with pytest.raises(SettingsError, match=message):
         require_reachable(pipeline("DataflowRunner"), ["gs://b/out", path])
+
+
+def test_a_job_runs_with_store_options(tmp_path):
+    drop = write_files(tmp_path / "drop", {"a": b"one\n"})
+    assert cli("run", drop, "--output", tmp_path / "out", "--s3_region_name=nowhere") == 0
+    assert texts(tmp_path / "out") == ["one"]

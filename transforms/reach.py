@@ -3,6 +3,7 @@
 import re
 import threading
 from collections.abc import Callable, Iterable
+from functools import wraps
 from typing import Any
 
 from apache_beam.io.filesystems import FileSystems
@@ -40,16 +41,12 @@ def with_store_options(function: Callable[..., Any]) -> Callable[..., Any]:
     given = options.get_all_options(drop_default=True) if isinstance(options, PipelineOptions) else {}
     values = {name: value for name, value in given.items() if _STORE_OPTION.match(name)}
 
-    return _Step(function, values) if values else function
+    @wraps(function)
+    def step(*arguments: Any, **named: Any) -> Any:
+        _adopt(values)
+        return function(*arguments, **named)
 
-
-class _Step:
-    def __init__(self, function: Callable[..., Any], values: dict[str, Any]) -> None:
-        self._function, self._values, self.__name__ = function, values, function.__name__
-
-    def __call__(self, *arguments: Any) -> Any:
-        _adopt(self._values)
-        return self._function(*arguments)
+    return step if values else function
 
 
 def _adopt(values: dict[str, Any]) -> None:

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from typing import Any, BinaryIO, ClassVar
+from typing import BinaryIO, ClassVar
 
 Fetch = Callable[[int, int], bytes]
 Opening = AbstractContextManager[Fetch]
@@ -25,9 +25,6 @@ class Entry:
     """Changes when the content does: a modification time, an ETag or a generation."""
     real: str | None = field(default=None, compare=False)
     """Where the file really is, if it or a folder above it is a link."""
-
-    def __iter__(self) -> Iterator[Any]:
-        return iter((self.path, self.size, self.version))
 
 
 class Unreadable(OSError):
@@ -138,9 +135,3 @@ def store_for(path: str) -> Store:
     from . import store_for
 
     return store_for(path)
-
-
-def output_store_for(path: str) -> OutputStore:
-    from . import output_store_for
-
-    return output_store_for(path)

@@ -5,13 +5,13 @@ import threading
 import time
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from tempfile import SpooledTemporaryFile
 from typing import Any, BinaryIO, ClassVar, TypeVar, cast
 
 from ..beam_private import file_system_options
 from .base import Move, OutputStore
-from .remote import RemoteStore, ahead
+from .remote import Item, RemoteStore, ahead
 
 BUSY_STATUSES = (408, 429, 500, 502, 503, 504)
 PAUSES = (0.1, 0.2, 0.4, 0.8, 1.6, 3.2, 6.4, 12.8, 25.6)
@@ -79,17 +79,21 @@ class BucketStore(RemoteStore, OutputStore):
             self._request(path, upload)
 
     def move_all(self, moves: Iterable[Move]) -> list[Move]:
-        return [move for move, moved in ahead(self._move_if_there, moves) if not moved.result()]
+        return [move for move, was_there in _all_at_once(self._move_if_there, moves) if not was_there]
 
     def delete_all(self, paths: Iterable[str]) -> None:
-        for _, deleted in ahead(self.delete, paths):
-            deleted.result()
+        _all_at_once(self.delete, paths)
 
     def folders(self, folder: str) -> set[str]:
         return {entry.path[len(folder) + 1 :].split("/")[0] for entry in self.walk(folder)}
 
     def clear(self, folder: str) -> None:
         self.delete_all([entry.path for entry in self.walk(folder)])
+
+
+def _all_at_once(work: Callable[[Item], Answer], items: Iterable[Item]) -> list[tuple[Item, Answer]]:
+    with closing(ahead(work, items)) as started:  # after a failure, none may be left running
+        return [(item, future.result()) for item, future in started]
 
 
 def bucket_and_key(path: str) -> tuple[str, str]:

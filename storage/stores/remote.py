@@ -3,7 +3,7 @@
 import re
 from abc import abstractmethod
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import TypeVar
@@ -78,7 +78,7 @@ class RemoteStore(Store):
 
 def ahead(
     work: Callable[[Item], Result], items: Iterable[Item], weigh: Callable[[Item], float] = lambda _: 0
-) -> Iterator[tuple[Item, Future[Result]]]:
+) -> Generator[tuple[Item, Future[Result]], None, None]:
     """Yield each item in order, while threads work on the next ones, up to a total weight of 1."""
     started: deque[tuple[Item, Future[Result]]] = deque()
     load = 0.0
@@ -93,7 +93,7 @@ def ahead(
         while started:
             yield started.popleft()
     finally:
-        threads.shutdown(wait=False, cancel_futures=bool(started))
+        threads.shutdown(cancel_futures=bool(started))
 
 
 def _is_visible(entry: Entry, below: int) -> bool:

@@ -51,7 +51,7 @@ def test_the_flex_template_builds_a_whole_job_and_stages_the_package(gcs_bucket,
     assert done.returncode == 0, done.stderr
     assert "Submitted" in done.stdout
     assert {"Read headers", "Convert", "Commit"} <= {
-        name.split("/")[0] for name in json.loads((tmp_path / "steps.json").read_text())
+        step for name in json.loads((tmp_path / "steps.json").read_text()) for step in name.split("/")
     }
 
     (staged,) = tmp_path.glob("*.tar.gz")

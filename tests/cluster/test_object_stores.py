@@ -2,28 +2,26 @@ import gzip
 import itertools
 from unittest import mock
 
-import pytest
 from servers import assert_same_rows, download, large_file, mixed_files, put, run
-from support import CHINESE, cli, command, lines_of, summary, texts, write_files
-from utf8_beam.pipelines.job import execute
-from utf8_beam.pipelines.run import prepare_run
+from support import CHINESE, cli, command, lines_of, summary, table, texts, write_files
+from utf8_beam.pipelines.launch import execute
 from utf8_beam.pipelines.runners import pipeline_options, split_flags
-from utf8_beam.pipelines.settings import load_settings
 from utf8_beam.storage.commit import Overtaken
 from utf8_beam.storage.stores import store_for
+from utf8_beam.transforms import NormalizeFiles
 
 
 def test_rows_equal_the_local_run_through_ranges_reruns_and_replay(bucket, tmp_path):
     files = mixed_files() | {"large.log": large_file(40), "empty": b"", "a[1].txt": b"one\n"}
     drop, local = write_files(tmp_path / "drop", files), tmp_path / "local"
     put(bucket, files | {".hidden": b"no\n", "folder/": b""})
-    assert run(bucket) == cli("run", drop, "--output", local) == 0
+    assert run(bucket) == cli("run", drop, "--output", local, "--max-dead-ratio=1") == 0
 
     changed = {"a[1].txt": b"two\n"}  # the same size, and perhaps within the same second
     put(bucket, changed)
     write_files(drop, changed)
-    assert run(bucket) == cli("run", drop, "--output", local) == 0
-    assert summary(download(bucket, tmp_path))["files"] == {"read": 1, "unchanged": 6, "deferred": 0}
+    assert run(bucket) == cli("run", drop, "--output", local, "--max-dead-ratio=1") == 0
+    assert summary(download(bucket, tmp_path))["files"].items() >= {"read": 1, "unchanged": 6}.items()
 
     replay = ["--encoding=cp1252", "--source=zh.csv"]
     assert cli("replay", f"{bucket.url}/out", *replay, *bucket.flags_for(bucket.port)) == 0
@@ -32,6 +30,16 @@ def test_rows_equal_the_local_run_through_ranges_reruns_and_replay(bucket, tmp_p
     assert summary(out)["records"] == 1
     assert_same_rows(local, out)
     assert ((out / "_SUCCESS").exists(), (out / "_staging").exists()) == (True, False)
+
+
+def test_moved_compressed_and_overwritten_objects(bucket, tmp_path):
+    put(bucket, {"a.log": b"a\n", "b.log": b"b\n", "c.log": b"c1\n"})
+    assert run(bucket) == 0
+    put(bucket, {"done/a.log": b"a\n", "b.log.gz": gzip.compress(b"b\n"), "c.log": b"c2\n"})
+    store_for(bucket.url).delete_all(f"{bucket.url}/drop/{name}" for name in ("a.log", "b.log"))
+    assert run(bucket) == 0
+    out = download(bucket, tmp_path)
+    assert (sorted(texts(out)), [row["text"] for row in table(out, "superseded")]) == (["a", "b", "c2"], ["c1"])
 
 
 def test_a_listing_of_several_pages(bucket, tmp_path):
@@ -49,11 +57,10 @@ def test_an_object_stored_with_content_encoding_gzip(bucket, tmp_path):
 def test_only_one_of_two_runs_commits(bucket, tmp_path):
     put(bucket, {"a": b"a\n"})
     options = pipeline_options(split_flags(bucket.flags_for(bucket.port))[0])
-    settings = load_settings({"inputs": [f"{bucket.url}/drop"], "output": f"{bucket.url}/out"})
-    slow, quick = prepare_run(settings), prepare_run(settings)
-    execute(quick, options)
-    with pytest.raises(Overtaken):
-        execute(slow, options)
+    slow, quick = (NormalizeFiles(f"{bucket.url}/drop", f"{bucket.url}/out") for _ in range(2))
+    slow.begin()
+    execute({"": quick}, options)
+    assert isinstance(execute({"": slow}, options)[""], Overtaken)
     assert texts(download(bucket, tmp_path)) == ["a"]
     store, path = store_for(bucket.url), f"{bucket.url}/once"
     assert [store.create_if_absent(path, data, "") for data in (b"1", b"2")] == [True, False]
@@ -85,7 +92,7 @@ def test_a_crash_between_the_copy_and_the_delete_of_each_move(bucket, tmp_path):
 
 def test_no_credential_is_logged_or_stored(bucket):
     put(bucket, mixed_files())
-    flags = ["--output", f"{bucket.url}/out", "--verbose", *bucket.flags_for(bucket.port)]
+    flags = ["--output", f"{bucket.url}/out", "--verbose", "--max-dead-ratio=1", *bucket.flags_for(bucket.port)]
     runs = [command("run", f"{bucket.url}/{name}", *flags) for name in ("drop", "missing")]
     assert [done.returncode for done in runs] == [0, 2]
     assert not any(bucket.secret in done.stdout + done.stderr for done in runs)

@@ -2,6 +2,7 @@
 
 import io
 import itertools
+import json
 import random
 import re
 import zipfile
@@ -11,7 +12,7 @@ from unittest import mock
 import pytest
 from proxy import proxy_to
 from servers import download, mixed_files, put, run
-from support import CHINESE, lines_of, table, texts
+from support import CHINESE, cli, lines_of, table, texts
 from utf8_beam.pipelines.runners import pipeline_options, split_flags
 from utf8_beam.storage.stores import bucket as bucket_module
 from utf8_beam.storage.stores import s3, store_for
@@ -98,8 +99,9 @@ def test_an_object_and_a_folder_of_one_name_are_both_found(bucket):
     ]
 
 
-@pytest.mark.parametrize("inputs", ["drop", "drop/*.log", "drop/a.log"])
-def test_the_documented_policy_is_enough(s3_bucket, inputs, tmp_path):
+def scoped_policy(s3_bucket):
+    """Allow what docs/runners.md lists, and no more."""
+
     def policy(request):
         path, _, query = request.url.partition("?")
         key = "".join(path.split("/", 2)[2:])
@@ -113,11 +115,26 @@ def test_the_documented_policy_is_enough(s3_bucket, inputs, tmp_path):
             is_allowed = is_allowed and (not wanted or wanted in s3_bucket.keys(wanted))
         return None if is_allowed else (403, "AccessDenied")
 
-    with proxy_to(s3_bucket.port, policy) as proxy:
+    return policy
+
+
+@pytest.mark.parametrize("inputs", ["drop", "drop/*.log", "drop/a.log"])
+def test_the_documented_policy_is_enough(s3_bucket, inputs, tmp_path):
+    with proxy_to(s3_bucket.port, scoped_policy(s3_bucket)) as proxy:
         for text in ("one", "two"):
             put(s3_bucket, {"a.log": lines_of([text])})
             assert run(s3_bucket, inputs=inputs, port=proxy.server_port) == 0
             assert texts(download(s3_bucket, tmp_path)) == [text]
+
+
+def test_several_tables_under_the_documented_policy(s3_bucket, tmp_path):
+    put(s3_bucket, {"a.log": b"one\n", "b.log": b"two\n"})
+    tables = {name: {"inputs": [f"{s3_bucket.url}/drop/{name}.log"]} for name in "ab"}
+    (tmp_path / "job.yaml").write_text(json.dumps({"output": f"{s3_bucket.url}/out", "tables": tables}))
+    with proxy_to(s3_bucket.port, scoped_policy(s3_bucket)) as proxy:
+        assert cli("run", "--config", tmp_path / "job.yaml", *s3_bucket.flags_for(proxy.server_port)) == 0
+    out = download(s3_bucket, tmp_path)
+    assert (texts(out / "a"), texts(out / "b"), (out / "report.html").exists()) == (["one"], ["two"], True)
 
 
 def test_every_request_may_fail_four_times(bucket, tmp_path):
