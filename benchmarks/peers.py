@@ -1,64 +1,82 @@
-"""Other ways to get text into Parquet, each told the encoding. Usage: peers.py TOOL KIND INPUT OUTPUT"""
+"""Other ways to get text into Parquet, each told the encoding and the dialect. All write zstd at level 1.
 
-import subprocess
+As a script: peers.py TOOL INPUT DELIMITER QUIRK [COLUMN...], where the input is UTF-8 and may be `-`.
+"""
+
+import shlex
 import sys
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-ENCODINGS = {"gbk": "gbk", "table": "gbk", "utf-16": "utf-16", "cp1252": "cp1252", "small": "latin-1"}
-NO_DELIMITER = "\x1f"
+if TYPE_CHECKING:
+    from .shapes import Shape
+
+_NO_DELIMITER = "\x1f"
 
 
-def arrow(kind: str, source: Any, target: str, encoding: str | None = None) -> None:
+def peer_commands(shape: "Shape", source: Path) -> dict[str, str]:
+    """Return a shell command for each peer that can read the shape. Each writes 0.parquet where it is run."""
+
+    def call(tool: str, text: object) -> str:
+        return shlex.join([sys.executable, __file__, tool, str(text), shape.delimiter, shape.quirk, *shape.header])
+
+    tools = {"escapes": ["pyarrow"], "short rows": ["DuckDB", "polars"]}.get(shape.quirk, list(_TOOLS))
+    if shape.encoding == "utf-8" and shape.packing != "zip":
+        return {tool: call(tool, source) for tool in tools}
+    # DuckDB reads legacy encodings only through an extension that it must download, and polars reads no pipe.
+    unpack = {"gz": "gzip -dc {} |", "zip": "unzip -p {} |", "": "<{}"}[shape.packing].format(shlex.quote(str(source)))
+    convert = f"{unpack} iconv {'-c ' * (shape.quirk == 'bad bytes')}-f {shape.encoding} -t utf-8"
+    return {
+        "iconv, pyarrow": f"{convert} | {call('pyarrow', '-')}",
+        "iconv, polars": f"{convert} >utf8.txt; {call('polars', 'utf8.txt')}",
+    }
+
+
+def _duckdb(source: str, delimiter: str, quirk: str, columns: list[str]) -> None:
+    import duckdb
+
+    dialect = f"delim='{delimiter}', header=true, quote='\"', escape='\"', null_padding={quirk == 'short rows'}"
+    dialect = dialect if columns else f"delim='{_NO_DELIMITER}', header=false, quote='', escape=''"
+    types = dict.fromkeys(columns or ["text"], "VARCHAR")
+    duckdb.connect(config={"autoinstall_known_extensions": False}).execute(
+        f"COPY (FROM read_csv($source, auto_detect=false, columns={types}, {dialect})) "
+        "TO '0.parquet' (COMPRESSION zstd, COMPRESSION_LEVEL 1)",
+        {"source": source},
+    )
+
+
+def _polars(source: str, delimiter: str, quirk: str, columns: list[str]) -> None:
+    import polars
+
+    dialect: dict[str, Any] = {"separator": _NO_DELIMITER, "has_header": False, "quote_char": None}
+    rows = polars.scan_csv(source, infer_schema=False, **({"separator": delimiter} if columns else dialect))
+    rows.sink_parquet("0.parquet", compression_level=1, statistics=False)
+
+
+def _pyarrow(source: str, delimiter: str, quirk: str, columns: list[str]) -> None:
+    from urllib.parse import unquote
+
     import pyarrow as pa
     import pyarrow.csv as csv
     import pyarrow.parquet as pq
 
-    names = ["时间", "编号", "内容", "网址"] if kind == "table" else ["text"]
-    reading = csv.ReadOptions(
-        encoding=encoding or ENCODINGS.get(kind, "utf8"), column_names=names, skip_rows=int(kind == "table")
+    names = columns or ["text"]
+    batches = csv.open_csv(
+        sys.stdin.buffer if source == "-" else source,
+        csv.ReadOptions(column_names=names, skip_rows=int(bool(columns)), block_size=4 << 20),
+        csv.ParseOptions(delimiter, newlines_in_values=True) if columns else csv.ParseOptions(_NO_DELIMITER, False),
+        csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
     )
-    parsing = csv.ParseOptions() if kind == "table" else csv.ParseOptions(delimiter=NO_DELIMITER, quote_char=False)
-    batches = csv.open_csv(source, reading, parsing, csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())))
     lean = {"use_dictionary": False, "write_statistics": False}
-    with pq.ParquetWriter(target, batches.schema, compression="zstd", compression_level=1, **lean) as writer:
+    with pq.ParquetWriter("0.parquet", batches.schema, compression="zstd", compression_level=1, **lean) as writer:
         for batch in batches:
+            if quirk == "escapes":
+                batch = pa.record_batch([[unquote(line, "gbk") for line in batch[0].to_pylist()]], batches.schema)
             writer.write_batch(batch)
 
 
-def iconv(kind: str, source: str, target: str) -> None:
-    with subprocess.Popen(["iconv", "-f", ENCODINGS[kind], "-t", "utf-8", source], stdout=subprocess.PIPE) as process:
-        arrow(kind, process.stdout, target, "utf8")
-
-
-def duckdb(kind: str, source: str, target: str) -> None:
-    import duckdb
-
-    value = "url_decode(text)" if kind == "urls" else "text"
-    dialect = "columns={'text': 'VARCHAR'}, header=false, auto_detect=false, delim=$mark, quote='', escape=''"
-    duckdb.connect(config={"autoinstall_known_extensions": False}).execute(
-        f"COPY (SELECT {value} AS text FROM read_csv($source, encoding=$encoding, {dialect})) "
-        "TO $target (FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1)",
-        {"source": source, "target": target, "encoding": ENCODINGS.get(kind, "utf-8"), "mark": NO_DELIMITER},
-    )
-
-
-def plain_beam(kind: str, source: str, target: str) -> None:
-    import apache_beam as beam
-    import pyarrow as pa
-    from apache_beam.runners.portability.fn_api_runner import FnApiRunner
-
-    encoding = ENCODINGS[kind]
-    with beam.Pipeline(FnApiRunner(), argv=[]) as pipeline:
-        (
-            pipeline
-            | beam.io.ReadFromText(f"{source}/*" if kind == "small" else source, coder=beam.coders.BytesCoder())
-            | beam.Map(lambda line: {"text": line.decode(encoding)})
-            | beam.io.WriteToParquet(
-                target, pa.schema([("text", pa.string())]), codec="zstd", file_name_suffix=".parquet"
-            )
-        )
-
+_TOOLS = {"DuckDB": _duckdb, "polars": _polars, "pyarrow": _pyarrow}
 
 if __name__ == "__main__":
-    tools: dict[str, Any] = {"pyarrow.csv": arrow, "iconv": iconv, "DuckDB": duckdb, "plain Beam": plain_beam}
-    tools[sys.argv[1]](*sys.argv[2:])
+    _, tool, source, delimiter, quirk, *columns = sys.argv
+    _TOOLS[tool](source, delimiter, quirk, columns)

@@ -1,125 +1,197 @@
-"""Times utf8-beam, with default settings, beside tools that are told the encoding."""
+"""Times utf8-beam, with default settings, and prints the tables of docs/benchmarks.md."""
 
 import argparse
 import json
-import shutil
+import math
+import shlex
+import statistics
 import sys
+import zipfile
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
-from .data import large_file, small_files
-from .timing import OUR_COMMAND, US, Command, Timing, digest, time_in_turn, time_once
+from .peers import peer_commands
+from .shapes import ASCII_LOG, SHAPES, Shape, small_files, write
+from .timing import Timing, contents, time_in_turn
 
-# DuckDB reads GBK and cp1252 only through an extension that it would have to download.
-PEERS = {
-    "gbk": ["iconv", "pyarrow.csv"],
-    "utf-8": ["pyarrow.csv", "DuckDB"],
-    "utf-16": ["iconv", "pyarrow.csv", "DuckDB"],
-    "cp1252": ["iconv", "pyarrow.csv"],
-    "urls": ["DuckDB"],
-}
+Row = tuple[str, ...]
+US = "utf8-beam"
+
+
+def _ours(*arguments: object) -> str:
+    return shlex.join(map(str, [Path(sys.executable).with_name(US), *arguments]))
+
+
+def _run(source: Path, format: str = "lines", *flags: str) -> str:
+    return _ours("run", source, "--output", "out", "--format", format, *flags)
+
+
+def _job(*arguments: object) -> str:
+    return shlex.join(map(str, [sys.executable, Path(__file__).with_name("jobs.py"), *arguments]))
+
+
+def _memory(timing: Timing) -> str:
+    return f"{timing.megabytes:.0f} MB"
+
+
+def _seconds(timing: Timing) -> str:
+    return f"{timing.seconds:.2f} s"
 
 
 @dataclass
 class Bench:
+    """Each case yields its table, the heading first."""
+
     folder: Path
-    megabytes: int
+    names: list[str]
+    megabytes: float
     rounds: int
+    seed: int
+    limit: int
 
-    @property
-    def outputs(self) -> Path:
-        return self.folder / "out"
+    def shapes(self) -> Iterator[Row]:
+        yield "Shape", "MB/s", "Fastest peer", "Its MB/s", "Our speed over its", "Memory", "Output size"
+        ratios = {}
+        for name in self.names:
+            source, size = self._write(shape := SHAPES[name])
+            peers = peer_commands(shape, source)
+            times = self._time({US: _run(source, "csv" if shape.header else "lines"), **peers}, frozenset(peers))
+            ours = times.pop(US)
+            best, theirs = min(times.items(), key=lambda peer: peer[1].seconds)
+            ratios[name] = statistics.median(theirs.ratios(ours))
+            speeds = [f"{size / 1e6 / timing.seconds:.0f}" for timing in (ours, theirs)]
+            yield f"`{name}`", speeds[0], best, speeds[1], theirs.over(ours), _memory(ours), _bulk(shape, ours, theirs)
+            source.unlink()
+        worst = min(ratios, key=ratios.__getitem__)
+        mean = statistics.geometric_mean(ratios.values()) if ratios[worst] else 0
+        yield "Geometric mean", "", "", "", f"{mean:.2f}", "", ""
+        yield f"Worst: `{worst}`", "", "", "", f"{ratios[worst]:.2f}", "", ""
 
-    def lines(self) -> None:
-        for kind, peers in PEERS.items():
-            self._race(kind, large_file(self.folder, kind, self.megabytes), peers)
+    def transforms(self) -> Iterator[Row]:
+        yield "Transforms", "Input", "Time", "The command's time", "Times as long", "Memory"
+        for name, format in [("log-gbk", "lines"), ("csv-cp932-all-quoted", "csv")]:
+            source, _ = self._write(SHAPES[name])
+            jobs = {"`NormalizeFiles`": "files", "`ReadNormalized`, `WriteNormalized`": "rows"}
+            # Whole processes, as the command is: so their own timing is thrown away.
+            commands = {label: f"{_job(job, source, format)} && rm seconds" for label, job in jobs.items()}
+            times = self._time({US: _run(source, format, "--direct_num_workers=1"), **commands})
+            ours = times.pop(US)
+            for label, timing in times.items():
+                if contents(timing.folder / "out/records", 1)[:2] != contents(ours.folder / "out/records", 1)[:2]:
+                    sys.exit(f"{label} and the command wrote different records")
+                yield label, f"`{name}`", _seconds(timing), _seconds(ours), timing.over(ours), _memory(timing)
 
-    def beam(self) -> None:
-        self._race("gbk", large_file(self.folder, "gbk", self.megabytes // 4), ["plain Beam"])
+    def payloads(self) -> Iterator[Row]:
+        yield "After `ReadFromText`", "Input", "Time", "With `Map(decode)`", "Times as long"
+        shapes = {
+            f"`{name}`": SHAPES[name] for name in ("log-gbk", "log-utf8", "log-utf8-russian", "log-utf8-hungarian")
+        }
+        for name, shape in (shapes | {"ASCII": ASCII_LOG}).items():
+            source, _ = self._write(shape, share=0.1)
+            told = "gbk" if shape.encoding == "gbk" else ""
+            commands = {US: _job("normalize", source, told), "Map": _job("decode", source, shape.encoding)}
+            ours, plain = self._time(commands).values()
+            label = f'`Normalize(encoding="{told}")`' if told else "`Normalize()`"
+            yield label, name, _seconds(ours), _seconds(plain), ours.over(plain)
 
-    def dirt(self) -> None:
-        kinds = ("gbk", "gbk-bad-lines", "gbk-crlf")
-        times = self._ours_on({kind: large_file(self.folder, kind, self.megabytes) for kind in kinds})
-        for kind, timing in times.items():
-            _show(kind, timing, "" if kind == "gbk" else timing.over(times["gbk"]))
+    def cat(self) -> Iterator[Row]:
+        yield "`cat` of", "Time", "`iconv`", "Our speed over its", "Memory"
+        for name in ("log-gbk", "log-cp1251", "log-utf16"):
+            source, _ = self._write(SHAPES[name])
+            iconv = shlex.join(["iconv", "-f", SHAPES[name].encoding, "-t", "utf-8", str(source)])
+            ours, theirs = self._time({US: _ours("cat", source), "iconv": iconv}).values()
+            Timing(self.folder).run(f"cmp <({_ours('cat', source)}) <({iconv}) >&2", self.limit)
+            yield f"`{name}`", _seconds(ours), _seconds(theirs), theirs.over(ours), _memory(ours)
 
-    def table(self) -> None:
-        source = large_file(self.folder, "table", self.megabytes // 4)
-        self._race("table", source, ["pyarrow.csv"], "时间, 编号, 内容, 网址")
+    def files(self) -> Iterator[Row]:
+        yield "Many files", "Time", "Memory", "Compared"
+        count = round(100 * self.megabytes)
+        loose = self._folder("loose", count, lines=20)
+        first = self._time({US: _run(loose)})[US]
+        yield f"{count:,} files of 20 lines", _seconds(first), _memory(first), ""
+        (again := Timing(first.folder)).run(_run(loose), self.limit)
+        yield "The same, unchanged", _seconds(again), _memory(again), f"{again.seconds / first.seconds:.0%} of that"
 
-    def memory(self) -> None:
-        for kind, sizes in [("gbk", (0.1, 1)), ("table", (0.25, 2.5))]:
-            sources = [large_file(self.folder, kind, int(self.megabytes * size)) for size in sizes]
-            times = self._ours_on({source.name: source for source in sources})
-            for name, timing in times.items():
-                _show(name, timing, f"{timing.megabytes / times[sources[0].name].megabytes - 1:+.0%} memory")
+        with zipfile.ZipFile(packed := self.folder / "members.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+            for file in (loose := self._folder("half", count // 2, lines=20)).iterdir():
+                archive.write(file, file.name)
+        ours, other = self._time({"zip": _run(packed), "loose": _run(loose)}).values()
+        yield f"A zip of {count // 2:,}", _seconds(ours), _memory(ours), f"{ours.over(other)} times the loose files'"
 
-    def small(self) -> None:
-        self._race("small", small_files(self.folder, 10_000), ["plain Beam"], columns=None)
+        long = self._folder("documents", count // 200, lines=5000)
+        ours, other = self._time({"documents": _run(long, "document"), "lines": _run(long)}).values()
+        yield (
+            f"{count // 200:,} documents of 5,000 lines",
+            _seconds(ours),
+            _memory(ours),
+            f"{ours.over(other)} times `lines`",
+        )
 
-    def many(self) -> None:
-        sources = {f"{count} files": small_files(self.folder, count) for count in (10_000, 100_000)}
-        for name, first in self._ours_on(sources).items():
-            parts = len(list((self.outputs / name / "records").glob("part-0*")))
-            _show(
-                name,
-                first,
-                f"{parts} record parts, report {(self.outputs / name / 'report.html').stat().st_size} bytes",
-            )
-            again = time_once(self._ours(name, sources[name]))
-            _show("unchanged", again, f"{again.seconds / first.seconds:.0%} of the first run")
+    def start(self) -> Iterator[Row]:
+        yield "Start-up", "Time", "Memory"
+        source, _ = write(SHAPES["log-gbk"], self.folder, 0.002, self.seed)
+        commands = {
+            "`--help`": _ours("--help"),
+            "`cat` of 2 KB": _ours("cat", source),
+            "`run` on 2 KB": _run(source),
+            "`import apache_beam`": shlex.join([sys.executable, "-c", "import apache_beam"]),
+        }
+        for name, timing in time_in_turn(commands, self.folder, 3 * self.rounds, self.limit).items():
+            yield name, _seconds(timing), _memory(timing)
 
-    def tiny(self) -> None:
-        (source := self.folder / "tiny.txt").write_bytes("仓库今天上午已经发货\n".encode("gbk"))
-        commands: dict[str, Command] = {"import Beam": [sys.executable, "-c", "import apache_beam"]}
-        commands |= {"tiny input": self._ours("tiny input", source), "--help": [OUR_COMMAND, "--help"]}
-        times = time_in_turn(commands, self.outputs, 3 * self.rounds)
-        extra = times["tiny input"].seconds - times["import Beam"].seconds
-        for name, timing in times.items():
-            _show(name, timing, f"{extra:+.2f} s on the import" if name == "tiny input" else "")
+    def _write(self, shape: Shape, share: float = 1) -> tuple[Path, int]:
+        return write(shape, self.folder, share * self.megabytes, self.seed)
 
-    def _ours(self, name: str, source: Path) -> Command:
-        flags = ["--format", "csv"] if source.name.startswith("table") else []
-        return [OUR_COMMAND, "run", source, "--output", self.outputs / name, *flags]
+    def _folder(self, name: str, count: int, lines: int) -> Path:
+        (folder := self.folder / name).mkdir()
+        for file, data in small_files(max(count, 1), lines, self.seed):
+            (folder / file).write_bytes(data)
+        return folder
 
-    def _ours_on(self, sources: dict[str, Path]) -> dict[str, Timing]:
-        return time_in_turn({name: self._ours(name, path) for name, path in sources.items()}, self.outputs, self.rounds)
-
-    def _race(self, kind: str, source: Path, peers: list[str], columns: str | None = "text") -> None:
-        script = Path(__file__).with_name("peers.py")
-        commands = {US: self._ours(US, source)}
-        for peer in peers:
-            commands[peer] = [sys.executable, script, peer, kind, source, self.outputs / peer / "records/0.parquet"]
-        times = time_in_turn(commands, self.outputs, self.rounds)
-        summary = json.loads((self.outputs / US / "summary.json").read_bytes())
-        # A peer that is told one encoding for mixed files writes garbage, so there is nothing to compare.
-        disagree = columns and len({digest(self.outputs / name, columns) for name in commands}) > 1
-        if disagree or summary["dead_letters"]:
-            sys.exit(f"{source.name}: the outputs in {self.outputs} differ, or ours has dead letters")
-        print(source.name + (": the outputs agree" if columns else ""))
-        for name, timing in times.items():
-            ratio = "" if name == US else timing.over(times[US])
-            _show(name, timing, f"{summary['bytes']['input'] / 1e6 / timing.seconds:4.0f} MB/s  {ratio}")
+    def _time(self, commands: Mapping[str, str], peers: frozenset[str] = frozenset()) -> dict[str, Timing]:
+        return time_in_turn(commands, self.folder, self.rounds, self.limit, peers)
 
 
-def _show(name: str, timing: Timing, remark: str) -> None:
-    print(f"  {name:16} {timing}  {remark}", flush=True)
+def _bulk(shape: Shape, ours: Timing, theirs: Timing) -> str:
+    """Check that the outputs agree, and compare the size of the columns that both have."""
+    if math.inf in (ours.rounds[-1], theirs.rounds[-1]):
+        return "out of time"
+    width = len(shape.header) or 1
+    (rows, checksum, size), wanted = contents(ours.folder / "out/records", width), contents(theirs.folder, width)
+    dead = json.loads((ours.folder / "out/summary.json").read_bytes())["dead_letters"]
+    # `iconv -c` drops bytes where we set whole lines aside, and `unquote` decodes escapes that we leave.
+    if shape.quirk != "bad bytes" and (
+        dead or rows != wanted[0] or (shape.quirk != "escapes" and checksum != wanted[1])
+    ):
+        return f"DIFFERENT TEXT: {rows} rows and {dead} dead letters, for {wanted[0]} rows"
+    return f"{size / wanted[2]:.2f}"
 
 
 def main() -> None:
-    parts = ["lines", "beam", "dirt", "table", "memory", "small", "many", "tiny"]
+    cases = ["shapes", "transforms", "payloads", "cat", "files", "start"]
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=parts, default=parts)
-    parser.add_argument("--megabytes", type=int, default=2000, help="the size of the line files; others scale with it")
+    choices = f"{', '.join(cases)}, or single shapes: {', '.join(SHAPES)}".replace("%", "%%")
+    parser.add_argument("--only", nargs="+", choices=[*cases, *SHAPES], default=cases, metavar="CASE", help=choices)
+    parser.add_argument("--megabytes", type=float, default=1000, help="the size of a shape; other inputs scale with it")
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--folder", type=Path, default=Path("build/bench"), help="needs 25 GB at the default size")
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--limit", type=int, default=300, help="seconds for one process")
+    parser.add_argument("--folder", type=Path, default=Path("build"), help="needs 6 GB at the default size")
     given = parser.parse_args()
-    bench = Bench(given.folder.absolute(), given.megabytes, given.rounds)
-    bench.folder.mkdir(parents=True, exist_ok=True)
-    for part in given.only:
-        print(f"\n== {part}", flush=True)
-        getattr(bench, part)()
-        shutil.rmtree(bench.outputs)
+    names = [name for name in SHAPES if name in given.only or "shapes" in given.only]
+    given.folder.mkdir(parents=True, exist_ok=True)
+    print(f"--megabytes {given.megabytes:g} --rounds {given.rounds} --seed {given.seed}")
+    for case in cases:
+        if case in given.only or (case == "shapes" and names):
+            with TemporaryDirectory(prefix="bench-", dir=given.folder.absolute()) as folder:
+                rows = getattr(
+                    Bench(Path(folder), names, given.megabytes, given.rounds, given.seed, given.limit), case
+                )()
+                print(f"\n| {' | '.join(heading := next(rows))} |\n{'|---' * len(heading)}|", flush=True)
+                for row in rows:
+                    print(f"| {' | '.join(row)} |", flush=True)
 
 
 if __name__ == "__main__":

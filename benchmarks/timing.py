@@ -1,71 +1,81 @@
-"""Times whole processes in turn, and compares what they wrote."""
+"""Times whole processes in turn, and measures what they wrote."""
 
+import math
 import os
 import shutil
 import statistics
 import subprocess
 import sys
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
 
-Command = list[str | Path]
-US = "utf8-beam"
-OUR_COMMAND = Path(sys.executable).with_name(US)
+import duckdb
 
 # A child's peak memory starts from its parent's, so each is started by a process that holds nothing.
 _LAUNCHER = """
 import os, subprocess, sys, time
 started = time.perf_counter()
-quiet = subprocess.Popen(sys.argv[1:], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-_, status, usage = os.wait4(quiet.pid, 0)
-print(time.perf_counter() - started, usage.ru_maxrss * 1024 / 1e6)
-sys.exit(bool(status))
+child = subprocess.Popen(["timeout", sys.argv[1], "bash", "-c", sys.argv[2]], stdout=subprocess.DEVNULL)
+_, status, usage = os.wait4(child.pid, 0)
+print(time.perf_counter() - started, usage.ru_maxrss * 1024 / 1e6, os.waitstatus_to_exitcode(status))
 """
+_TIMED_OUT = 124
+_OUT_OF_THE_RACE = 1.5
 
 
-class Timing(NamedTuple):
-    rounds: list[float]
-    """The seconds that each round took."""
-    megabytes: float
+@dataclass
+class Timing:
+    folder: Path
+    """Where the command ran, and what it wrote in its last round."""
+    rounds: list[float] = field(default_factory=list)
+    megabytes: float = 0
 
     @property
     def seconds(self) -> float:
         return statistics.median(self.rounds)
 
-    def over(self, other: "Timing") -> str:
+    def ratios(self, other: "Timing") -> list[float]:
         """Compare round by round, because a shared machine's speed drifts from minute to minute."""
-        ratios = [mine / theirs for mine, theirs in zip(self.rounds, other.rounds, strict=True)]
-        return f"{statistics.median(ratios):.2f} times as long ({min(ratios):.2f} to {max(ratios):.2f})"
+        return [mine / theirs for mine, theirs in zip(self.rounds, other.rounds, strict=False)]
 
-    def __str__(self) -> str:
-        return f"{self.seconds:6.2f} s {self.megabytes:5.0f} MB"
+    def over(self, other: "Timing") -> str:
+        ratios = self.ratios(other)
+        return f"{statistics.median(ratios):.2f}" + f" ({min(ratios):.2f} to {max(ratios):.2f})" * (len(ratios) > 1)
+
+    def run(self, command: str, limit: int) -> None:
+        """Add a round. One that runs past the limit counts as endless."""
+        os.sync()  # so that no process pays for the writes of the one before
+        launch = [sys.executable, "-S", "-c", _LAUNCHER, str(limit), command]
+        done = subprocess.run(launch, cwd=self.folder, capture_output=True, text=True, errors="replace", check=True)
+        seconds, megabytes, status = map(float, done.stdout.split())
+        if status not in (0, _TIMED_OUT):
+            sys.exit(f"{command}\nended with status {status:.0f}:\n{done.stderr[-2000:]}")
+        if (own_time := self.folder / "seconds").exists():
+            seconds = float(own_time.read_text())
+        self.rounds.append(math.inf if status else seconds)
+        self.megabytes = max(self.megabytes, megabytes)
 
 
-def time_once(command: Command) -> Timing:
-    os.sync()  # so that no process pays for the writes of the one before
-    seconds, megabytes = map(float, subprocess.check_output([sys.executable, "-S", "-c", _LAUNCHER, *command]).split())
-    return Timing([seconds], megabytes)
-
-
-def time_in_turn(commands: Mapping[str, Command], outputs: Path, rounds: int) -> dict[str, Timing]:
-    """Return each command's times and highest peak. Each writes to an empty `outputs / name`."""
-    runs: dict[str, list[Timing]] = {name: [] for name in commands}
+def time_in_turn(
+    commands: Mapping[str, str], folder: Path, rounds: int, limit: int, peers: frozenset[str] = frozenset()
+) -> dict[str, Timing]:
+    """Run each shell command in an empty folder, round after round. Of the `peers`, those far behind drop out."""
+    times = {name: Timing(folder / f"run-{number}") for number, name in enumerate(commands)}
     for _ in range(rounds):
-        for name, command in commands.items():
-            shutil.rmtree(outputs / name, ignore_errors=True)
-            (outputs / name / "records").mkdir(parents=True)
-            runs[name].append(time_once(command))
-    return {
-        name: Timing([run.seconds for run in each], max(run.megabytes for run in each)) for name, each in runs.items()
-    }
+        for name, timing in times.items():
+            shutil.rmtree(timing.folder, ignore_errors=True)
+            timing.folder.mkdir()
+            timing.run(commands[name], limit)
+        fastest = min((times[name].seconds for name in peers & times.keys()), default=0)
+        times = {n: each for n, each in times.items() if n not in peers or each.seconds <= _OUT_OF_THE_RACE * fastest}
+    return times
 
 
-def digest(output: Path, columns: str = "text") -> tuple[int, int]:
-    """Return the number of records, and a checksum of them in any order."""
-    import duckdb
-
-    found = (
-        duckdb.read_parquet(str(output / "records/*.parquet")).aggregate(f"count(*), sum(hash({columns}))").fetchall()
-    )
-    return found[0][0], found[0][1]
+def contents(parts: Path, width: int) -> tuple[int, int, int]:
+    """For the first `width` columns of a folder's Parquet, return the rows, a checksum in any order, and the bytes."""
+    files = [str(parts / "*.parquet")]
+    values = ", ".join(f"coalesce(#{number + 1}, '')" for number in range(width))
+    ((rows, checksum),) = duckdb.execute(f"SELECT count(*), sum(hash({values})) FROM read_parquet(?)", files).fetchall()
+    sizes = f"SELECT sum(total_compressed_size) FROM parquet_metadata(?) WHERE column_id < {width}"
+    return rows, checksum, duckdb.execute(sizes, files).fetchall()[0][0]
