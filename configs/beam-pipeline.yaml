@@ -3,6 +3,16 @@
 
 pipeline:
   transforms:
+    # The whole job in one step, as `utf8-beam run` does it.
+    - type: NormalizeFiles
+      config:
+        path: samples/drop
+        output: build/from-yaml-files
+        rules:
+          - path: "*.csv"
+            percent: "off"
+
+    # Or the same files as rows, with steps of your own between reading and writing.
     - type: ReadNormalized
       name: Read
       config:
@@ -20,9 +30,18 @@ pipeline:
       name: All
       input: [Read.records, Retry.records]
 
+    - type: MapToFields
+      name: Measure
+      input: All
+      config:
+        language: python
+        append: true
+        fields:
+          characters: {expression: len(text), output_type: integer}
+
     - type: WriteNormalized
       input:
-        records: All
+        records: Measure
         dead_letters: Retry.dead_letters
       config:
         path: build/from-yaml
@@ -31,7 +50,9 @@ providers:
   - type: python
     config: {}
     transforms:
+      NormalizeFiles: utf8_beam.transforms.yaml_provider.normalize_files
       ReadNormalized: utf8_beam.transforms.yaml_provider.read
+      ReadAllNormalized: utf8_beam.transforms.yaml_provider.read_all
       Normalize: utf8_beam.transforms.yaml_provider.normalize
       WriteNormalized: utf8_beam.transforms.yaml_provider.write
 

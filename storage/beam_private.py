@@ -1,6 +1,7 @@
 """Every private name of Beam's that we use. tests/test_beam_private.py fails clearly when one goes away."""
 
 import argparse
+import pickle
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -84,27 +85,39 @@ class TablesAsRows(beam.ParDo):
 
     def infer_batch_converters(self, input_element_type: Any) -> None:
         super().infer_batch_converters(input_element_type)
-        self.fn.output_batch_converter = _QuickConverter(self.fn.output_batch_converter.element_type)
+        self.fn.output_batch_converter = _QuickConverter(self.fn.output_batch_converter, self.fn.row_type)
 
 
 class _AsBatches(beam.DoFn):
     def __init__(self, row_type: Any) -> None:
-        self._row_type = row_type
+        self.row_type = row_type
 
     @beam.DoFn.yields_batches
     def process(self, table: Any) -> Iterator[pa.Table]:
         yield table
 
     def infer_output_type(self, input_type: Any) -> Any:
-        return self._row_type
+        return self.row_type
 
 
 class _QuickConverter(PyarrowBatchConverter):
     """Beam's own converts value by value, which takes several times as long."""
 
+    def __init__(self, plain: Any, row_type: Any) -> None:
+        # Pickling changes a converter's element type, and ours must equal that of the next step's, which is pickled.
+        super().__init__(pickle.loads(pickle.dumps(plain)).element_type)
+        self._arguments = plain, row_type
+        self._make_row = getattr(row_type, "user_type", row_type)
+
     def explode_batch(self, table: pa.Table) -> Iterator[Any]:
         for batch in table.to_batches(_ROWS_AT_ONCE):
-            yield from map(self.element_type.user_type, *(column.to_pylist() for column in batch.columns))
+            yield from map(self._make_row, *(column.to_pylist() for column in batch.columns))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _QuickConverter, (self.element_type,)
+        return _QuickConverter, self._arguments
+
+
+def needing_no_input(factory: Any) -> Any:
+    """Beam YAML expects an input for every transform whose name does not start with Read."""
+    factory._yaml_requires_inputs = False
+    return factory

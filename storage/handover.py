@@ -1,95 +1,220 @@
 """Takes in rows that a user's pipeline has read, named and perhaps filtered, before the ledger had its say."""
 
 from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 
 import pyarrow as pa
 
-from ..decoding.results import Account, join_by_source
+from ..decoding.arrays import from_strings
+from ..decoding.errors import JobError
+from ..decoding.formats.csv.columns import fit, outside_schema
+from ..decoding.names import unused_name
+from ..decoding.reasons import Reason
+from ..decoding.results import Account, DeadLetter, Records, join_by_source
 from ..decoding.source import containers_of
 from . import gate
-from .content import Content
-from .folder import FILES, folder_of
+from .added import adopt_schemas
+from .content import BROKEN, Content
+from .folder import DEAD_LETTERS, FILES, RECORDS, folder_of
 from .inputs import survey_inputs
 from .intake import Intake, join_pieces, take_in
+from .job import Job
 from .ledger import Held
-from .parquet import rows_of
-from .receipts import FileReceipt, Receipt, require_accounted
-from .recognition import Known, Match, Relation
-from .revision import Revision, without
+from .mending import mend_again
+from .output import Output
+from .parquet import open_part, row_groups, rows_of, stage_tables
+from .planning import Plan, Planner
+from .receipts import FileReceipt, Input, Receipt, require_accounted
+from .recognition import Match, Relation
+from .refit import refit
+from .revision import Revision, dated_name, without
 from .schemas import COUNTS, file_table
+from .writer import RowWriter
 
 _BARE = ""
 """The `source_file` of payloads that name none. They add up."""
 
 
-def take_over(revision: Revision, readings: list[FileReceipt], written: list[Receipt], ingested_at: str) -> Intake:
+def take_over(
+    revision: Revision,
+    job: Job,
+    format: str,
+    declared: pa.Schema | None,
+    readings: list[FileReceipt],
+    written: list[Receipt],
+    output: Output,
+) -> Intake:
     """`readings` come from ReadNormalized. In `written`, each source has a receipt that counts its staged rows."""
-    files = revision.ledger.files
-    read = {name: file for name, file in join_pieces(readings).items() if file}
+    ledger, joined = revision.ledger, join_pieces(readings)
+    read = {name: file for name, file in joined.items() if file}
     require_accounted([account for file in read.values() for account in file.accounts])
-    holders = read.keys() | {name for name, held in files.items() if held.members}
-    counted: dict[str, FileReceipt] = {}
-    for file in (file for receipt in written for file in receipt.files):
-        name = next((name for name in reversed(containers_of(file.file.name)) if name in holders), file.file.name)
-        file.file = file.file._replace(name=name, entry=replace(file.file.entry, path=name))
-        counted.setdefault(name, FileReceipt(file.file)).accounts += file.accounts
-    matches, taken = _matches(revision, read), {}
-    for name, file in (counted | read).items():
-        accounts = join_by_source(counted[name].accounts) if name in counted else []
-        match = matches.get(name) if name in read else Match(name, Relation.OTHER) if name and name in files else None
-        if not (match and _has_replays_to_keep(files[match.name], match, file)):
-            accounts = _as_written(file.accounts, accounts) if name in read else accounts
-            taken[name] = replace(file, file=file.file._replace(match=match), accounts=accounts)
-    for name in (taken.keys() & files.keys()) - {
-        _BARE,
-        *(each.file.match.name for each in taken.values() if each.file.match),
-    }:
-        revision.remove(name, lambda _: 0)  # its name is needed, and its content is not among these files
-    bare = files.get(_BARE) if _BARE in taken else None
-    is_failing = any(failure.source_file == _BARE for failure in gate.failures(revision.ledger)) if bare else False
-    intake = take_in(revision, taken, written, ingested_at)
-    intake.unchanged = len(counted | read) - len(taken)
+    plan = _plan(revision, job, read)
+    output.require_parts(ledger, frozenset(file.match.name for file in plan.inputs if file.match))
+    inputs = _inputs(revision, job, plan, joined, written)
+    schemas = [*([declared] if declared else []), *_record_schemas(revision, written)]
+    written = [_renamed(revision, receipt, inputs) for receipt in written]
+    files = _files(inputs, read, written)
+    if any(file.file.replays for file in files.values()):
+        written = [_replayed(revision, receipt, files) for receipt in written]
+        files = _files(inputs, read, written)
+
+    for name in plan.dropped:
+        revision.remove(name)
+    for name, held in plan.updates.items():
+        revision.hold(name, held)
+    bare = ledger.files.get(_BARE) if _BARE in files else None
+    is_failing = any(failure.source_file == _BARE for failure in gate.failures(ledger)) if bare else False
+    intake = take_in(revision, files, written, output.started)
+    intake.spoilt += [name for name, held in plan.updates.items() if held.outage]
+    intake.deferred += [*plan.deferred, *(joined.keys() - read.keys())]
+    if job.overwrite and (unread := intake.deferred + [name for name in intake.read if ledger.files[name].is_unread]):
+        raise JobError(f"{unread[0]} could not be read, so overwrite has dropped nothing; try again, or exclude it")
+
+    earlier = [bare, *(held for held in ledger.files.values() if held.commit < revision.run.number)]
+    adopt_schemas(ledger, format, schemas, keeps_records=any(held and held.records for held in earlier))
+    if any(schema != ledger.schema for schema in _record_schemas(revision, written)):
+        for part in (part for part in ledger.parts.keys() - revision.old.parts.keys() if folder_of(part) == RECORDS):
+            revision.edit(part, partial(refit, schema=ledger.schema))
+    for account in filter(lambda account: account.records, intake.accounts):
+        account.extra_columns = account.extra_columns or outside_schema(account.header, ledger.columns)
     if bare:
         _add_up(revision, bare, is_failing)
     return intake
 
 
-def _matches(revision: Revision, read: dict[str, FileReceipt]) -> dict[str, Match]:
-    """Return, by name, the held file that each is. Only a file that has changed or moved is opened again."""
-    files, known = revision.ledger.files, Known(revision.ledger, [file.file.entry for file in read.values()])
-    matches, suspects = {}, []
+def _plan(revision: Revision, job: Job, read: Mapping[str, FileReceipt]) -> Plan:
+    """Plan as a run would if it had to read every file again. Only those that may have changed or moved are opened."""
+    files = {name: held._replace(is_incomplete=True) for name, held in revision.ledger.files.items()}
+    inputs = {file.file.entry: file.file for file in read.values()}
+    planner = Planner(job, replace(revision.ledger, files=files), list(inputs), revision.lost)
+    suspects = [inputs[file.entry]._replace(match=file.match) for file in planner.suspects()]
+    surveys = zip(suspects, survey_inputs(suspects, planner.known.wanted()), strict=True)
+    return planner.plan({file.entry: survey for file, survey in surveys}, revision.run.number)
+
+
+def _inputs(
+    revision: Revision, job: Job, plan: Plan, read: Mapping[str, FileReceipt | None], written: list[Receipt]
+) -> dict[str, Input | None]:
+    """Say, by the name that the rows have now, what each file is to be held as. None makes its rows void."""
+    held, planned = revision.ledger.files, {file.entry: file for file in plan.inputs}
+    inputs: dict[str, Input | None] = dict.fromkeys(read)
     for name, file in read.items():
-        own = known.name_at.get(file.file.entry.path)
-        if own and files[own].is_listed_as(file.file.entry) and files[own].content == Content.of(file.accounts):
-            matches[name] = Match(own, Relation.SAME)
-        elif own or known.has_strays:
-            suspects.append(file.file)
-    surveys = zip(suspects, survey_inputs(suspects, known.wanted()), strict=True)
-    found = known.recognize({file.entry: survey for file, survey in surveys if survey})
-    for suspect in suspects:
-        if match := found.get(suspect.entry.path):
-            matches[suspect.name] = (
-                match._replace(relation=Relation.OTHER) if match.relation == Relation.SPOILT else match
-            )
-    return matches
+        if file and (chosen := planned.get(file.file.entry)):
+            match = chosen.match
+            if (
+                match
+                and match.relation == Relation.SAME
+                and held[match.name].content not in (None, Content.of(file.accounts))
+            ):
+                match = Match(match.name, Relation.OTHER)
+            earlier = held[match.name] if match and match.relation != Relation.OTHER else None
+            replays = earlier.replays if earlier and earlier.settings == file.file.options.fingerprint else ()
+            inputs[name] = file.file._replace(name=chosen.name, known_as=chosen.known_as, match=match, replays=replays)
+    claimed = {*plan.dropped, *plan.updates, *(file.name for file in plan.inputs)}
+    claimed |= {file.match.name for file in plan.inputs if file.match}
+    holders = read.keys() | {name for name, each in held.items() if each.members}
+    for source in (each.file for receipt in written for each in receipt.files):
+        name = _holder_among(holders, source.name)
+        if name in inputs:
+            continue
+        # No file was read, so nothing says whether these rows are the same as those held under their name.
+        new, match = name, Match(name, Relation.OTHER) if name != _BARE and name in held else None
+        if name in claimed or (match and job.on_change == "append"):
+            new, match = unused_name(dated_name(name, revision.run.number), claimed | held.keys()), None
+        inputs[name] = Input(replace(source.entry, path=name), new, source.options, known_as=(name,), match=match)
+    return inputs
 
 
-def _has_replays_to_keep(held: Held, match: Match, file: FileReceipt) -> bool:
-    """The same bytes under the same settings would only turn the replayed rows back into dead letters."""
-    is_same = match == (file.file.name, Relation.SAME) and held.settings == file.file.options.fingerprint
-    return is_same and bool(held.replays)
+def _holder_among(names: Mapping[str, object] | set[str], source_file: str) -> str:
+    return next((name for name in reversed(containers_of(source_file)) if name in names), source_file)
 
 
-def _as_written(read: list[Account], written: list[Account]) -> list[Account]:
-    """Return the accounts of the reading, with the numbers of records that came through."""
-    counts = {account.source_file: account for account in written}
-    accounts = []
-    for account in read:
-        found = counts.pop(account.source_file, Account(account.source_file, 0))
-        accounts.append(replace(account, records=found.records, flags=found.flags))
-    return [*accounts, *counts.values()]
+def _new_name(inputs: Mapping[str, Input | None], source_file: str) -> str | None:
+    file = inputs[holder := _holder_among(inputs, source_file)]
+    return file.name + source_file[len(holder) :] if file else None
+
+
+def _renamed(revision: Revision, receipt: Receipt, inputs: Mapping[str, Input | None]) -> Receipt:
+    """Give a part's rows the names that they are held under, which differ once a file has moved or a name is reused."""
+    rename, files, parts = partial(_new_name, inputs), [], receipt.parts
+    for each in receipt.files:
+        if file := inputs[_holder_among(inputs, each.file.name)]:
+            files.append(FileReceipt(file, accounts=list(_with_names(each.accounts, rename))))
+    if any(rename(each.file.name) != each.file.name for each in receipt.files):
+        parts = {}
+        for folder, staged in receipt.parts.items():
+            tables = (_with_sources(table, rename) for table in row_groups(revision.run, staged.path))
+            parts |= {folder: again} if (again := stage_tables(revision.run, tables)) else {}
+    letters = ((example, rename(example.letter.source_file)) for example in receipt.examples)
+    examples = [
+        each._replace(letter=each.letter._replace(source_file=name)) for each, name in letters if name is not None
+    ]
+    return Receipt(files, parts, examples)
+
+
+def _with_names(accounts: list[Account], rename: Callable[[str], str | None]) -> Iterator[Account]:
+    return (replace(account, source_file=rename(account.source_file) or _BARE) for account in accounts)
+
+
+def _with_sources(table: pa.Table, rename: Callable[[str], str | None]) -> pa.Table:
+    old = table["source_file"].combine_chunks().dictionary_encode()
+    new = from_strings(list(map(rename, old.dictionary.to_pylist()))).take(old.indices)
+    return table.set_column(table.column_names.index("source_file"), "source_file", new).filter(new.is_valid())
+
+
+def _files(
+    inputs: Mapping[str, Input | None], read: Mapping[str, FileReceipt], written: list[Receipt]
+) -> dict[str, FileReceipt]:
+    """Return each file's receipt, by its new name, with the rows that came through in place of those that were read."""
+    counted: dict[str, list[Account]] = {}
+    for each in (each for receipt in written for each in receipt.files):
+        counted.setdefault(each.file.name, []).extend(each.accounts)
+    files = {}
+    for name, file in inputs.items():
+        if file:
+            kept = {account.source_file: account for account in join_by_source(counted.get(file.name, []))}
+            reading = read.get(name, FileReceipt(file))
+            accounts = _with_names(reading.accounts, partial(_new_name, inputs))
+            as_written = [_as_written(each, kept.pop(each.source_file, Account("", 0))) for each in accounts]
+            files[file.name] = replace(reading, file=file, accounts=[*as_written, *kept.values()])
+    return files
+
+
+def _as_written(read: Account, kept: Account) -> Account:
+    """A dead letter that the pipeline has mended, or dropped, is one no more. A delivery that failed still has."""
+    account = replace(read, records=kept.records, flags=kept.flags)
+    if not read.reasons.keys() & {Reason.UNREADABLE_FILE, *BROKEN}:
+        account.record_bytes += read.dead_bytes - kept.dead_bytes
+        account.reasons, account.dead_bytes = kept.reasons, kept.dead_bytes
+    return account
+
+
+def _replayed(revision: Revision, receipt: Receipt, files: Mapping[str, FileReceipt]) -> Receipt:
+    """Repeat the replays that a file has had, so that reading it again does not undo them."""
+    if DEAD_LETTERS not in receipt.parts or not any(each.file.replays for each in receipt.files):
+        return receipt
+    letters: dict[str, list[DeadLetter]] = {}
+    for row in rows_of(revision.run, receipt.parts[DEAD_LETTERS].path):
+        letters.setdefault(row["source_file"], []).append(DeadLetter(**row))
+    layouts = {account.source_file: account.layout for file in files.values() for account in file.accounts}
+    with RowWriter(revision.run) as writer:
+        for each in receipt.files:
+            file, (account,) = each.file, each.accounts
+            account.layout = layouts[account.source_file]
+            for item in mend_again([*letters[account.source_file], account], file.replays, file.options, file.members):
+                if isinstance(item, Records) and file.options.kind.is_table:
+                    writer.add(fit(item, revision.ledger.columns))
+                elif not isinstance(item, Account):
+                    writer.add(item)
+        return writer.finish(receipt.files)
+
+
+def _record_schemas(revision: Revision, written: list[Receipt]) -> Iterator[pa.Schema]:
+    for receipt in (receipt for receipt in written if RECORDS in receipt.parts):
+        with open_part(revision.run, receipt.parts[RECORDS].path) as part:
+            yield part.schema_arrow
 
 
 def _add_up(revision: Revision, earlier: Held, is_failing: bool) -> None:

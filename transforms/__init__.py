@@ -2,7 +2,7 @@
 
 from .files import NormalizeFiles
 from .payloads import DetectEncoding, Normalize, PercentDecode, StripBom, Transcode
-from .read import ReadNormalized
+from .read import ReadAllNormalized, ReadNormalized
 from .rows import DeadLetter, Normalized, Payload, Record
 from .write import WriteNormalized
 
@@ -14,6 +14,7 @@ __all__ = [
     "Normalized",
     "Payload",
     "PercentDecode",
+    "ReadAllNormalized",
     "ReadNormalized",
     "Record",
     "StripBom",

@@ -16,6 +16,7 @@ from ..decoding.plain_payloads import plain_reader
 from ..decoding.results import FLAG_NAMES, NO_FLAGS, Flag
 from .carrying import Carrier
 from .counters import count
+from .origins import Origin
 from .rows import DeadLetter, Payload, Record, as_dead_letter, letter_row, split_outputs
 
 Step = Callable[[Payload], Payload]
@@ -175,10 +176,14 @@ class Normalize(beam.PTransform):
 
     def expand(self, payloads: Any) -> Any:  # Beam would log a warning about `Normalized`
         if self._field is None:
-            return split_outputs(beam.ParDo(_NormalizePayloads(self._options)), payloads, Record)
+            return Origin(self._options).of(
+                split_outputs(beam.ParDo(_NormalizePayloads(self._options)), payloads, Record)
+            )
         carrier = Carrier(self._field, payloads.element_type)
         pardo = beam.ParDo(_NormalizeField(self._options, carrier))
-        return split_outputs(pardo, payloads, carrier.types[Record], carrier.types[DeadLetter])
+        return Origin(self._options).of(
+            split_outputs(pardo, payloads, carrier.types[Record], carrier.types[DeadLetter])
+        )
 
 
 class _NormalizePayloads(beam.DoFn):

@@ -1,72 +1,109 @@
 """Reads files into Beam rows."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from keyword import iskeyword
-from typing import Any
+from typing import Any, Optional
 from unicodedata import normalize
 
 import apache_beam as beam
-from apache_beam.typehints.row_type import RowTypeConstraint
+from apache_beam.io.fileio import ReadableFile
+from apache_beam.io.filesystem import FileMetadata
 
-from ..decoding.formats.csv.columns import name_columns
-from ..decoding.options import SETTING_NAMES, Options
-from ..decoding.results import EXTRA_COLUMNS, FLAG_NAMES, Account, Records
+from ..decoding import results
+from ..decoding.errors import JobError, SettingsError
+from ..decoding.formats.csv.columns import name_columns, union_of
+from ..decoding.options import parse_switch
+from ..decoding.results import EXTRA_COLUMNS, Output, Records
+from ..storage.beam_private import TablesAsRows, arrow_schema_of, row_type_of
+from ..storage.folder import COMMITS, DEAD_LETTERS, OWN_NAMES, STAGING
+from ..storage.inputs import read_inputs
+from ..storage.job import parse_path
 from ..storage.matching import match, name_files
 from ..storage.patterns import MAGIC
+from ..storage.receipts import FileReceipt, Input, Outcome
+from ..storage.rules import Rules, is_leftover
+from ..storage.schemas import record_table
+from ..storage.stores import store_for
 from ..storage.stores.finding import absolute
 from .counters import count, counters_of
-from .rows import Record, as_dead_letter, letter_row, split_outputs
-from .tasks import Input, SpreadTasks, Stores, Task, columns_of, headers_of, read_input, tasks_for
+from .origins import Origin
+from .reach import require_reachable, with_store_options
+from .rows import DeadLetter, Normalized, Record, as_dead_letter, letter_row
+from .sealed import Sealed
+from .tasks import SpreadTasks, Task, columns_of, headers_of, tasks_for
+
+Path = str | os.PathLike[str]
+
+_RECEIPTS = "receipts"
 
 
-class ReadNormalized(beam.PTransform):
-    """Reads files in any encoding. Returns Normalized: `records` and `dead_letters`.
-
-    `inputs` are files, folders or globs; the other arguments are the command line's flags. With
-    `format="csv"`, headers are read while the pipeline is built, because Beam needs the schema then.
-    """
-
+class _Read(beam.PTransform):
     def __init__(
         self,
-        inputs: str | os.PathLike[str] | Sequence[str | os.PathLike[str]],
         *,
-        format: str = "lines",
-        encoding: str | None = None,
-        language: str | Sequence[str] | None = None,
-        percent: str = "text",
-        percent_charset: str | None = None,
-        percent_columns: str | Sequence[str] | None = None,
-        repair: bool = False,
-        delimiter: str | None = None,
-        skip_rows: int | None = None,
-        no_header: bool = False,
-        columns: str | Sequence[str] | None = None,
+        rules: Sequence[Mapping[str, Any]] | None = None,
+        exclude: str | Sequence[str] | None = None,
         allow_empty: bool = False,
+        **options: Any,
     ) -> None:
-        given = locals()
         super().__init__()
-        self._options = Options.parse({name: given[name] for name in SETTING_NAMES if name in given})
-        paths = [os.fspath(path) for path in ([inputs] if isinstance(inputs, str | os.PathLike) else inputs)]
+        self._rules, self._allow_empty = Rules.parse(options, rules, exclude), parse_switch(allow_empty)
+        self._is_table = self._rules.options.kind.is_table
+
+    def _named_columns(self) -> list[str]:
+        return union_of(name_columns(options.columns) for options in self._rules.all_options)
+
+    def _rows(self, tasks: Any, columns: list[str]) -> Normalized:
+        headers = dict(zip(field_names(columns), columns, strict=True))
+        row_type: Any = Record
+        if self._is_table:
+            origin = list(Record.__annotations__.items())[1:]
+            row_type = row_type_of(dict.fromkeys([*headers, EXTRA_COLUMNS], Optional[str]) | dict(origin))  # noqa: UP045
+        read = beam.FlatMap(with_store_options(_read), columns, arrow_schema_of(row_type)).with_output_types(Any)
+        outputs = tasks | SpreadTasks() | "Read" >> read.with_outputs(DEAD_LETTERS, _RECEIPTS, main="tables")
+        outputs[DEAD_LETTERS].element_type = DeadLetter
+        result = Normalized(outputs.tables | "Rows" >> TablesAsRows(row_type), outputs[DEAD_LETTERS])
+        return Origin(self._rules.options, outputs[_RECEIPTS], headers).of(result)
+
+
+class ReadNormalized(_Read):
+    """Reads files in any encoding. Returns Normalized: `records` and `dead_letters`.
+
+    `inputs` are files, folders or globs. The settings are the flags for reading, `rules`, `exclude` and `allow_empty`.
+    Beam needs a table's schema while the pipeline is built, so the headers are read then, unless `columns` is given.
+    """
+
+    def __init__(self, inputs: Path | Sequence[Path], **settings: Any) -> None:
+        super().__init__(**settings)
+        paths = map(parse_path, [inputs] if isinstance(inputs, str | os.PathLike) else inputs)
         self._inputs = [path if MAGIC.search(path) and not os.path.exists(path) else absolute(path) for path in paths]
-        self._allow_empty = allow_empty
 
     def expand(self, begin: Any) -> Any:  # Beam would log a warning about `Normalized`
-        plan = (self._inputs, self._options, self._allow_empty)
-        columns: list[str] = []
-        row_type: Any = Record
-        if self._options.format == "csv":
-            columns = columns_of(header for task in _plan(None, *plan) for header in headers_of(task))
-            row_type = _table_row_type(columns)
-        tasks = begin | beam.Create([None]) | "Match" >> beam.FlatMap(_plan, *plan) | SpreadTasks()
-        return split_outputs(beam.FlatMap(_read, columns), tasks, row_type)
+        require_reachable(begin.pipeline, self._inputs)
+        plan = (self._inputs, self._rules, self._allow_empty)
+        columns = self._named_columns()
+        if self._is_table and not self._rules.options.columns:
+            columns = columns_of(header for task in _match(None, *plan) for header in headers_of(task))
+        tasks = begin.pipeline | beam.Impulse() | "Match" >> beam.FlatMap(with_store_options(_match), *plan)
+        return self._rows(tasks, columns)
 
 
-def _plan(_: None, inputs: list[str], options: Options, allow_empty: bool) -> Iterator[Task]:
-    entries = match(inputs, allow_empty=allow_empty)
-    names = name_files([entry.path for entry in entries], options.language, {})
-    return tasks_for([Input(entry, names[entry.path], options) for entry in entries])
+class ReadAllNormalized(_Read):
+    """As ReadNormalized, for a PCollection of paths, FileMetadata or ReadableFile, in batch or streaming.
+
+    A table needs `columns`.
+    """
+
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        if self._is_table and not self._rules.options.columns:
+            raise SettingsError("columns: a table needs them here, because Beam needs its schema before any file comes")
+
+    def expand(self, files: Any) -> Any:
+        tasks = files | "Match" >> beam.FlatMap(with_store_options(_match_one), self._rules, self._allow_empty)
+        return self._rows(tasks, self._named_columns())
 
 
 def field_names(columns: list[str]) -> list[str]:
@@ -79,42 +116,65 @@ def field_names(columns: list[str]) -> list[str]:
     return name_columns(names)
 
 
-def _table_row_type(columns: list[str]) -> Any:
-    """Each field's description is its header, which WriteNormalized restores."""
-    names = field_names(columns)
-    values = [(name, Record.__annotations__["text_flags"]) for name in (*names, EXTRA_COLUMNS)]
-    fields = [*values, *list(Record.__annotations__.items())[1:]]
-    return RowTypeConstraint.from_fields(fields, field_descriptions=dict(zip(names, columns, strict=True)))
+def _match(_: object, inputs: list[str], rules: Rules, allow_empty: bool) -> Iterator[Task]:
+    named = set(map(absolute, inputs))
+    found = match(inputs, allow_empty, rules)
+    entries = [entry for entry in found if entry.path in named or not _is_in_an_output(entry.path)]
+    names = name_files([entry.path for entry in entries], rules.options.language)
+    return tasks_for([Input(each, names[each.path], rules.options_for(names[each.path]), rules) for each in entries])
 
 
-def _read(task: Task, columns: list[str]) -> Iterator[Any]:
-    stores, inputs = Stores(), task.inputs.open()
-    make: Callable[[Any], Any] = Record._make
-    if inputs[0].options.format == "csv":
-        make = partial(_table_row, [*field_names(columns), EXTRA_COLUMNS, *Record._fields[1:]])
-    for file in inputs:
-        for item in read_input(stores.of(file.entry.path), file, task.range, columns):
-            if isinstance(item, Records):
-                yield from map(make, _values(item))
-            elif isinstance(item, Account):
-                for name, amount in counters_of([item]).items():
-                    count(name, amount)
-            else:
-                yield as_dead_letter(letter_row(item))
+def _match_one(file: Any, rules: Rules, allow_empty: bool) -> Iterator[Task]:
+    file = file.metadata if isinstance(file, ReadableFile) else file
+    if not isinstance(file, FileMetadata):
+        yield from _match(None, [parse_path(file)], rules, allow_empty)
+    elif not (is_leftover(file.path) or file.path.endswith("/") or _is_in_an_output(absolute(file.path))):
+        # A pattern found it, and nobody has named it. It may be a folder, whose files are matched too.
+        yield from () if os.path.isdir(file.path) else _match(None, [file.path], rules, allow_empty)
 
 
-def _table_row(names: list[str], values: tuple[Any, ...]) -> Any:
-    row = beam.Row()
-    vars(row).update(zip(names, values, strict=True))  # not as keywords: a column may be named `self`
-    return row
+def _is_in_an_output(path: str) -> bool:
+    """A pattern may match an output's files and not the commit record that gives the output away."""
+    steps = path.split("/")
+    roots = ("/".join(steps[:depth]) for depth, step in enumerate(steps) if step in OWN_NAMES)
+    return any(any(store_for(path).walk(f"{root}/{mark}")) for root in roots for mark in (COMMITS, STAGING))
 
 
-def _values(records: Records) -> Iterator[tuple[Any, ...]]:
-    return zip(
-        *(column.to_pylist() for column in records.columns.values()),
-        [records.source_file] * len(records.offsets),
-        records.offsets.tolist(),
-        map(records.encodings.__getitem__, records.encoding_codes.tolist()),
-        map(FLAG_NAMES.__getitem__, records.flags.tolist()),
-        strict=True,
-    )
+def _read(task: Task, columns: list[str], schema: Any) -> Iterator[Any]:
+    receipts = []
+    for item in _final_items(task, columns):
+        if isinstance(item, Records):
+            yield record_table([item]).rename_columns(schema.names).cast(schema)
+        elif isinstance(item, FileReceipt):
+            receipts.append(item)
+        else:
+            yield as_dead_letter(letter_row(item))
+    for name, amount in counters_of(account for receipt in receipts for account in receipt.accounts).items():
+        count(name, amount)
+    yield beam.pvalue.TaggedOutput(_RECEIPTS, Sealed(receipts))
+
+
+def _final_items(task: Task, columns: list[str]) -> Iterator[Output | FileReceipt]:
+    """Rows cannot be taken back here, so a file's last ones wait: it may be growing, with half a line written."""
+    last: dict[type, Output] = {}
+    for item in read_inputs(task.inputs.open(), task.range, columns):
+        if not isinstance(item, FileReceipt):
+            yield from filter(None, [last.get(type(item))])
+            last[type(item)] = item
+            continue
+        if item.outcome == Outcome.READ_AGAIN and item.file.end is not None:
+            rest, last = last.values(), {}
+            yield from (whole for each in rest if (whole := _before(each, item.file.end)))
+            item = next(each for each in read_inputs([item.file], task.range, columns) if isinstance(each, FileReceipt))
+        if item.outcome != Outcome.READ:
+            raise JobError(f"{item.file.name} changed while it was being read")
+        yield from (*last.values(), item)
+        last = {}
+
+
+def _before(rows: Output, end: int) -> Output | None:
+    if isinstance(rows, results.DeadLetter):
+        return rows if rows.source_offset < end else None
+    kept = int(rows.offsets.searchsorted(end))
+    arrays = {name: getattr(rows, name)[:kept] for name in ("offsets", "encoding_codes", "flags")}
+    return replace(rows, columns={name: each[:kept] for name, each in rows.columns.items()}, **arrays) if kept else None

@@ -1,0 +1,264 @@
+"""Read, enrich, write: nights that go through a user's own pipeline."""
+
+import datetime
+import gzip
+import json
+from dataclasses import replace
+from typing import NamedTuple, Optional
+from unittest import mock
+
+import apache_beam as beam
+import duckdb
+import pyarrow.parquet as pq
+import pytest
+from apache_beam.io import fileio
+from apache_beam.utils.timestamp import Timestamp
+from nights import Site, forbidding
+from support import CHINESE, GERMAN, cli, lines_of, local_pipeline, sizes, table, write_files
+from utf8_beam.storage import inputs
+from utf8_beam.transforms import Normalize, ReadAllNormalized, ReadNormalized, WriteNormalized, read
+from utf8_beam.transforms.staging import StageRecords
+
+LATIN = "Größe".encode("cp1252")
+
+
+class Measured(NamedTuple):
+    length: int
+    text: str
+    source_file: str
+    source_offset: int
+    source_encoding: str
+    text_flags: Optional[str]  # noqa: UP045
+
+
+class RowSite(Site):
+    def run(self, step=None, write=None, **settings):
+        with local_pipeline() as pipeline:
+            records, letters = pipeline | ReadNormalized(self.drop, allow_empty=True, **settings)
+            both = {"records": records | step if step else records, "dead_letters": letters}
+            both | WriteNormalized(self.out, **write or {})
+        self.require_consistent()
+        assert len({pq.read_schema(part) for part in (self.out / "records").iterdir()}) == 1
+        return self.summary["status"]
+
+    def write(self, payloads, write=None, **options):
+        with local_pipeline() as pipeline:
+            pipeline | beam.Create(payloads) | Normalize(**options) | WriteNormalized(self.out, **write or {})
+        return self.summary["status"]
+
+    def column(self, name):
+        return [row[name] for row in table(self.out)]
+
+
+@pytest.fixture
+def site(tmp_path):
+    return RowSite(tmp_path)
+
+
+def adding(**fields):
+    return beam.Map(lambda row: {**row._asdict(), **fields})
+
+
+@pytest.mark.parametrize("format", ["lines", "csv"])
+def test_rows_pass_as_arrow_batches_and_equal_the_commands(site, tmp_path, format):
+    rows = [f"{number},{text},q=%E4%B8%AD" for number, text in enumerate(CHINESE * 20)]
+    site.put(
+        {"a": lines_of(["Nr,Unit price,self", *rows], "gbk") + b"1,\xff,x\n", "b.gz": gzip.compress(b"Nr,c\n1,2\n")}
+    )
+    with mock.patch.object(StageRecords, "_column", side_effect=AssertionError("a row was made")), sizes(range=512):
+        assert site.run(format=format) == "done"
+    assert cli("run", site.drop, "--output", tmp_path / "cli", "--format", format) == 0
+    for name in ("records", "dead_letters", "files"):
+        ours, theirs = ([row | {"ingested_at": 0} for row in table(out, name)] for out in (site.out, tmp_path / "cli"))
+        assert ours == theirs != []
+    assert site.is_success and "invalid_bytes" in site.report
+
+
+def test_added_columns_keep_their_types_and_may_grow_on_a_later_night(site):
+    site.put({"a": b"one\n"})
+    site.run(beam.Map(lambda row: Measured(len(row.text), *row)).with_output_types(Measured))
+    (site.drop / "a").unlink()
+    site.put({"b": b"two\n"})
+    site.run(adding(at=Timestamp(0), tags=["x"], note=None))
+    site.put({"c": b"three\n"})
+    assert cli("run", site.drop / "c", "--output", site.out) == 0
+    query = f"SELECT text, length, epoch(\"at\"), tags FROM '{site.out}/records/*.parquet' ORDER BY source_file"
+    assert duckdb.sql(query).fetchall() == [
+        ("one", 3, None, None),
+        ("two", None, 0, ["x"]),
+        ("three", None, None, None),
+    ]
+
+
+def test_a_field_that_is_null_at_first_takes_the_type_of_its_later_values(site):
+    site.put({"a": b"x\n" * 5000 + b"y\n"})
+    site.run(beam.Map(lambda row: beam.Row(**row._asdict(), day=datetime.date.min if row.text == "y" else None)))
+    assert site.column("day") == [None] * 5000 + [datetime.date.min]
+
+
+@pytest.mark.parametrize(
+    ("step", "message"),
+    [
+        (adding(n="many"), "n is int64 in some rows and string in others"),
+        (adding(Text="x"), "two columns are named 'text'"),
+        (adding(thing=object), "thing cannot be written"),
+        (beam.Map(lambda row: {"text": row.text}), "needs each row's source_file"),
+        (adding(extra_columns=None), "holds the format lines"),
+    ],
+)
+def test_rows_that_do_not_fit_are_refused_and_nothing_is_lost(site, step, message):
+    site.put({"a": b"one\n"})
+    site.run(adding(n=1))
+    with pytest.raises(Exception, match=message):
+        site.run(step)
+    assert site.column("n") == [1]
+
+
+@pytest.mark.parametrize("step", [None, adding(n=1)])
+def test_a_tables_new_column_goes_to_extra_columns_while_earlier_rows_stay(site, step):
+    site.put({"a.csv": b"Unit price,id\n5,1\n6,2\n"})
+    site.run(step, format="csv")
+    (site.drop / "a.csv").unlink()
+    site.put({"b.csv": b"id,colour,unit price\n3,red,7\n"})
+    site.run(step, format="csv")
+    assert site.column("Unit price") == ["5", "6", "7"]
+    assert site.column("extra_columns") == [None, None, '{"colour": "red"}']
+
+
+def test_a_file_read_again_loses_its_old_rows_though_no_new_row_passes(site):
+    site.put({"same": b"a\n", "changed": b"b\n", "gone": b"c\n"})
+    site.run()
+    (site.drop / "gone").unlink()
+    site.put({"changed": b"other\n"})
+    site.run(beam.Filter(lambda row: False))
+    assert (site.texts, site.superseded) == (["c"], ["b"])
+
+
+def test_rotated_logs_are_there_once(site):
+    for day in range(1, 6):
+        if day > 2:
+            site.pack("app.log.1", "app.log.2.gz", gzip.compress)
+        if day > 1:
+            site.append("app.log", b"late %d\n" % (day - 1))
+            site.move("app.log", "app.log.1")
+        site.put({"app.log": b"day %d\n" % day})
+        assert site.run() == "done"
+    assert site.texts == [*(f"day {day}" for day in range(1, 6)), *(f"late {day}" for day in range(1, 5))]
+    assert site.superseded == []
+
+
+def test_on_change_append_keeps_both_deliveries(site):
+    for data in (b"monday\n", b"tuesday\n", b"tuesday\n"):
+        site.put({"export": data})
+        site.run(write={"on_change": "append"})
+    assert site.texts == ["monday", "tuesday"]
+
+
+@pytest.mark.parametrize(
+    ("fault", "status"), [("empty", "done"), ("cut", "failed_delivery"), ("shut", "failed_delivery")]
+)
+def test_a_known_file_that_comes_back_spoilt_keeps_its_rows(site, fault, status):
+    site.put({"a.gz": gzip.compress(lines_of(GERMAN)), "b": b"other\n"})
+    site.run()
+    cut = gzip.compress(b"".join(b"new %d\n" % number for number in range(999)))[:-500]
+    site.put({"empty": {"a.gz": b""}, "cut": {"a.gz": cut}}.get(fault, {}))
+    for _ in range(2):
+        with forbidding([site.drop / "a.gz"] * (fault == "shut")):
+            assert site.run() == status
+        assert (site.texts, site.is_success) == (sorted([*GERMAN, "other"]), status == "done")
+
+
+def test_a_log_that_grows_while_it_is_read_gives_its_whole_lines(site):
+    site.put({"log": b"one\ntw"})
+
+    def growing(source, piece, real=inputs.read_piece):
+        yield from real(source, piece)
+        site.append("log", b"o\nthree\n" * (source.size == 6))
+
+    with mock.patch.object(inputs, "read_piece", growing):
+        site.run()
+    assert site.texts == ["one"]
+    site.run()
+    assert (site.texts, site.superseded) == (["one", "three", "two"], [])
+
+
+def test_a_folder_whose_name_ends_like_an_archives_keeps_its_other_files(site):
+    site.put({"Neu!/a": b"a\n"})
+    site.run()
+    (site.drop / "Neu!/a").unlink()
+    site.put({"Neu!/b": b"b\n"})
+    site.run()
+    site.write([(f"{site.drop}/Neu!/c", b"c")])
+    assert site.texts == ["a", "b", "c"]
+
+
+def test_the_gate_and_the_byte_check_apply(site):
+    site.put({"a": lines_of(GERMAN) + LATIN * 9 + b"\n"})
+    assert (site.run(encoding="utf-8"), site.is_success) == ("over_dead_ratio", False)
+    assert "invalid_bytes" in site.report
+    assert (site.run(encoding="utf-8", write={"max_dead_ratio": 1}), site.is_success) == ("done", True)
+
+    def leaking(*arguments, real=read.read_inputs):
+        for item in real(*arguments):
+            leaked = [replace(each, size=each.size + 1) for each in getattr(item, "accounts", ())]
+            yield replace(item, accounts=leaked) if leaked else item
+
+    with mock.patch.object(read, "read_inputs", leaking), pytest.raises(Exception, match=r"1 bytes .* unaccounted"):
+        site.run()
+
+
+def test_letters_that_the_pipeline_mends_do_not_fail_the_gate(site):
+    site.put({"a": b"ok\n" + LATIN})
+    with local_pipeline() as pipeline:
+        first = pipeline | ReadNormalized(site.drop, encoding="utf-8")
+        second = first.dead_letters | Normalize(encoding="cp1252")
+        ((first.records, second.records) | beam.Flatten(), second.dead_letters) | WriteNormalized(site.out)
+    assert (site.texts, site.is_success) == (["Größe", "ok"], True)
+    site.require_consistent()
+
+
+def test_a_tables_letters_replay_as_they_were_read_and_stay_replayed(site):
+    site.put({"a.csv": b"id|name\n1|ok\n2|%41" + LATIN + b"\n"})
+    settings = {"format": "csv", "encoding": "utf-8", "rules": [{"path": "*.csv", "percent": "all"}]}
+    site.run(adding(n=1), **settings)
+    assert cli("replay", site.out, "--encoding", "cp1252") == 0
+    assert (site.column("name"), site.column("n")) == (["ok", "AGröße"], [1, None])
+    assert site.run(adding(n=2), **settings) == "done"
+    assert (site.column("name"), site.column("n")) == (["ok", "AGröße"], [2, None])
+
+
+def test_bare_payloads_add_up_and_replay_as_they_were_read(site):
+    site.write([b"monday"] * 50, encoding="utf-8")
+    assert site.write([b"tuesday", b"%41 " + LATIN + b"\nzwei"], encoding="utf-8", percent="all") == "over_dead_ratio"
+    assert site.write([b"wednesday"] * 50, encoding="utf-8", percent="all") == "over_dead_ratio"
+    assert cli("replay", site.out, "--encoding", "cp1252") == 0
+    assert site.texts == ["A Größe\nzwei", *["monday"] * 50, "tuesday", *["wednesday"] * 50]
+    assert [(row["source_file"], row["records"], row["size"]) for row in table(site.out, "files")] == [("", 102, None)]
+
+
+def test_named_payloads_replace_those_of_their_name_or_join_them(site):
+    site.write([("a", b"1"), ("b", b"2")])
+    site.write([("a", b"3")])
+    assert (site.texts, site.superseded) == (["2", "3"], ["1"])
+    site.write([("a", b"4")], write={"on_change": "append"})
+    assert site.texts == ["2", "3", "4"]
+
+
+def test_a_dead_letters_other_fields_are_not_lost(site):
+    site.write([beam.Row(key=1, body=b"ok"), beam.Row(key=2, body=LATIN)], field="body", encoding="utf-8")
+    assert site.column("key") == [1]
+    assert table(site.out, "dead_letters")[0]["detail"].endswith(json.dumps({"key": 2}))
+
+
+@pytest.mark.parametrize("pattern", ["", "/**/*.parquet", None])
+def test_our_own_output_is_never_read(tmp_path, pattern):
+    write_files(tmp_path, {"in/text.parquet": b"a\n", "records/mine.parquet": b"b\n"})
+    for _ in range(2):
+        with local_pipeline() as pipeline:
+            if pattern is None:
+                result = pipeline | fileio.MatchFiles(f"{tmp_path}/**") | ReadAllNormalized()
+            else:
+                result = pipeline | ReadNormalized(f"{tmp_path}{pattern}")
+            result | WriteNormalized(tmp_path / "out")
+    assert [row["text"] for row in table(tmp_path / "out")] == ["a", "b"]
+    assert len(table(tmp_path / "out", "files")) == 2
