@@ -122,7 +122,7 @@ def commit(run: Run, steps: list[Moves], ledger: dict[str, Any], summary: dict[s
         "ledger": ledger,
     }
     target, scratch = run.path(_record_path(run.number)), run.path(run.new_staged(".json"))
-    if run.store.create_if_absent(target, json.dumps(record).encode(), scratch):
+    if run.store.create_if_absent(target, json.dumps(record, separators=(",", ":")).encode(), scratch):
         _carry_out(run, record)
     else:
         resume(run)  # it may be our own, from a retried request or bundle

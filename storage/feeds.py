@@ -40,31 +40,29 @@ class Feeds:
 
     def review(self, files: list[tuple[str, Account, Options]], again: set[str]) -> None:
         """Add the doubts that only other files can raise. Files that are read `again` do not vouch for themselves."""
-        tables = [account for _, account, _ in files if account.header and account.records]
-        earlier = [held.header for name, held in self._ledger.files.items() if held.header and name not in again]
-        headers = Counter(earlier) + Counter(tuple(account.header) for account in tables)
+        earlier = Counter(held.header for name, held in self._ledger.files.items() if held.header and name not in again)
+        headers = earlier + Counter(tuple(each.header) for _, each, _ in files if each.header and each.records)
         holders: Counter[str] = Counter()
         for header, count in headers.items():
             holders.update(dict.fromkeys(map(column_key, header), count))
-        in_all = (
-            [name for name in earlier[-1] if not any(outside_schema([name], h) for h in set(earlier))]
-            if earlier
-            else []
-        )
-        latest = {
-            feed: [each for each in known if each.name not in again][-_REMEMBERED:]
-            for feed, known in self._by_feed.items()
-        }
+        in_all = list(next(iter(earlier), ()))
+        for header in earlier:
+            in_all = outside_schema(in_all, outside_schema(in_all, header))
+        latest: dict[str, list[_Earlier]] = {}
         for origin, account, options in files:
-            encoding = firm_encoding(account)
-            if not (encoding or account.header):
+            encoding, is_table = firm_encoding(account), bool(account.header and account.records)
+            if not (encoding or is_table):
                 continue
-            feed = latest.setdefault(_feed_of(origin), [])
-            account.doubts += _encoding_doubts(encoding, feed)
-            if account.header and account.records:
-                is_alone = headers.total() > 1 and all(holders[column_key(name)] == 1 for name in account.header)
-                account.doubts += [_stranger(origin)] if is_alone else _column_doubts(account, options, feed, in_all)
-            feed.append(_Earlier(account.source_file, encoding, tuple(account.header), tuple(account.written_header)))
+            if (key := _feed_of(origin)) not in latest:
+                latest[key] = [each for each in self._by_feed.get(key, ()) if each.name not in again]
+            feed, found = latest[key], list(_encoding_doubts(encoding, latest[key]))
+            if is_table and len(headers) > 1 and all(holders[column_key(name)] == 1 for name in account.header):
+                found.append(_stranger(origin))
+            elif is_table:
+                found += _column_doubts(account, options, feed, in_all)
+            account.doubts = account.doubts + found if found else account.doubts
+            header = tuple(account.header) if is_table else ()
+            feed.append(_Earlier(account.source_file, encoding, header, tuple(account.written_header)))
             del feed[:-_REMEMBERED]
 
     @cached_property

@@ -1,9 +1,9 @@
 """Puts newly read files into an output: which earlier rows go, and what the ledger and files/ say."""
 
-from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import islice
 from typing import Any
 
 from ..decoding.digest import LEAF_BYTES
@@ -15,12 +15,14 @@ from .content import BROKEN, Content
 from .feeds import Feeds, firm_encoding
 from .folder import DEAD_LETTERS, FILES, RECORDS
 from .ledger import Held, Presence
-from .parquet import stage_table
+from .parquet import stage_tables
 from .receipts import FileReceipt, Outcome, Receipt
 from .recognition import Relation, is_rotation
 from .reporting.examples import Example
 from .revision import FirstOffset, Revision, last_offset, without
 from .schemas import file_row, file_table
+
+_ROWS_AT_ONCE = 10_000
 
 
 @dataclass
@@ -133,7 +135,9 @@ def _hold(revision: Revision, files: dict[str, FileReceipt], parts: dict[str, li
     Feeds(revision.ledger).review(single, again)
     stamp = {"commit": revision.run.number, "ingested_at": ingested_at}
     rows = (row for receipt in files.values() for row in _file_rows(receipt, stamp))
-    files_part = revision.add(FILES, stage_table(revision.run, file_table(rows)))
+    staged = stage_tables(revision.run, map(file_table, iter(lambda: list(islice(rows, _ROWS_AT_ONCE)), [])))
+    assert staged
+    files_part = revision.add(FILES, staged)
     earlier = {name: revision.ledger.files[name] for name in again}
     for receipt in files.values():
         if match := receipt.file.match:
@@ -169,9 +173,15 @@ def _superseded(revision: Revision, receipt: FileReceipt) -> FirstOffset | None:
 
 def _held(receipt: FileReceipt, commit: int, parts: tuple[str, ...]) -> Held:
     file, accounts = receipt.file, receipt.accounts
-    reasons: Counter[str] = Counter()
-    for account in filter(lambda account: account.reasons, accounts):
-        reasons += account.reasons
+    reasons: dict[str, int] = {}
+    doubts: dict[str, None] = {}
+    records = size = dead_bytes = 0
+    for account in accounts:
+        records, size, dead_bytes = records + account.records, size + account.size, dead_bytes + account.dead_bytes
+        for reason, count in account.reasons.items():
+            reasons[reason] = reasons.get(reason, 0) + count
+        for doubt in account.doubts:
+            doubts[doubt.kind] = None
     is_known = all(account.is_measured for account in accounts) and Reason.UNREADABLE_FILE not in reasons
     only = accounts[0] if len(accounts) == 1 else None
     table = only if only and only.records else None
@@ -187,11 +197,11 @@ def _held(receipt: FileReceipt, commit: int, parts: tuple[str, ...]) -> Held:
         members={member: options.fingerprint if options else "" for member, options in receipt.members.items()} or None,
         replays=file.replays,
         parts=parts,
-        records=sum(account.records for account in accounts),
-        reasons=dict(reasons) or None,
-        input_bytes=sum(account.size for account in accounts),
-        dead_bytes=sum(account.dead_bytes for account in accounts),
-        doubts=tuple(dict.fromkeys(doubt.kind for account in accounts for doubt in account.doubts)),
+        records=records,
+        reasons=reasons or None,
+        input_bytes=size,
+        dead_bytes=dead_bytes,
+        doubts=tuple(doubts),
         encoding=firm_encoding(only) if only else None,
         header=tuple(table.header) if table else (),
         written_header=tuple(table.written_header) if table else (),

@@ -34,8 +34,9 @@ def list_inputs(
     left_out = set()
     for given in inputs:
         named = absolute(given)
+        wants_leftovers = is_leftover(named)
         for entry in _entries_at(given, output, allow_empty):
-            is_asked_for = entry.path == named or is_leftover(named)
+            is_asked_for = entry.path == named or wants_leftovers
             if (is_leftover(entry.path) and not is_asked_for) or (rules and rules.excludes(entry.path)):
                 left_out.add(entry.path)
             elif (rival := by_place.setdefault(entry.real or entry.path, entry)) is not entry:
@@ -90,4 +91,5 @@ def _outside_outputs(output: str | None, given: str, entries: list[Entry]) -> li
     elif output:
         roots += [output] if scheme_of(output) else [output, absolute(os.path.realpath(output))]
     excluded = tuple(f"{root}/" for root in roots)
-    return [each for each in entries if not any(f"{path}/".startswith(excluded) for path in (each.path, each.real))]
+    entries = [entry for entry in entries if not f"{entry.path}/".startswith(excluded)]
+    return [entry for entry in entries if not (entry.real and f"{entry.real}/".startswith(excluded))]

@@ -91,7 +91,9 @@ class Output:
             gate.judge(revision.ledger, intake.read, intake.spoilt)
             steps = revision.steps()
             summary = summarize(revision, intake, self.command, self.started, self.overwrite)
-            commit.commit(run, steps, revision.ledger.to_json(), summary, render_report(summary, intake, revision))
+            report = render_report(summary, intake, revision)
+            del intake, receipts[:]  # with many files, these and the ledger's JSON each take much memory
+            commit.commit(run, steps, revision.ledger.to_json(), summary, report)
         done = commit.summary_of(run)
         assert done
         return done

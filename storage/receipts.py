@@ -1,5 +1,6 @@
 """What a worker is asked to read, and the small receipt that it hands to the commit step."""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
@@ -75,6 +76,22 @@ class Receipt:
     parts: dict[str, Staged]
     """By folder."""
     examples: list[Example]
+
+
+def share_equal_values(files: list[FileReceipt]) -> None:
+    """Thousands of small files have much the same accounts. Sharing makes them read-only, and a third of the size."""
+    seen: dict[object, Any] = {}
+    for account in (account for file in files for account in file.accounts):
+        for name in ("framing", "reasons", "flags"):
+            counts = getattr(account, name)
+            setattr(account, name, seen.setdefault((Counter, *counts.items()), counts))
+        for name in ("skipped", "extra_columns", "header", "written_header"):
+            names = getattr(account, name)
+            setattr(account, name, seen.setdefault(tuple(names), names))
+        is_first = seen.setdefault((Account, account.layout), account) is account
+        account.preview = account.preview if is_first or account.doubts else seen.setdefault((), [])
+        account.doubts = account.doubts or seen.setdefault((), [])
+        account.evidence, account.layout = (seen.setdefault(each, each) for each in (account.evidence, account.layout))
 
 
 def require_balance(run: Run, receipts: list[Receipt]) -> None:

@@ -16,7 +16,7 @@ from .folder import DEAD_LETTERS, FILES, RECORDS, SUPERSEDED, SUPERSEDED_LETTERS
 from .ledger import Held, Ledger, Presence
 from .parquet import DamagedPart, Staged, open_part, row_groups, stage_table, stage_tables
 from .refit import refit
-from .schemas import DEAD_LETTER_SCHEMA, FILE_SCHEMA
+from .schemas import DEAD_LETTER_SCHEMA, FILE_SCHEMA, table_of
 
 Edit = Callable[[pa.Table], pa.Table]
 FirstOffset = Callable[[str], int | None]
@@ -139,8 +139,7 @@ class Revision:
 
     def _empty(self, part_folder: str) -> pa.Table:
         schemas = {FILES: FILE_SCHEMA, DEAD_LETTERS: DEAD_LETTER_SCHEMA, SUPERSEDED_LETTERS: DEAD_LETTER_SCHEMA}
-        schema = schemas.get(part_folder, self.ledger.schema)
-        return pa.Table.from_arrays([pa.nulls(0, kind) for kind in schema.types], schema=schema)
+        return table_of([], schemas.get(part_folder, self.ledger.schema))
 
     def _empty_parts(self) -> Moves:
         moves: Moves = {}

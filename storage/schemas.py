@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from ..decoding.arrays import as_mask, from_bytes, from_numpy, from_strings
 from ..decoding.formats.registry import FORMATS
-from ..decoding.results import EXTRA_COLUMNS, FLAG_NAMES, Account, Records
+from ..decoding.results import EXTRA_COLUMNS, FLAG_NAMES, Account, Doubt, Records
 
 _TEXT, _COUNT = pa.string(), pa.int64()
 _ORIGIN = [("source_file", _TEXT), ("source_offset", _COUNT), ("source_encoding", _TEXT)]
@@ -66,7 +66,9 @@ def table_of(rows: Sequence[Sequence[Any]], schema: pa.Schema) -> pa.Table:
     columns = []
     for at, kind in enumerate(schema.types):
         values = [row[at] for row in rows]
-        if kind in (_TEXT, pa.binary()):
+        if values.count(None) == len(values):
+            columns.append(pa.nulls(len(values), kind))
+        elif kind in (_TEXT, pa.binary()):
             columns.append(from_strings(values) if kind == _TEXT else from_bytes(values, kind))
         else:
             present = as_mask(np.array([value is not None for value in values], bool)).buffers()[1]
@@ -100,7 +102,7 @@ def file_row(account: Account) -> dict[str, Any]:
         "delimiter": account.delimiter,
         "columns": _as_json(account.header),
         "confidence": account.confidence,
-        "doubts": _as_json([{"kind": each.kind, "detail": each.detail, "fix": each.fix} for each in account.doubts]),
+        "doubts": _as_json(list(map(_doubt, account.doubts))),
         "written_columns": _as_json(account.written_header),
         "layout": account.layout,
     }
@@ -110,6 +112,10 @@ def with_counts_of(account: Account, row: dict[str, Any]) -> dict[str, Any]:
     """Return a row of files/ with an account's counts added to its own."""
     more = file_row(account)
     return row | {name: row[name] + (more[name] or 0) for name in COUNTS if row[name] is not None}
+
+
+def _doubt(doubt: Doubt) -> dict[str, Any]:
+    return {"kind": doubt.kind, "detail": doubt.detail, "fix": doubt.fix}
 
 
 def _as_json(values: list[Any]) -> str | None:

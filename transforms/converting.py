@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from ..decoding.results import Records
 from ..storage.inputs import read_inputs
 from ..storage.output import Output
-from ..storage.receipts import FileReceipt, Input, Outcome, Receipt
+from ..storage.receipts import FileReceipt, Input, Outcome, Receipt, share_equal_values
 from ..storage.stores.base import scheme_of
 from .counters import count, counters_of
 from .sealed import Sealed
@@ -51,6 +51,7 @@ def _convert(
                     read.append(item)
                 else:
                     writer.add(item)
+            share_equal_values(read)
             receipts.append(Sealed(writer.finish(read)))
         counts += counters_of(account for file in read if file.outcome == Outcome.READ for account in file.accounts)
         files, launcher = [file.file for file in read if file.outcome == Outcome.READ_AGAIN], Launcher()

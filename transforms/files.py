@@ -2,8 +2,8 @@
 
 import json
 import os
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import apache_beam as beam
@@ -32,6 +32,7 @@ from .sealed import Sealed
 from .tasks import SpreadTasks, Task, columns_of, headers_of, is_light, packs, tasks_for, total_size
 
 Path = str | os.PathLike[str]
+Planned = tuple[Sealed[Plan], list[Task]]
 Surveys = Sealed[dict[Entry, Survey | None]]
 
 
@@ -121,40 +122,38 @@ def survey(suspects: Sealed[tuple[list[Input], SizesByHead]]) -> Iterator[Survey
     yield Sealed({file.entry: found for file, found in zip(files, survey_inputs(files, wanted), strict=True)})
 
 
-def make_plan(_: bytes, night: Night, surveys: list[Surveys]) -> Iterator[Sealed[Plan]]:
+def make_plan(_: bytes, night: Night, surveys: list[Surveys]) -> Iterator[Planned]:
     plan = Plan()
     if listing := night.listing():
         found = {entry: each for sealed in surveys for entry, each in sealed.open().items()}
         plan = night.planner(listing).plan(found, night.output.run.number)
         plan.left_out = listing.left_out
-    yield Sealed(plan)
+    yield Sealed(replace(plan, inputs=[])), list(tasks_for(plan.inputs, plan.columns))
 
 
-def tasks_of(sealed: Sealed[Plan]) -> Iterator[Task]:
-    plan = sealed.open()
-    return tasks_for(plan.inputs, plan.columns)
+def tasks_of(planned: Planned) -> list[Task]:
+    return planned[1]
 
 
 def convert_task(task: Task, output: Output, united: list[list[str]], launcher: Launcher) -> list[Sealed[Receipt]]:
     return convert(task, output, _columns(task.columns, united), launcher)
 
 
-def finish(
-    sealed: Sealed[Plan], night: Night, receipts: list[Sealed[Receipt]], united: list[list[str]]
-) -> list[Summary]:
+def finish(planned: Planned, night: Night, receipts: list[Sealed[Receipt]], united: list[list[str]]) -> list[Summary]:
+    plan = planned[0].open()
     written = [receipt.open() for receipt in receipts]
-    written += _read_whole(written, night.output, lambda: _columns(sealed.open().columns, united))
-    return [night.output.finish(written, lambda revision: _revise(revision, night, sealed.open(), written, united))]
+    written += _read_whole(written, night.output, _columns(plan.columns, united))
+    return [night.output.finish(written, lambda revision: _revise(revision, night, plan, written, united))]
 
 
-def _read_whole(written: list[Receipt], output: Output, columns: Callable[[], list[str]]) -> list[Receipt]:
+def _read_whole(written: list[Receipt], output: Output, columns: list[str]) -> list[Receipt]:
     """Read again, in one piece, the rare table whose ranges turned out to depend on one another."""
     pieces = [piece for receipt in written for piece in receipt.files]
     files = {piece.file.name: piece.file for piece in pieces if any(each.needs_whole for each in piece.accounts)}
     for piece in (piece for piece in pieces if piece.file.name in files):
         piece.outcome = Outcome.READ_AGAIN
     tasks = tasks_for(list(files.values()))
-    return [receipt.open() for task in tasks for receipt in convert(task, output, columns(), Launcher())]
+    return [receipt.open() for task in tasks for receipt in convert(task, output, columns, Launcher())]
 
 
 def _revise(revision: Revision, night: Night, plan: Plan, written: list[Receipt], united: list[list[str]]) -> Intake:

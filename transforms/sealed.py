@@ -1,16 +1,18 @@
-"""A value that is pickled once."""
+"""A value that is pickled and compressed once."""
 
 import pickle
 from typing import Generic, TypeVar, cast
+
+import zstandard
 
 T = TypeVar("T")
 
 
 class Sealed(Generic[T]):
-    """Beam encodes an element several times on its way, which is slow for one that lists thousands of files."""
+    """Beam encodes and copies an element several times on its way, which is dear if it lists thousands of files."""
 
     def __init__(self, value: T) -> None:
-        self._data = pickle.dumps(value)
+        self._data = zstandard.compress(pickle.dumps(value), 1)
 
     def open(self) -> T:
-        return cast(T, pickle.loads(self._data))
+        return cast(T, pickle.loads(zstandard.decompress(self._data)))

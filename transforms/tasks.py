@@ -1,6 +1,6 @@
 """Shares files out among workers: small ones packed together, large ones cut into ranges."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,15 +11,12 @@ from ..decoding.digest import HEAD_BYTES, head_of
 from ..decoding.formats.csv.columns import union_of
 from ..decoding.pieces import Piece
 from ..decoding.read import table_headers
-from ..decoding.results import Item
 from ..decoding.source import Source
-from ..storage.inputs import look_into, read_inputs
-from ..storage.receipts import FileReceipt, Input, Outcome
+from ..storage.inputs import look_into
+from ..storage.receipts import Input
 from ..storage.stores.base import scheme_of
 from .reach import with_store_options
 from .sealed import Sealed
-
-__all__ = ["Input"]
 
 _FILES_PER_PACK, _PACKS = 2500, 8
 _MANY_FILES, _TINY_FILE_BYTES = 500, 32 << 10
@@ -118,18 +115,3 @@ class SpreadTasks(beam.PTransform):
 
 def _is_large(file: Input) -> bool:
     return file.entry.size > pieces.RANGE_BYTES
-
-
-class Stores:
-    def of(self, path: str) -> str:
-        return path
-
-
-def read_input(store: str, file: Input, piece: Piece | None, columns: Sequence[str]) -> Iterator[Item]:
-    for item in read_inputs([file], piece, columns):
-        if not isinstance(item, FileReceipt):
-            yield item
-        elif item.outcome == Outcome.READ:
-            yield from item.accounts
-        else:
-            raise OSError(f"{file.name} changed while it was being read")
