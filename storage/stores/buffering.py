@@ -5,7 +5,7 @@ from .base import Fetch
 WHOLE_BYTES = 32 << 20
 _PROBE_BYTES = 16 << 10
 _READ_AHEAD_BYTES = 4 << 20
-_KEPT_BYTES = 24 << 20
+_KEPT_BYTES = 40 << 20  # a whole range, which may be searched before it is read
 
 
 class Buffered:
