@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.request import ProxyHandler, build_opener
 
+import yaml
 from servers import TOOLS, free_port, serving, wait_for
 from support import ROOT
 
@@ -48,6 +49,7 @@ taskmanager.host: localhost
 taskmanager.bind-host: 127.0.0.1
 taskmanager.numberOfTaskSlots: 2
 cluster.evenly-spread-out-slots: true
+taskmanager.network.sort-shuffle.min-buffers: 16
 # Flink's start scripts would work these out.
 taskmanager.cpu.cores: 1
 taskmanager.memory.task.heap.size: 512m
@@ -55,8 +57,8 @@ taskmanager.memory.task.off-heap.size: 256m
 taskmanager.memory.framework.heap.size: 128m
 taskmanager.memory.framework.off-heap.size: 128m
 taskmanager.memory.managed.size: 128m
-taskmanager.memory.network.min: 64m
-taskmanager.memory.network.max: 64m
+taskmanager.memory.network.min: 128m
+taskmanager.memory.network.max: 128m
 taskmanager.memory.jvm-metaspace.size: 256m
 taskmanager.memory.jvm-overhead.min: 192m
 taskmanager.memory.jvm-overhead.max: 192m
@@ -74,6 +76,13 @@ def worker_pool(folder, host, port):
 def job_flags(pool_address):
     jar = [f"--flink_job_server_jar={JOB_SERVER}", "--expansion_port=-1"]
     return ["--config", ROOT / "configs/flink.yaml", *jar, f"--environment_config={pool_address}"]
+
+
+def program_flags(cluster):
+    values = yaml.safe_load((ROOT / "configs/flink.yaml").read_text())["beam"]
+    values |= {"flink_master": cluster.address, "environment_config": f"pool:{cluster.pool_port}"}
+    values |= {"flink_job_server_jar": JOB_SERVER, "expansion_port": -1}
+    return [f"--{name}={value}" for name, value in values.items()]
 
 
 @dataclass

@@ -6,7 +6,8 @@ import threading
 import grpc
 from apache_beam.portability.api import beam_job_api_pb2 as messages
 from apache_beam.portability.api import beam_job_api_pb2_grpc as services
-from flink_cluster import JOB_SERVER, job_flags, session_cluster, worker_pool
+from flink_cluster import JOB_SERVER, job_flags, program_flags, session_cluster, worker_pool
+from own_program import assert_program_ran, run_program
 from proxy import proxy_to
 from servers import assert_same_rows, download, free_port, large_file, mixed_files, put, serving, wait_for
 from support import COMMAND, cli, command, summary, write_files
@@ -44,7 +45,12 @@ def test_a_cluster_on_s3_survives_a_killed_task_manager(s3_bucket, tmp_path):
         (ran,) = cluster.ask("jobs")["jobs"]
         assert cluster.ask(f"jobs/{ran['id']}/exceptions")["exceptionHistory"]["entries"], "no task was lost"
         assert cluster.ask(f"jobs/{ran['id']}/config")["execution-config"]["object-reuse-mode"], "a flag was dropped"
-    assert_same_rows(tmp_path / "local", download(s3_bucket, tmp_path))
+        assert_same_rows(tmp_path / "local", download(s3_bucket, tmp_path))
+
+        # On the node that is left, a user's own program.
+        flags = [*program_flags(cluster), *s3_bucket.flags_for(s3_bucket.port)]
+        run_program(f"{s3_bucket.url}/drop/*.csv", f"{s3_bucket.url}/out/own", *flags)
+    assert_program_ran(download(s3_bucket, tmp_path) / "own")
 
 
 def test_tables_the_gate_and_replay_on_an_embedded_flink(tmp_path):

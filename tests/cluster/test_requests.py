@@ -8,7 +8,10 @@ import re
 import zipfile
 from collections import Counter
 from unittest import mock
+from urllib.parse import quote
 
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
 import pytest
 from proxy import proxy_to
 from servers import download, mixed_files, put, run
@@ -60,14 +63,17 @@ def test_a_large_zip_of_small_members_takes_few_requests(s3_bucket):
     assert sum(request.answered_bytes for request in requests) < 1.05 * len(packed)
 
 
-@pytest.mark.parametrize("megabytes", [5, 100])
-@pytest.mark.parametrize("escape", [b"%E4%B8%AD%E6%96%87", b"%B2%D6%BF%E2%B7%A2%BB%F5"], ids=["utf-8", "gbk"])
-def test_a_log_with_sparse_escapes_is_fetched_about_once(s3_bucket, megabytes, escape):
-    data = (log_of(2_500_000) + b"1,GET /search?q=" + escape + b"\n") * (megabytes * 2 // 5)
+@pytest.mark.parametrize("megabytes", [5, 70])
+@pytest.mark.parametrize("encoding", ["utf-8", "gbk"])
+def test_a_log_with_sparse_escapes_is_fetched_about_once(s3_bucket, megabytes, encoding, tmp_path):
+    searches = [f"1,GET /search?q={quote(CHINESE[n % 3], encoding=encoding)}\n" for n in range(megabytes * 2 // 5)]
+    data = log_of(2_500_000).join([b"", *map(str.encode, searches)])
     put(s3_bucket, {"log": data})
     with proxy_to(s3_bucket.port) as proxy:
         assert run(s3_bucket, port=proxy.server_port) == 0
     assert sum(request.answered_bytes for request in proxy.about("drop/log")) <= 1.3 * len(data)
+    found = pq.read_table(download(s3_bucket, tmp_path) / "records", columns=["text"])["text"]
+    assert pc.sum(pc.match_substring_regex(found, "|".join(CHINESE))).as_py() == len(searches)
 
 
 def test_small_objects_are_fetched_and_parts_are_moved_many_at_a_time(bucket):

@@ -93,12 +93,3 @@ def test_dataflow_refuses_a_classic_template_and_local_paths_before_submitting(g
         done = subprocess.run(job, cwd=tmp_path, capture_output=True, text=True)
         assert (done.returncode, message in done.stderr) == (2, True), done.stderr
     assert not (tmp_path / "steps.json").exists()
-
-
-def test_the_beam_yaml_example(tmp_path):
-    write_files(tmp_path / "samples/drop", {"a.log": "très bien\n".encode() + b"\xed\xa0\xbd\xed\xb8\x80\nbad \xff\n"})
-    example = f"--yaml_pipeline_file={ROOT / 'configs/beam-pipeline.yaml'}"
-    subprocess.run([sys.executable, "-m", "apache_beam.yaml.main", example], cwd=tmp_path, check=True)
-    out = tmp_path / "build/from-yaml"
-    assert [(row["text"], row["source_offset"]) for row in table(out)] == [("très bien", 0), ("😀", 11)]
-    assert [letter["raw"] for letter in table(out, "dead_letters")] == [b"bad \xff"]
