@@ -13,12 +13,12 @@ from ..decoding.pieces import MemberOptions
 from ..decoding.read import sources_in
 from ..decoding.reasons import Reason
 from ..decoding.results import Account
-from ..decoding.source import Source
+from ..decoding.source import Retracted, Source
 
 BROKEN = (Reason.TRUNCATED_ARCHIVE, Reason.CORRUPT_ARCHIVE)
 _LINE_ENDS = (b"\n", b"\r", b"\x15", b"\x25")  # the last two are EBCDIC's
 
-SizesByHead = Mapping[int, Sequence[int]]
+SizesByHead = Mapping[int | None, Sequence[int]]
 """The contents to look out for."""
 
 
@@ -70,12 +70,16 @@ def survey(file: Source, options: Options, members: MemberOptions, wanted: Sizes
         digests = {}
         if not contents:
             found.heads = {head_of(start[: 1 << power]) for power in range(len(start).bit_length())}
+            if file.retractable and not found.heads.isdisjoint(wanted):
+                raise Retracted  # known content is believed only once its packing has passed its check
             sizes = {(head, size) for head in found.heads for size in wanted.get(head, ()) if size <= source.size}
             digests = dict(prefix_digests(source, {size for _, size in sizes}))
             found.starts_with = {Content(size, digests[size], head): _is_line_end(source, size) for head, size in sizes}
         if source.name == file.name and not (fault or in_full or source.size in digests):
             found.size = source.size
             return found
+        if file.retractable and None not in wanted:
+            return found  # it starts like nothing known, and no archive of several members is astray
         digest = digests[source.size] if source.size in digests else digest_of(source)
         unread = source.fault.unread if source.fault else 0
         contents.append(Content(source.size + unread, digest, head_of(start) if start else 0))

@@ -16,6 +16,7 @@ from .feeds import Feeds, firm_encoding
 from .folder import DEAD_LETTERS, FILES, RECORDS
 from .ledger import Held, Presence
 from .parquet import stage_tables
+from .planning import Plan
 from .receipts import FileReceipt, Outcome, Receipt
 from .recognition import Relation, is_rotation
 from .reporting.examples import Example
@@ -54,10 +55,20 @@ def join_pieces(receipts: Iterable[FileReceipt]) -> dict[str, FileReceipt | None
 
 
 def take_in(
-    revision: Revision, read: Mapping[str, FileReceipt | None], written: list[Receipt], ingested_at: str
+    revision: Revision,
+    read: Mapping[str, FileReceipt | None],
+    written: list[Receipt],
+    ingested_at: str,
+    plan: Plan | None = None,
 ) -> Intake:
-    """Commit the files that were `read`, with their rows in the parts that were `written`."""
-    intake = Intake()
+    """Commit the files that were `read`, with their rows in the parts that were `written`, and the rest of the plan."""
+    plan = plan or Plan()
+    for name in plan.dropped:
+        revision.remove(name)
+    for name, held in plan.updates.items():
+        revision.hold(name, held)
+    intake = Intake(deferred=list(plan.deferred), left_out=plan.left_out, unchanged=plan.unchanged, moved=plan.moved)
+    intake.spoilt = [name for name, held in plan.updates.items() if held.outage]
     files: dict[str, FileReceipt] = {}
     for name, file in read.items():
         if not file:
@@ -74,6 +85,9 @@ def take_in(
     intake.examples = [each for receipt in written for each in receipt.examples]
     if files:
         _hold(revision, files, parts, ingested_at)
+    unread = intake.deferred + [name for name in files if revision.ledger.files[name].is_unread]
+    if revision.overwrite and unread and revision.old.files:
+        raise JobError(f"{unread[0]} could not be read, so --overwrite has dropped nothing; try again, or exclude it")
     return intake
 
 
@@ -103,7 +117,9 @@ def _keeps_earlier_rows(revision: Revision, receipt: FileReceipt) -> bool:
         return False
     reasons = {reason for account in receipt.accounts for reason in account.reasons}
     is_other = match.relation == Relation.OTHER
-    outage = next((each for each in (Reason.UNREADABLE_FILE, *BROKEN * is_other) if each in reasons), None)
+    has_less = sum(account.records for account in receipt.accounts) < held.records and match.relation != Relation.SAME
+    causes = (Reason.UNREADABLE_FILE, *BROKEN) if is_other or has_less else (Reason.UNREADABLE_FILE,)
+    outage = next((cause for cause in causes if cause in reasons), None)
     is_empty = is_other and not reasons and not any(each.records or each.record_bytes for each in receipt.accounts)
     if outage or is_empty:
         revision.hold(match.name, held.seen_at(receipt.file.entry, Presence.SPOILT, outage and outage.value))

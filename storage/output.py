@@ -90,7 +90,7 @@ class Output:
                 upgrade(revision)
             gate.judge(revision.ledger, intake.read, intake.spoilt)
             steps = revision.steps()
-            summary = summarize(revision, intake, self.command, self.started, self.overwrite)
+            summary = summarize(revision, intake, self.command, self.started)
             report = render_report(summary, intake, revision)
             del intake, receipts[:]  # with many files, these and the ledger's JSON each take much memory
             commit.commit(run, steps, revision.ledger.to_json(), summary, report)

@@ -56,7 +56,8 @@ class Planner:
             if self.known.has_strays or (held and held.has_rows):
                 # A file from version 1 has no digest yet, and the match asks for one.
                 match = Match(name, Relation.SAME) if name and held and not held.content else None
-                suspects.append(self._input(entry, name or self._origins[entry.path], match))
+                suspect = self._input(entry, name or self._origins[entry.path], match)
+                suspects.append(suspect._replace(is_retractable=not held and not self.known.has_strays_without_digest))
         return suspects
 
     def may_replace_all(self) -> bool:

@@ -1,8 +1,10 @@
 """Tells which held file, if any, each of tonight's files is. In doubt it is new: a duplicate can be removed."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from enum import Enum, auto
+from functools import cached_property
+from itertools import islice
 from typing import NamedTuple
 
 from ..decoding.reasons import Reason
@@ -14,6 +16,7 @@ from .stores.base import Entry
 _PACKING = r"(?:\.(?:gz|bz2|xz|zst|zstd|zip))?"
 _ROTATED = re.compile(rf"(?P<stem>.+\.[A-Za-z]\w*?|[^.]+)(?:[.-](?P<turn>\d[\d-]*))?{_PACKING}", re.DOTALL)
 _PACKED = re.compile(rf"(?i){_PACKING}$")
+_TRIES = 8  # for one sign, which thousands of identical files may share
 
 
 class Relation(Enum):
@@ -61,10 +64,14 @@ class Known:
     def has_strays(self) -> bool:
         return bool(self._astray)
 
+    @cached_property
+    def has_strays_without_digest(self) -> bool:
+        return not all(self._files[name].content for name in self._astray)
+
     def wanted(self) -> SizesByHead:
-        sizes: dict[int, list[int]] = {}
+        sizes: dict[int | None, list[int]] = {}
         for content in {self._files[name].content for name in self._astray}:
-            if content and content.head:
+            if content:
                 sizes.setdefault(content.head, []).append(content.size)
         return sizes
 
@@ -76,16 +83,19 @@ class Known:
             if name and (relation := _relation_in_place(self._files[name], entry, survey)):
                 matches[entry.path] = Match(name, relation)
         taken = {match.name for match in matches.values()}
-        strays = self._strays_by_sign(taken)
+        strays: dict[object, dict[str, None]] = {}
+        for name in sorted(set(self._astray) - taken, key=lambda name: (name not in self._changed, name)):
+            for sign in _signs_of_held(self._files[name]):
+                strays.setdefault(sign, {})[name] = None
         # Sound copies choose first, so that a broken one cannot take their file.
-        for entry, survey in sorted(surveys.items(), key=lambda item: bool(item[1].outage)):
-            signs: list[object] = [survey.content, *sorted(survey.starts_with, reverse=True), entry.version]
-            signs += [*survey.heads, _PACKED.sub("", entry.path)] if survey.outage else []
-            for name in (name for sign in signs for name in strays.get(sign, ()) if name not in taken):
-                if entry.path not in matches and (relation := self._relation_elsewhere(name, entry, survey)):
-                    matches[entry.path] = Match(name, relation)
-                    taken.add(name)
-                    break
+        for entry, survey in sorted(surveys.items(), key=lambda item: (bool(item[1].outage), item[0].path)):
+            names = (name for sign in _signs_of(entry, survey) for name in islice(strays.get(sign, ()), _TRIES))
+            found = (Match(name, how) for name in names if (how := self._relation_elsewhere(name, entry, survey)))
+            if entry.path not in matches and (match := next(found, None)):
+                matches[entry.path] = match
+                taken.add(match.name)
+                for sign in _signs_of_held(self._files[match.name]):
+                    del strays[sign][match.name]
         for entry, survey in surveys.items():
             name = self.name_at.get(entry.path)
             if name and name not in taken and entry.path not in matches:
@@ -93,26 +103,12 @@ class Known:
                 matches[entry.path] = Match(name, Relation.SPOILT if is_spoilt else Relation.OTHER)
         return matches
 
-    def _strays_by_sign(self, taken: set[str]) -> dict[object, list[str]]:
-        strays: dict[object, list[str]] = {}
-        for name in sorted(set(self._astray) - taken, key=lambda name: (name not in self._changed, name)):
-            held = self._files[name]
-            for sign in filter(None, (held.content, held.content and held.content.head, held.version, held.path)):
-                strays.setdefault(sign, []).append(name)
-        return strays
-
     def _relation_elsewhere(self, name: str, entry: Entry, survey: Survey) -> Relation | None:
         held = self._files[name]
         looks_moved = _looks_moved(held, entry)
         relation = _relation_of(held.content, survey)
         if not relation and looks_moved and _is_kin(held.path, entry.path):
-            if survey.outage and (survey.outage != Reason.UNREADABLE_FILE or held.is_listed_as(entry)):
-                relation = Relation.SPOILT
-            elif not held.content and (held.size, held.version) in (
-                (entry.size, entry.version),
-                (survey.size, entry.version),
-            ):
-                relation = Relation.SAME  # version 1 kept no digests
+            relation = _relation_by_looks(held, entry, survey)
         if not relation or (relation != Relation.SAME and not held.records):
             return None
         if name in self._changed or held.presence == Presence.SPOILT:
@@ -134,6 +130,29 @@ def is_rotation(earlier: str, later: str) -> bool:
     return not turns[0] or (
         all(turn.isdecimal() and len(turn) <= 3 for turn in turns) and int(turns[0]) < int(turns[1])
     )
+
+
+def _signs_of_held(held: Held) -> set[object]:
+    """Return the keys under which a stray is looked up. Some are narrow, for files that are all alike."""
+    mark = held.content or held.size
+    signs: set[object] = {mark, (mark, held.version), (mark, _stem(held.path)), (held.version, held.size)}
+    signs |= {_family(held.path), (held.content and held.content.head,)}
+    return signs
+
+
+def _signs_of(entry: Entry, survey: Survey) -> Iterator[object]:
+    for mark in filter(None, (survey.content, *sorted(survey.starts_with, reverse=True), survey.size, entry.size)):
+        yield from ((mark, entry.version), (mark, _stem(entry.path)), mark)
+    if survey.outage:
+        yield from ((entry.version, entry.size), *((head,) for head in survey.heads), _family(entry.path))
+
+
+def _relation_by_looks(held: Held, entry: Entry, survey: Survey) -> Relation | None:
+    """Go by names, times and sizes, where there is no content to compare."""
+    if survey.outage:
+        return Relation.SPOILT if survey.outage != Reason.UNREADABLE_FILE or held.is_listed_as(entry) else None
+    is_same = not held.content and held.size in (entry.size, survey.size)  # version 1 kept no digests
+    return Relation.SAME if is_same and (held.version == entry.version or is_rotation(held.path, entry.path)) else None
 
 
 def _relation_in_place(held: Held, entry: Entry, survey: Survey) -> Relation | None:
@@ -164,6 +183,15 @@ def _looks_moved(held: Held, entry: Entry) -> bool:
 
 def _is_kin(earlier: str, later: str) -> bool:
     return is_rotation(earlier, later) or _PACKED.sub("", _base(earlier)) == _PACKED.sub("", _base(later))
+
+
+def _stem(path: str) -> str:
+    name = _PACKED.sub("", _base(path))
+    return found["stem"] if (found := _ROTATED.fullmatch(name)) else name
+
+
+def _family(path: str) -> str:
+    return f"{path.rpartition('/')[0]}/{_stem(path)}"
 
 
 def _base(path: str) -> str:

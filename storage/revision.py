@@ -29,10 +29,11 @@ class Revision:
     """Collects changes, so that `steps` rewrites each part once."""
 
     def __init__(self, run: Run, old: Ledger, lost: Collection[str], overwrite: bool) -> None:
-        self.run, self.old, self.lost = run, old, lost
+        self.run, self.old, self.lost, self.overwrite = run, old, lost, overwrite
         self.ledger = Ledger() if overwrite else old.copy()
         self.superseded: Counter[str] = Counter()
         """Records, by the name of their file. Known once `steps` has run."""
+        self.superseded_letters = 0
         self._staged: dict[str, str] = {}
         self._edits: dict[str, list[Edit]] = {}
         self._leaving: dict[str, FirstOffset | None] = {}
@@ -49,6 +50,11 @@ class Revision:
 
     def edit(self, part: str, edit: Edit) -> None:
         self._edits.setdefault(part, []).append(edit)
+
+    def refit_new_records(self) -> None:
+        """For parts that were written before the schema was settled."""
+        for part in (part for part in self._staged if folder_of(part) == RECORDS):
+            self.edit(part, lambda table: refit(table, self.ledger.schema))
 
     def hold(self, name: str, held: Held) -> None:
         """Put a file in the ledger. Whichever was last seen at its path is no longer there."""
@@ -98,6 +104,7 @@ class Revision:
             for part in (part for part in parts if folder_of(part) == part_folder):
                 if staged := stage_tables(self.run, self._superseded_in(part)):
                     self.add(shelf, staged)
+                    self.superseded_letters += staged.rows * (shelf == SUPERSEDED_LETTERS)
         for part in {part for name in self._leaving for part in self.old.files[name].parts}:
             self.edit(part, partial(without, self._is_leaving))
 

@@ -315,3 +315,32 @@ def test_a_rule_follows_a_log_through_its_rotation(quick):
     quick.append("app.log", b"%42\n")
     rotate(quick)
     assert (quick.run(rules=rules), quick.texts) == (0, ["A", "B"])
+
+
+def test_many_identical_files_that_move_are_each_there_once(quick):
+    names = [f"{number}.status" for number in range(40)]
+    quick.put(dict.fromkeys(names, b"OK\n"))
+    quick.run()
+    for name in names:
+        quick.move(name, f"done/{name}")
+    quick.put({"new.status": b"OK\n"})
+    assert (quick.run(), len(quick.texts), quick.summary["files_moved"]) == (0, 41, 40)
+
+
+@pytest.mark.parametrize("members", [{"a": b"a\n"}, {"a": b"a\n", "b": b"b\n"}])
+def test_an_archive_that_moves_is_there_once(quick, members):
+    quick.put({"day.zip": zipped(members)})
+    quick.run()
+    quick.move("day.zip", "done/day.zip")
+    assert (quick.run(), quick.texts, quick.summary["files"]["read"]) == (0, list(members), 0)
+
+
+def test_a_large_log_whose_packed_copy_is_corrupt_keeps_its_rows(quick):
+    data = b"".join(b"a line of the log, number %07d\n" % number for number in range(150_000))
+    quick.put({"app.log": data})
+    quick.run()
+    packed = gzip.compress(data + b"more\n" * 400_000, 1)
+    quick.put({"app.log.1.gz": packed[:-8] + bytes(4) + packed[-4:], "app.log": b"new\n"})
+    assert (quick.run(), quick.summary["outstanding"]["records"], quick.summary["rows_removed"]) == (3, 150_001, 0)
+    quick.put({"app.log.1.gz": packed})
+    assert (quick.run(), quick.summary["outstanding"]["records"], quick.summary["rows_removed"]) == (0, 550_001, 0)

@@ -130,13 +130,15 @@ def test_a_fresh_schema_keeps_the_values_of_superseded_rows(tmp_path):
     assert kept == [["1", "2", None], ["3", None, "4"]]
 
 
-def test_a_file_that_was_only_emptied_keeps_its_columns(tmp_path):
+@pytest.mark.parametrize(("new", "expected"), [(b"x,w\n5,6\n", "xyzw"), (b"z,x\n6,5\n", "xyz")])
+def test_a_file_that_was_only_emptied_keeps_its_columns(tmp_path, new, expected):
     site = Site(tmp_path, "steps")
     site.put({"a": b"x,y\n1,2\n", "b": b"x,z\n3,4\n"})
     site.run(format="csv")
-    site.put({"a": b"", "b": b"x,w\n5,6\n"})
+    site.put({"a": b"", "b": new})
     site.run(format="csv")
-    assert [(row["x"], row["y"], row["w"]) for row in table(site.out)] == [("1", "2", None), ("5", None, "6")]
+    assert columns(site) == list(expected)
+    assert [(row["x"], row["y"], row[expected[-1]]) for row in table(site.out)] == [("1", "2", None), ("5", None, "6")]
 
 
 def doubts(site):

@@ -158,27 +158,17 @@ def _read_whole(written: list[Receipt], output: Output, columns: list[str]) -> l
 
 def _revise(revision: Revision, night: Night, plan: Plan, written: list[Receipt], united: list[list[str]]) -> Intake:
     job, ledger = night.job, revision.ledger
-    for name in plan.dropped:
-        revision.remove(name)
-    for name, held in plan.updates.items():
-        revision.hold(name, held)
-    intake = take_in(
-        revision, join_pieces(file for each in written for file in each.files), written, night.output.started
-    )
-    if job.overwrite and (unread := intake.deferred + [name for name in intake.read if ledger.files[name].is_unread]):
-        raise JobError(f"{unread[0]} could not be read, so --overwrite has dropped nothing; try again, or exclude it")
+    read = join_pieces(file for receipt in written for file in receipt.files)
+    intake = take_in(revision, read, written, night.output.started, plan)
     ledger.format, columns = job.options.format, _columns(plan.columns, united)
-    if columns != ledger.columns and any(
-        held.records for held in ledger.files.values() if held.commit < revision.run.number
-    ):
+    earlier = (held for held in ledger.files.values() if held.commit < revision.run.number)
+    if columns != ledger.columns and any(held.records for held in earlier):
         columns = union_of([ledger.columns, columns])  # a file that was to be replaced has stayed after all
+        revision.refit_new_records()
     ledger.columns = columns or ledger.columns
     for name, held in ledger.files.items():
         is_left_out = (held.reasons or held.outage or held.doubts) and _is_left_out(job, held.path, plan)
         ledger.files[name] = held._replace(is_accepted=True) if is_left_out else held
-    intake.spoilt += [name for name, held in plan.updates.items() if held.outage]
-    intake.deferred += plan.deferred
-    intake.unchanged, intake.moved, intake.left_out = plan.unchanged, plan.moved, plan.left_out
     intake.notes += settings_notes(job, intake.accounts, ledger, plan.left_out)
     intake.rules = match_rules(job, ledger)
     if not night.is_one_of_several:  # the tables share rules, so the page over them says it

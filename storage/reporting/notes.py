@@ -72,6 +72,8 @@ def _changes(summary: dict[str, Any], intake: Intake, ledger: Ledger) -> Iterato
         )
     elif summary["rows_removed"]:
         yield f"--overwrite dropped {summary['rows_removed']:,} earlier rows."
+    if letters := summary["letters_superseded"]:
+        yield f"Earlier dead letters that went with their content to superseded_letters/: {letters:,}."
     if emptied := [name for name in intake.spoilt if not ledger.files[name].outage]:
         yield f"Now empty, so their earlier rows stay: {_some(emptied, len(emptied))}."
     if repeats := [f"{name} repeats {other}" for name, other in summary["repeats"].items()]:

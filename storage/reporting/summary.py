@@ -20,11 +20,11 @@ def now() -> str:
     return datetime.now(UTC).isoformat(timespec="seconds")
 
 
-def summarize(revision: Revision, intake: Intake, command: str, started: str, overwrite: bool) -> dict[str, Any]:
+def summarize(revision: Revision, intake: Intake, command: str, started: str) -> dict[str, Any]:
     run, ledger = revision.run, revision.ledger
     standing, repeats = gate.failures(ledger), _repeats(ledger, intake.read)
     superseded = +revision.superseded
-    dropped = sum(held.records for held in revision.old.files.values()) if overwrite else 0
+    dropped = sum(held.records for held in revision.old.files.values()) if revision.overwrite else 0
     summary = {
         "format_version": folder.FORMAT_VERSION,
         "command": command,
@@ -39,6 +39,7 @@ def summarize(revision: Revision, intake: Intake, command: str, started: str, ov
         "max_dead_ratio": ledger.max_dead_ratio,
         "rows_removed": superseded.total() + dropped,
         "superseded": dict(superseded.most_common(LISTED)),
+        "letters_superseded": revision.superseded_letters,
         "deferred": intake.deferred[:LISTED],
         "files_moved": intake.moved,
         "files_left_out": len(intake.left_out),
