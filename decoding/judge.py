@@ -1,31 +1,38 @@
 """Reaches a source's verdict from a sample, and goes back for more evidence when a line surprises it."""
 
-from dataclasses import dataclass, replace
+import threading
+from dataclasses import dataclass, field, replace
 
 from .blocks import BARE_CR, LF, Framing
 from .bulk import sieve
 from .bulk.scan import scan
 from .charsets import decode_loosely, is_legacy
 from .detection.detect import detect, detect_lines
-from .detection.verdict import Verdict
+from .detection.ranking import Hints
+from .detection.verdict import UNKNOWN, Verdict
 from .detection.words import telling_words
 from .options import Options
-from .results import Account
-from .sampling import search_region, take_sample
+from .results import Account, Doubt
+from .sampling import search, search_region, take_sample
 from .source import Source
-from .text.percent import HIGH_ESCAPE, Escapes, judge_escapes, other_signs, with_plain_signs
-from .text.transcode import Decoded, is_surprising, transcode
+from .text.percent import HIGH_ESCAPE, Escapes, are_surely_utf8, judge_escapes, other_signs, with_plain_signs
+from .text.transcode import Decoded, excerpts, is_surprising, transcode
 
 _POOL_CHARACTERS = 200_000
+_NEARBY_BYTES = 16 << 20  # the least stretch that may settle its own escapes
+
+
+def hints_of(options: Options) -> Hints:
+    return Hints.of(options.language, options.feed_encodings)
 
 
 def first_verdict(source: Source, options: Options) -> Verdict:
     sample, partial = take_sample(source)
-    verdict = detect(sample, options.encoding, options.language, partial)
+    verdict = detect(sample, options.encoding, hints_of(options), partial)
     if partial and not verdict.firm:
         # Nothing may be written under a verdict that the rest of the file could overturn.
         more = _surprising_lines(source, 0, verdict) if verdict.fallback else lines_beyond_ascii(source)
-        verdict = detect(sample + b"\n" + more, None, options.language, partial)
+        verdict = detect(sample + b"\n" + more, options.encoding, hints_of(options), partial)
     return verdict
 
 
@@ -35,6 +42,7 @@ class Findings:
 
     late: Verdict | None = None
     escapes: Verdict | None = None
+    searching: threading.Lock = field(default_factory=threading.Lock)
 
 
 class Judge:
@@ -52,6 +60,9 @@ class Judge:
         self.source, self.verdict, self.options = source, verdict, options
         self._findings, self._was_surprised = findings or Findings(), False
         self._offset, self._framing = offset, framing
+        self.nearby: range | None = None
+        """The bytes that are being read anyway, if that is only a range of the source."""
+        self._escapes: Verdict | None = None
 
     @property
     def escapes(self) -> Escapes:
@@ -76,18 +87,38 @@ class Judge:
             verdict = self._findings.late
         account.encoding, account.decided_by = verdict.label, verdict.basis
         account.evidence, account.runner_up = verdict.evidence, verdict.runner_up
+        account.confidence = verdict.confidence
+        account.doubts += _doubts(verdict.fallback or verdict, "uncertain_encoding", "encoding")
+        if escapes := self._escapes:
+            account.doubts += _doubts(escapes.fallback or escapes, "uncertain_escapes", "percent_charset")
 
     def _escapes_verdict(self) -> Verdict:
-        if not self._findings.escapes:
-            pool = "" if self.options.percent_charset else self._lines_with_escapes()
-            self._findings.escapes = judge_escapes(pool, self.options, self.verdict.encoding)
-        return self._findings.escapes
+        self._escapes = self._escapes or self._settled_nearby() or self._settled_in_region()
+        return self._escapes
+
+    def _settled_in_region(self) -> Verdict:
+        with self._findings.searching:
+            if not self._findings.escapes:
+                pool = "" if self.options.percent_charset else self._lines_with_escapes()
+                self._findings.escapes = judge_escapes(pool, self.options, self.verdict.encoding)
+            return self._findings.escapes
+
+    def _settled_nearby(self) -> Verdict | None:
+        """Spare a range the search of its whole region, if its own escapes leave no doubt."""
+        if not self.nearby or len(self.nearby) < _NEARBY_BYTES or self.options.percent_charset:
+            return None
+        pool = self._lines_with_escapes(self.nearby)
+        found = judge_escapes(pool, self.options, self.verdict.encoding)
+        if found.label == "utf-8":
+            return found if are_surely_utf8(pool) else None
+        is_sure = (found.confidence or 0) >= 0.999 and not found.rivals
+        return found if found.label == found.encoding and is_legacy(found.encoding) and is_sure else None
 
     def _judge_surprises(self) -> Verdict:
-        first, languages = self.verdict, self.options.language
+        first, hints = self.verdict, hints_of(self.options)
         surprises = _surprising_lines(self.source, self._offset, first)
         sample = take_sample(self.source)[0]
-        pooled = detect_lines(surprises + b"\n" + sample, languages, partial=True)
+        pooled = detect_lines(surprises + b"\n" + sample, hints, partial=True)
         if not is_legacy(first.encoding):
             return pooled
         seen = telling_words(sample)
@@ -95,12 +126,12 @@ class Judge:
             decode_loosely(seen, pooled.encoding) == decode_loosely(seen, first.encoding)
         ):
             return pooled  # the sample could not tell the two apart
-        alone = detect_lines(surprises, languages, hint=first.encoding, partial=True)
+        alone = detect_lines(surprises, hints._replace(declared=first.encoding), partial=True)
         if alone.encoding == first.encoding or not is_legacy(alone.encoding):
             return replace(first, mixed=first.mixed or alone.mixed)
         return replace(first, rivals=(*first.rivals, alone.encoding))
 
-    def _lines_with_escapes(self) -> str:
+    def _lines_with_escapes(self, span: range | None = None) -> str:
         def select(chunk: bytes) -> list[str]:
             if not any(sign.encode(self.verdict.encoding) in chunk for sign in ("%", *other_signs(self.options))):
                 return []
@@ -108,8 +139,22 @@ class Judge:
             lines = text.replace("\r", "\n").split("\n") if HIGH_ESCAPE.search(text) else []
             return list(filter(HIGH_ESCAPE.search, lines))
 
-        pool = "\n".join(search_region(self.source, self._offset, self._framing, select))
+        source, framing = self.source, self._framing
+        lines = search(source, span, framing, select) if span else search_region(source, self._offset, framing, select)
+        pool = "\n".join(lines)
         return pool if len(pool) <= _POOL_CHARACTERS else pool[:_POOL_CHARACTERS].rsplit("%", 1)[0]
+
+
+def _doubts(verdict: Verdict, kind: str, setting: str) -> list[Doubt]:
+    if verdict.is_unknown:
+        return [Doubt("unknown_encoding", verdict.refusal().detail, {})]
+    if not verdict.doubted:
+        return []
+    rival = verdict.doubted[0]
+    name = "stray bytes" if rival == UNKNOWN else rival
+    detail = f"It is {verdict.encoding} with a probability of {verdict.confidence:.0%}, and could be {name}."
+    readings = zip((verdict.encoding, name), excerpts(verdict.example, verdict.encoding, rival), strict=True)
+    return [Doubt(kind, detail, {setting: verdict.encoding}, tuple(readings))]
 
 
 def lines_beyond_ascii(source: Source) -> bytes:

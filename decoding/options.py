@@ -100,7 +100,7 @@ def _names(value: object) -> tuple[str, ...]:
 
 
 def _languages(value: object) -> tuple[str, ...]:
-    from .detection.alphabets import known_languages
+    from .detection.languages import known_languages
 
     names = _names("no" if value is False else value)  # YAML reads Norwegian's code as false
     codes = tuple("no" if name == "False" else name.lower().replace("_", "-").split("-")[0] for name in names)

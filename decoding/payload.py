@@ -2,9 +2,9 @@
 
 from functools import cache
 
-from .charsets import bom_encoding
+from .charsets import bom_encoding, is_legacy
 from .detection.detect import detect
-from .detection.utf8 import is_surely_utf8
+from .detection.ranking import Hints
 from .detection.verdict import BINARY, Verdict
 from .errors import Rejected
 from .options import Options
@@ -17,39 +17,25 @@ from .text.percent import Escapes, judge_escapes, with_plain_signs
 from .text.record import read_record
 from .text.transcode import transcode
 
-__all__ = [
-    "detect_payload",
-    "is_surely_utf8",
-    "judge_payload",
-    "percent_decode_payload",
-    "strip_payload",
-    "transcode_payload",
-]
-
-
-def detect_payload(raw: bytes, options: Options) -> str:
-    return judge_payload(raw, options)[0]
-
 
 def judge_payload(raw: bytes, options: Options) -> tuple[str, Flag]:
     """Return the encoding and any doubt of it, or raise Rejected if the bytes are not text or fit two encodings."""
     sample, is_partial = take_sample(Source.of("", raw))
     if is_partial and sample.isascii():
         sample = raw
-    verdict = detect(sample, options.encoding, options.language)
-    if verdict.encoding == BINARY:
-        raise Rejected(Reason.BINARY_FILE, cause=verdict.evidence)
+    verdict = detect(sample, options.encoding, Hints(options.language))
+    if verdict.encoding == BINARY or verdict.is_unknown:
+        raise verdict.refusal()
     if verdict.fallback or verdict.mixed:
-        detail = f"This holds lines in both {verdict.label.replace(',', ' and ')}. Split it into lines first."
+        detail = f"This holds text in both {verdict.label.replace(',', ' and ')}. Split it into lines or fields first."
         raise Rejected(Reason.AMBIGUOUS_ENCODING, detail)
-    if verdict.rivals:
-        transcode(raw, verdict)
-    return verdict.encoding, NO_FLAGS
+    return verdict.encoding, transcode(raw, verdict)[2] if verdict.doubted else NO_FLAGS
 
 
 def strip_payload(raw: bytes, encoding: str | None) -> tuple[int, int, str | None]:
     """Return where the text starts and stops, and its encoding if that is now known."""
-    encoding = bom_encoding(raw) or encoding
+    if (marked := bom_encoding(raw)) and not (marked == "utf-8" and encoding and is_legacy(encoding)):
+        encoding = marked
     if not encoding:
         return 0, len(raw), None
     trimmed = trim(raw, encoding)

@@ -59,6 +59,9 @@ def read_source(source: Source, options: Options) -> Iterator[Item]:
         return
     sections = find_sections(source, options)
     verdict = sections[0].verdict
+    if verdict.encoding == BINARY and verdict.is_unknown:
+        yield from refuse(source, verdict.refusal())
+        return
     if verdict.encoding == BINARY:
         advice = "" if file_type(source.read(0, 32)) else ". If it is text after all, replay it with --encoding"
         yield from refuse(source, Rejected(Reason.BINARY_FILE, cause=verdict.evidence + advice))
@@ -112,6 +115,7 @@ def _whole_records(source: Source, section: Section, options: Options) -> int:
 def _read_range(file: Source, piece: Piece, section: Section) -> Iterator[Item]:
     findings = _findings_of(piece.plan, piece.start // sampling.REGION_BYTES)
     text = section.text(file, piece.options, at=piece.start, known=findings)
+    text.judge.nearby = range(piece.start, piece.stop)
     account = Account(file.name, 0, is_range=True)
     reader: Reader = piece.options.kind.reader(piece.options, account)
     reader.resume(piece.layout)

@@ -53,6 +53,18 @@ class Reason(StrEnum):
         "encoding",
         "The file is {encoding}, but text in another encoding starts here. Split the file there.",
     )
+    SHIFTED_UNITS = (
+        "shifted_units",
+        None,
+        "The file is {encoding}, but here its pairs of bytes are out of step. A text-mode transfer, an 8-bit line end "
+        "or a lost byte does this; ask for the file again, sent as binary.",
+    )
+    UNKNOWN_ENCODING = (
+        "unknown_encoding",
+        "encoding",
+        "This fits no encoding that we know: {cause}. Ask the sender for UTF-8, or convert the file with a tool "
+        "that knows its encoding, such as iconv.",
+    )
     BINARY_FILE = "binary_file", "encoding", "This is not text: {cause}."
     RECORD_TOO_LONG = (
         "record_too_long",

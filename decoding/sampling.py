@@ -35,6 +35,11 @@ def search_region(source: Source, offset: int, framing: Framing, select: Callabl
     """Return the first distinct lines that `select` picks, from the region that holds `offset`."""
     start = 0 if source.streamed else offset - offset % REGION_BYTES
     stop = source.size if source.streamed else min(start + REGION_BYTES, source.size)
+    return search(source, range(start, stop), framing, select)
+
+
+def search(source: Source, span: range, framing: Framing, select: Callable[[bytes], list[T]]) -> list[T]:
+    start, stop = span.start, span.stop
     found: dict[T, None] = {}
     while start < stop and sum(map(len, found)) < _ENOUGH_EVIDENCE:
         chunk = source.read(start, _SEARCH_BYTES)

@@ -73,6 +73,7 @@ static int weighs_little(const byte *at, const byte *stop, const uint32_t *signs
         int length = *at < 0x80 ? 1 : *at < 0xE0 ? 2 : *at < 0xF0 ? 3 : 4;
         uint32_t sign = length == 2   ? signs[(at[0] & 0x1F) << 6 | (at[1] & 0x3F)]
                         : length == 3 ? signs[(at[0] & 0x0F) << 12 | (at[1] & 0x3F) << 6 | (at[2] & 0x3F)]
+                        : length == 1 ? signs[*at]
                                       : 0;
         if ((weight += sign & 0xFF) >= THRESHOLD || (previous >> 8 & sign >> 16 & 0xFF)) return 0;
         previous = sign;

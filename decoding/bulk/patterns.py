@@ -6,6 +6,17 @@ from numpy.typing import NDArray
 
 from ..arrays import from_mask
 
+UTF8_CHARACTER = (
+    r"(?:[\xc2-\xdf]|\xe0[\xa0-\xbf]|\xed[\x80-\x9f]|[\xe1-\xec\xee\xef][\x80-\xbf]"
+    r"|(?:\xf0[\x90-\xbf]|[\xf1-\xf3][\x80-\xbf]|\xf4[\x80-\x8f])[\x80-\xbf])[\x80-\xbf]"
+)
+"""The bytes of one that is not ASCII."""
+
+
+def raw_lines(block: bytes, bounds: NDArray[np.int32]) -> pa.BinaryArray:
+    """View a block's lines, with their terminators, as an array."""
+    return pa.Array.from_buffers(pa.binary(), len(bounds) - 1, [None, pa.py_buffer(bounds), pa.py_buffer(block)])
+
 
 def matching(values: pa.Array, pattern: str) -> NDArray[np.bool_]:
     """Mark the values in which RE2 finds `pattern`. Against binary values, it matches bytes."""

@@ -9,7 +9,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from ..arrays import holds_byte, string_parts, with_values
-from ..detection.characters import code_points
+from ..detection.model import code_points
 from ..errors import Rejected
 from ..results import Flag
 from ..text.percent import HIDDEN, Escapes, other_signs

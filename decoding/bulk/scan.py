@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 
 from ..blocks import BARE_CR, LF, Framing
 from ..charsets import decode, is_legacy, is_stateful, try_decode
-from ..detection.characters import code_points
+from ..detection.model import code_points
 from . import sieve
+from .patterns import UTF8_CHARACTER, matching, raw_lines
 from .scan_tables import mode_and_table
 
 try:
@@ -20,10 +21,7 @@ except ImportError:  # installed without a compiler
 
 __all__ = ["Scan", "native", "scan", "scan_with_codec"]
 
-_UTF8_BEYOND_ASCII = (
-    r"^[\x00-\x7f]*(?:(?:[\xc2-\xdf]|\xe0[\xa0-\xbf]|\xed[\x80-\x9f]|[\xe1-\xec\xee\xef][\x80-\xbf]"
-    r"|(?:\xf0[\x90-\xbf]|[\xf1-\xf3][\x80-\xbf]|\xf4[\x80-\x8f])[\x80-\xbf])[\x80-\xbf][\x00-\x7f]*)+$"
-)
+_UTF8_BEYOND_ASCII = rf"^[\x00-\x7f]*(?:{UTF8_CHARACTER}[\x00-\x7f]*)+$"
 
 
 class Scan(NamedTuple):
@@ -57,8 +55,6 @@ def scan(block: bytes, encoding: str, framing: Framing, signs: sieve.Signs) -> S
 
 def scan_with_codec(block: bytes, encoding: str, framing: Framing, signs: sieve.Signs) -> Scan:
     """Do the same with Python's codecs and numpy."""
-    import pyarrow.compute as pc
-
     bounds, stops = _frame(block, framing)
     if decode(framing.newline, encoding) == "\x85":  # EBCDIC's NL takes the place of LF, which becomes a suspect NUL
         usual = Framing.usual(encoding)
@@ -73,14 +69,13 @@ def scan_with_codec(block: bytes, encoding: str, framing: Framing, signs: sieve.
         text = "".join(newline if bad else f"{line}{newline}" for line, bad in zip(lines, suspect, strict=True))
     else:
         text = _decode_lines(block, bounds, encoding, newline, suspect)
-    if not text.isascii() or "\x00" in text:
+    if not text.isascii() or "\x00" in text or signs[:0x80].any():
         codes = code_points(text)
         starts = np.append(0, np.flatnonzero(codes == ord(newline)) + 1)[: len(stops)]
         weights = sieve.weights(codes, signs) + (codes == 0) * np.uint32(sieve.THRESHOLD)
         suspect |= np.add.reduceat(weights, starts, dtype=np.int64) >= sieve.THRESHOLD
     if is_legacy(encoding) and not block.isascii():
-        raw = pa.Array.from_buffers(pa.binary(), len(stops), [None, pa.py_buffer(bounds), pa.py_buffer(block)])
-        suspect |= pc.match_substring_regex(raw, _UTF8_BEYOND_ASCII).to_numpy(zero_copy_only=False)
+        suspect |= matching(raw_lines(block, bounds), _UTF8_BEYOND_ASCII)
     utf8 = text.encode()
     text_bounds, text_stops = _frame(utf8, LF if framing.carriage_return else BARE_CR)
     return Scan(bounds, stops, _without_terminators(utf8, text_bounds, text_stops), suspect)

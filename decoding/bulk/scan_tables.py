@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 
 from ..charsets import ASCII_BYTES, decode, is_single_byte, try_decode
-from ..detection.characters import code_points
+from ..detection.model import code_points
 from ..ebcdic import is_ebcdic
 
 # These match the enum and the struct in _scan.c.

@@ -12,12 +12,14 @@ from itertools import accumulate
 import numpy as np
 from numpy.typing import NDArray
 
-from ..detection.characters import code_points, common_ideographs
-from ..detection.verdict import Verdict
+from ..charsets import is_single_byte, try_decode, unit_size
+from ..detection.model import code_points, letter_costs
+from ..detection.verdict import UNKNOWN, Verdict
 
 Signs = NDArray[np.uint32]
 
 THRESHOLD = 100
+_RARE_COST = 13.0
 _LONG_TEXT = 1 << 20
 _OPENS, _FOLLOWS = 8, 16
 _CONTINUATIONS = bytes(range(0x80, 0xC0))
@@ -35,6 +37,7 @@ _MOJIBAKE_PAIRS = [
     (b"\xc2\xc3\xc5\xd0\xd1\xe2", _CONTINUATIONS, ("cp437",)),
     (b"\xe2", b"\x80\x82\x84", ("cp1251", "cp1253", *_CENTRAL)),
 ]
+MISREADINGS = tuple(dict.fromkeys(page for _, _, pages in _MOJIBAKE_PAIRS for page in pages))
 
 
 @cache
@@ -42,7 +45,8 @@ def damage_signs() -> Signs:
     """Return the signs of stray BOMs, of mojibake, and of text read in the wrong encoding."""
     signs = np.zeros(0x10000, np.uint32)
     signs[0x3400:0xA000] = signs[0xE000:0xFB00] = THRESHOLD // 2
-    signs[common_ideographs()] = 0
+    signs[letter_costs() < _RARE_COST] = 0
+    signs[code_points("縺繧繝")] = THRESHOLD // 2  # UTF-8's kana, read as Shift_JIS
     signs[code_points("\ufeff\ufffd\ufffe锟")] = THRESHOLD
     for bit, (first, second, pages) in enumerate(_MOJIBAKE_PAIRS):
         for page in pages:
@@ -53,11 +57,35 @@ def damage_signs() -> Signs:
 
 def signs_for(verdict: Verdict) -> Signs:
     """Add to the signs of damage whatever the verdict is unsure of."""
-    if verdict.rivals:
-        return watching(frozenset(), 0x10000)
-    if verdict.familiar is None:
-        return damage_signs()
-    return watching(verdict.familiar, 0x800 if verdict.encoding == "utf-8" else 0x10000)
+    signs = wide_signs() if unit_size(verdict.encoding) > 1 else damage_signs()
+    if verdict.familiar is not None:
+        signs = watching(verdict.familiar, 0x800 if verdict.encoding == "utf-8" else 0x10000)
+    others = (*verdict.rivals, *verdict.doubted)
+    return signs | _disputed(verdict.encoding, others) if others else signs
+
+
+@cache
+def wide_signs() -> Signs:
+    """Add the signs of UTF-16 that is out of step, where half of a line end joins half of another character."""
+    signs = damage_signs().copy()
+    signs[code_points("\u0a00\u0a0d\u0d00\u0d0a")] = THRESHOLD
+    halves = np.arange(0x21, 0x7F) << 8
+    signs[halves[halves != 0x3000]] |= np.uint32(THRESHOLD // 4) * (signs[halves[halves != 0x3000]] == 0)
+    return signs
+
+
+@lru_cache(maxsize=16)
+def _disputed(encoding: str, others: tuple[str, ...]) -> Signs:
+    """Return signs for the characters that one of the `others` may read otherwise."""
+    signs = np.zeros(0x10000, np.uint32)
+    if UNKNOWN in others or not all(map(is_single_byte, (encoding, *others))):
+        signs[0x80:] = THRESHOLD
+        return signs
+    for byte in range(0x100):
+        char, *readings = (try_decode(bytes([byte]), page) for page in (encoding, *others))
+        if char and set(readings) != {char}:
+            signs[ord(char)] = THRESHOLD
+    return signs
 
 
 @lru_cache(maxsize=16)
@@ -77,22 +105,21 @@ def weights(codes: NDArray[np.uint32], signs: Signs) -> NDArray[np.uint32]:
     return weight
 
 
-def is_suspect(text: str) -> bool:
+def is_suspect(text: str, is_wide: bool = False) -> bool:
     if text.isascii():
         return False
     if len(text) <= _LONG_TEXT:
-        return _weight(text) >= THRESHOLD
+        return _weight(text, is_wide) >= THRESHOLD
     # In pieces, to bound the memory. They overlap for the sake of pairs, so one character is taken off again.
     starts = range(0, len(text), _LONG_TEXT)
-    totals = accumulate(
-        _weight(text[at : at + _LONG_TEXT + 1]) - _weight(text[at + _LONG_TEXT : at + _LONG_TEXT + 1]) for at in starts
-    )
+    pieces = (text[at : at + _LONG_TEXT + 1] for at in starts)
+    totals = accumulate(_weight(piece, is_wide) - _weight(piece[_LONG_TEXT:], is_wide) for piece in pieces)
     return any(total >= THRESHOLD for total in totals)
 
 
 @lru_cache(maxsize=2)  # the careful path asks several times about one record
-def _weight(text: str) -> int:
-    return int(weights(code_points(text), damage_signs()).sum())
+def _weight(text: str, is_wide: bool) -> int:
+    return int(weights(code_points(text), wide_signs() if is_wide else damage_signs()).sum())
 
 
 def pattern(signs: Signs, others: str = "") -> re.Pattern[str]:

@@ -1,33 +1,39 @@
-"""Weighs the evidence in order: BOM, setting, structure, declaration, statistics."""
+"""Weighs the evidence in order: BOM, setting, structure, declaration, statistics, feed."""
 
 from dataclasses import replace
 
-from ..charsets import bom_encoding, decode_loosely, is_single_byte, try_decode
+from ..charsets import BOMS, bom_encoding, is_legacy, try_decode
 from . import structure
-from .characters import everyday_alphabets, has_odd_letters, two_byte_characters
-from .ranking import SOUND_COST_PER_BYTE, Reading, cost_as, lead, rank, settle, with_proposals
-from .utf8 import DAMAGED_SHARE, sort_out, split_by_validity, well_formed_share
-from .verdict import BINARY, Verdict
+from .characters import everyday_alphabets, two_byte_characters
+from .mainframe import mainframe_verdict
+from .ranking import NO_HINTS, Hints, Reading
+from .statistics import read_words, verdict_of, with_feed
+from .stray import doubting_strays
+from .utf8 import (
+    DAMAGED_SHARE,
+    is_real_utf8,
+    is_surely_utf8,
+    sort_out,
+    split_by_validity,
+    utf8_words,
+    well_formed_share,
+)
+from .verdict import BINARY, UNKNOWN, Verdict
 from .wide import likeliest_byte_order, wide_encoding
-from .words import MAX_WORD_BYTES, high_bytes, telling_words
+from .words import distinct_words, high_bytes, some_of
 
 HEAD_BYTES = 64 * 1024
-_TOO_CLOSE = 0.7  # a lead below this is about two to one, or less
-_FIRM_LEAD = 40.0
-_ACCIDENT_LEAD = 10.0  # what a legacy reading needs to beat valid UTF-8
-_JUNK_COST_PER_BYTE = 9.0
+_ACCIDENT_BYTES = 200  # more than this in distinct words is not all valid UTF-8 by chance
+_TEXT_BYTES = 12  # less than this of what no encoding spells is damage, not a language
+_PLENTY_OF_WORDS = 5000
 
 
-def detect(
-    sample: bytes,
-    encoding: str | None = None,
-    languages: tuple[str, ...] = (),
-    partial: bool = False,
-) -> Verdict:
+def detect(sample: bytes, encoding: str | None = None, hints: Hints = NO_HINTS, partial: bool = False) -> Verdict:
     """Judge a file by `sample`: its start, then whole lines from further on if it is `partial`."""
     head = sample[:HEAD_BYTES]
     if marked := bom_encoding(head):
-        return Verdict(marked, "bom", f"it starts with the byte order mark of {marked}")
+        found = _despite_utf8_bom(sample, encoding, hints, partial) if marked == "utf-8" else None
+        return found or Verdict(marked, "bom", f"it starts with the byte order mark of {marked}")
     if kind := structure.file_type(head):
         return Verdict(BINARY, "structure", f"it is {kind}")
     if encoding in ("utf-16", "utf-32"):
@@ -36,89 +42,110 @@ def detect(
         return Verdict(encoding, "setting", "the settings name this encoding")
     if wide := wide_encoding(head):
         return Verdict(wide, "structure", f"its code units are everyday characters in {wide}")
-    if not head.isascii() and (mainframe := structure.ebcdic(head)):
-        return Verdict(mainframe, "structure", "its spaces are EBCDIC's, and chardet chose the code page")
+    if mainframe := mainframe_verdict(head, hints):
+        return mainframe
     if structure.looks_binary(structure.without_padding(head)):
-        return Verdict(BINARY, "structure", "it is full of control bytes, so it is not text")
-    return detect_lines(sample, languages, structure.declared_encoding(head), partial)
+        return Verdict(BINARY, "structure", "it is full of control bytes")
+    declared = structure.declared_encoding(head)
+    return detect_lines(sample, hints._replace(declared=declared) if declared else hints, partial)
 
 
-def detect_lines(
-    sample: bytes, languages: tuple[str, ...] = (), hint: str | None = None, partial: bool = False
-) -> Verdict:
-    """Judge lines that are known to be 8-bit text. `hint` is an encoding declared for them."""
+def detect_lines(sample: bytes, hints: Hints = NO_HINTS, partial: bool = False) -> Verdict:
+    """Judge lines that are known to be 8-bit text."""
     if shifting := structure.iso_2022(sample):
-        return Verdict(shifting, "structure", "it holds ISO-2022 escape sequences")
+        return shifting
     if sample.isascii():
         return Verdict("ascii", "structure", "every byte seen is ASCII", partial=partial)
     if (text := try_decode(sample, "utf-8")) is not None:
-        return _judge_valid_utf8(sample, text, languages, hint, partial)
+        return _judge_valid_utf8(sample, text, hints, partial)
 
-    valid, invalid = split_by_validity(sample)
-    words = telling_words(b"\n".join(invalid))
-    readings = rank(words, languages, hint) if words else []
-    if words and (valid or well_formed_share(words) >= DAMAGED_SHARE):
-        valid, invalid = sort_out(valid, invalid, readings[0].encoding)
-        words = telling_words(b"\n".join(invalid))
-        readings = rank(words, languages, hint) if words else []
-    if words:
-        readings = with_proposals(readings, words)
-    return _judge_both(valid, invalid, words, readings, hint, partial)
+    utf8, others = split_by_validity(sample)
+    words = distinct_words(b"\n".join(others))
+    unfed = hints._replace(feed=()) if hints.feed else hints
+    # The words that could be UTF-8 have no say until the others have named a page to compare it with.
+    doubtful = utf8_words(words)
+    readings = read_words(_without(words, doubtful), unfed) if words else []
+    has_utf8_words = False
+    if words and (utf8 or doubtful or well_formed_share(some_of(words, 2000)) >= DAMAGED_SHARE):
+        legacy = next(reading.encoding for reading in readings if reading.encoding != UNKNOWN)
+        utf8, others = sort_out(utf8, others, legacy)
+        has_utf8_words = bool(doubtful) and is_real_utf8(b" ".join(doubtful), legacy, mixed=False)
+        if utf8:
+            words = distinct_words(b"\n".join(others))
+            unfed = unfed._replace(expects_utf8=True)
+        words = _without(words, doubtful) if has_utf8_words else words
+        if utf8 or not words or readings[0].probability < 1:
+            readings = read_words(words, unfed) if words else []
+    is_fed = False
+    if hints.feed and words:
+        readings, is_fed = with_feed(readings, words, unfed._replace(feed=hints.feed))
+    lines = b"\n".join(others)
+    if not _is_legacy_text(readings, words, bool(utf8)):
+        return _not_legacy(words, bool(utf8), partial)
+    verdict = verdict_of(readings, lines, hints, partial)
+    if is_fed:
+        verdict = replace(verdict, basis="feed", evidence=f"earlier files of its feed were {verdict.encoding}")
+    elif len(words) == 1 and not (hints.languages or hints.declared):
+        verdict = doubting_strays(verdict, sample, words[0])
+    if utf8 or has_utf8_words or len(words) > _PLENTY_OF_WORDS:
+        firm = verdict.firm or len(words) > _PLENTY_OF_WORDS
+        verdict = replace(verdict, mixed=bool(utf8) or has_utf8_words, firm=firm)
+    return verdict if len(utf8) <= len(others) else _mostly_utf8(utf8, verdict)
 
 
-def _judge_valid_utf8(sample: bytes, text: str, languages: tuple[str, ...], hint: str | None, partial: bool) -> Verdict:
-    if len(high_bytes(sample)) < 200 and (hint or has_odd_letters(text)):
-        words = telling_words(sample)
-        readings = rank(words, languages, hint)
-        best = readings[0]
-        is_clean = try_decode(sample, best.encoding) is not None and not is_single_byte(best.encoding)
-        if is_clean and best.cost + _ACCIDENT_LEAD < cost_as(words, "utf-8"):
-            return replace(_legacy_verdict(readings, sample, hint, partial), runner_up="utf-8")
+def _without(words: list[bytes], unwanted: list[bytes]) -> list[bytes]:
+    gone = set(unwanted)
+    return [word for word in words if word not in gone] if gone else words
+
+
+def _despite_utf8_bom(sample: bytes, encoding: str | None, hints: Hints, partial: bool) -> Verdict | None:
+    """Programs put a UTF-8 BOM before legacy text, and append legacy lines to files that have one."""
+    rest = sample.removeprefix(BOMS["utf-8"])
+    if try_decode(rest, "utf-8") is not None or (encoding and not is_legacy(encoding)):
+        return None
+    found = detect_lines(rest, hints._replace(declared=encoding, expects_utf8=True), partial)
+    legacy = found.fallback or found
+    if not is_legacy(legacy.encoding):
+        return None
+    return Verdict(encoding, "setting", "the settings name this encoding", mixed=legacy.mixed) if encoding else found
+
+
+def _judge_valid_utf8(sample: bytes, text: str, hints: Hints, partial: bool) -> Verdict:
+    if hints.declared or not is_surely_utf8(sample, text[:HEAD_BYTES]):
+        words = distinct_words(sample)
+        if len(high_bytes(b"".join(words))) < _ACCIDENT_BYTES:
+            readings = read_words(words, hints._replace(feed=()), also=("utf-8",))
+            best = readings[0]
+            if best.encoding != UNKNOWN and is_legacy(best.encoding) and try_decode(sample, best.encoding):
+                return verdict_of(readings, sample, hints, partial)
     familiar = everyday_alphabets() | two_byte_characters(text) if partial else None
     return Verdict("utf-8", "structure", "it is valid UTF-8", familiar=familiar, partial=partial)
 
 
-def _judge_both(
-    utf8_lines: list[bytes], others: list[bytes], words: bytes, readings: list[Reading], hint: str | None, partial: bool
-) -> Verdict:
-    """Decide whether the lines that are not UTF-8 are legacy text, or only damage."""
-    sample = b"\n".join(others)
-    evidence = len(high_bytes(words))
-    least, limit = (2, SOUND_COST_PER_BYTE) if utf8_lines else (1, _JUNK_COST_PER_BYTE)
-    if evidence < least or readings[0].cost > limit * evidence:
-        seen = "it is UTF-8 but for some bad lines" if utf8_lines else "no encoding makes text of its odd bytes"
-        familiar = everyday_alphabets() if partial else None
-        return Verdict("utf-8", "structure", seen, familiar=familiar, partial=partial)
-    legacy = replace(_legacy_verdict(readings, sample, hint, partial), mixed=bool(utf8_lines))
-    if len(utf8_lines) <= len(others):
-        return legacy
+def _is_legacy_text(readings: list[Reading], words: list[bytes], has_utf8: bool) -> bool:
+    """Among UTF-8 lines, a single odd byte is damage whatever it spells."""
+    if not readings or readings[0].encoding == UNKNOWN:
+        return False
+    return not has_utf8 or len(words) > 1 or len(high_bytes(words[0])) > 1
+
+
+def _not_legacy(words: list[bytes], has_utf8: bool, partial: bool) -> Verdict:
+    if not has_utf8 and len(high_bytes(b"".join(words))) >= _TEXT_BYTES:
+        return Verdict("ascii", "statistics", "no language spells its words", None, None, is_unknown=True)
+    seen = "it is UTF-8 but for some bad lines" if has_utf8 else "no encoding makes text of its odd bytes"
+    familiar = everyday_alphabets() if partial else None
+    return Verdict("utf-8", "structure", seen, None, 1.0 if has_utf8 else None, familiar=familiar, partial=partial)
+
+
+def _mostly_utf8(utf8_lines: list[bytes], legacy: Verdict) -> Verdict:
     return Verdict(
         "utf-8",
         "structure",
         f"most lines are UTF-8; the others are {legacy.encoding}, where {legacy.evidence}",
-        runner_up=legacy.encoding,
+        legacy.encoding,
+        legacy.confidence,
         fallback=legacy,
         familiar=frozenset(b"".join(utf8_lines).decode("utf-8", "ignore")) & everyday_alphabets(),
         firm=legacy.firm,
-        partial=partial,
-    )
-
-
-def _legacy_verdict(readings: list[Reading], sample: bytes, hint: str | None, partial: bool) -> Verdict:
-    best, *others = readings = settle(readings, sample)
-    evidence = f"it spells best in {best.encoding}" + f" (language: {best.language})" * bool(best.language)
-    if others:
-        evidence += f", {lead(readings):.1f} points ahead of {others[0].encoding}"
-    if best.backers:
-        evidence += f"; backed by {' and '.join(best.backers)}"
-    watched = partial and is_single_byte(best.encoding)
-    return Verdict(
-        best.encoding,
-        "declaration" if best.encoding == hint else "statistics",
-        f"it declares {hint}, and {evidence}" if best.encoding == hint else evidence,
-        runner_up=others[0].encoding if others else None,
-        rivals=tuple(other.encoding for other in others if other.cost - best.cost < _TOO_CLOSE),
-        familiar=frozenset(decode_loosely(high_bytes(sample), best.encoding)) if watched else None,
-        firm=lead(readings) >= _FIRM_LEAD or len(sample) > MAX_WORD_BYTES * 4,
-        partial=partial,
+        partial=legacy.partial,
     )

@@ -1,175 +1,123 @@
-"""The scorer: ranks legacy encodings by how well each spells a sample's words."""
+"""Weighs readings of the same bytes against each other, and gives each a probability."""
 
-from collections.abc import Iterable, Iterator
-from functools import cache
-from typing import NamedTuple
+import math
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..charsets import decode_loosely, is_legacy
-from .alphabets import SYMBOL_COSTS
-from .characters import text_cost
-from .opinions import ask_libraries, propose_encodings
-from .spelling import spellers
-from .words import high_bytes, telling_words
+from .languages import languages
+from .model import STEPS, costs, model, text_cost
+from .pages import is_known, likely_texts, pages
+from .verdict import UNKNOWN
+from .words import high_bytes
 
-ASCII_BYTE_COST = 3.0
-SOUND_COST_PER_BYTE = 5.5  # text in its own encoding costs about 3.5 for each byte outside ASCII
-CLEAR_LEAD = 4.0  # below this lead, the libraries are asked too
-_IN_THE_RUNNING = 40.0
-_PAIRINGS_KEPT = 24
-_LEAST_CHARACTER_COST, _LEAST_BAD_BYTE_COST = 3.5, 6.0  # bounds, to skip readings that cannot win
-_NAMED_LANGUAGE_BONUS = 8.0
-_HINT_BONUS = 10.0
-_UNLISTED_RARITY = 10.0
-_WORTH_ASKING_BYTES = 12
-# A file in another script than Latin seldom has only this many bytes outside ASCII.
-_SCARCITY_COSTS = {1: 7.0, 2: 3.0, 3: 1.0}
+_TEMPER = 1.25  # the model is surer than it should be, by this factor
+_UNLISTED_RARITY = 20.0  # of a language in a page that is not listed for it
+_OTHER_PAGE_RARITY = 10.0
+_ONE_BYTE_RARITY = 5.0  # of a file in another script than Latin with a single letter of it
+_UTF8_BONUS = 11.0  # legacy text is seldom valid UTF-8
+_NAMED_LANGUAGE_BONUS, _DECLARATION_BONUS, _FEED_BONUS = 8.0, 10.0, 6.0
+# Text in its own encoding costs about 3 for each byte outside ASCII, and names up to 5.
+_NOISE_BYTE_COST, _NOISE_WORD_COST = 5.0, 2.0
+_NOISE_RARITY, _DAMAGE_RARITY = 12.0, 2.0
 
-# The language that each multi-byte encoding serves, and how surprising the encoding is.
-_MULTI_BYTE = {
-    "gb18030": ("zh-hans", 0.5),
-    "cp950": ("zh-hant", 1.2),
-    "cp932": ("ja", 0.8),
-    "euc_jp": ("ja", 2.0),
-    "cp949": ("ko", 1.2),
-    "johab": ("ko", 6.0),
-}
+
+class Hints(NamedTuple):
+    """What speaks for a reading, besides the words."""
+
+    languages: tuple[str, ...] = ()
+    feed: tuple[str, ...] = ()
+    """The encodings of the feed's earlier files, newest first."""
+    declared: str | None = None
+    expects_utf8: bool = False
+    """Whether bytes that are not UTF-8 may well be damage."""
+
+    @classmethod
+    def of(cls, named_languages: tuple[str, ...], feed_labels: tuple[str, ...]) -> Self:
+        """A label is an encoding, or two of them with a comma between."""
+        feed = dict.fromkeys(label.rpartition(",")[2] for label in feed_labels)
+        return cls(named_languages, tuple(page for page in feed if page == "utf-8" or is_known(page)))
+
+
+NO_HINTS = Hints()
 
 
 class Reading(NamedTuple):
+    """One text. Several pages may give it; `encoding` is the likeliest of them."""
+
+    probability: float
     encoding: str
-    language: str
-    cost: float
-    backers: tuple[str, ...] = ()
+    text: str
+    pages: list[str]
 
 
-def rank(words: bytes, languages: tuple[str, ...] = (), hint: str | None = None) -> list[Reading]:
-    """Return the best reading of `words` and its nearest rival, then any others that are close.
-
-    Of encodings that give the same text, only the likeliest is listed. `hint` is an encoding
-    that something other than the words speaks for.
-    """
-    scarcity = _SCARCITY_COSTS.get(len(high_bytes(words)), 0.0)
-    readings = _single_byte_readings(words, languages, hint, scarcity)
-    readings += _multi_byte_readings(words, languages, hint, scarcity, to_beat=readings[0].cost)
-    if hint and hint not in _MULTI_BYTE and hint not in _columns_by_page():
-        readings.append(Reading(hint, "", cost_as(words, hint) - _HINT_BONUS))
-    return _distinct(readings, words)
+def rank(words: bytes, hints: Hints = NO_HINTS, also: Iterable[str] = ()) -> list[Reading]:
+    """Return the readings of `words`, best first: in the pages that extend ASCII, in those of `also`, and as noise."""
+    texts = likely_texts(words, len(high_bytes(words)))
+    hinted = (page for page in (*hints.feed, hints.declared) if page and is_legacy(page))
+    texts.update({page: decode_loosely(words, page) for page in (*also, *hinted)})
+    return compare(words, texts, hints)
 
 
-def _distinct(scored: Iterable[Reading], words: bytes) -> list[Reading]:
-    readings = sorted(scored, key=lambda reading: reading.cost)
-    distinct: dict[str, Reading] = {}
-    for reading in readings:
-        if len(distinct) > 1 and reading.cost > readings[0].cost + CLEAR_LEAD:
-            break
-        distinct.setdefault(decode_loosely(words, reading.encoding), reading)
-    return list(distinct.values())
+def compare(
+    words: bytes, texts: dict[str, str], hints: Hints, handicaps: dict[str, float] | None = None
+) -> list[Reading]:
+    """Rank the texts that pages make of `words`. Each pairing of a language and a page adds to its text's chance."""
+    # As noise, the words are ASCII with bytes strewn in.
+    plain = words.decode("ascii", "ignore")
+    rows = {text: row for row, text in enumerate(dict.fromkeys(texts.values()))}
+    found = costs([*rows, plain]) * (1 / (STEPS * _TEMPER))
+    found[-1] += (_NOISE_BYTE_COST * (len(words) - len(plain)) + _NOISE_WORD_COST * (1 + plain.count(" "))) / _TEMPER
+    for page, handicap in (handicaps or {}).items():
+        found[rows[page]] += handicap / _TEMPER
+    places, priors = _priors(hints, len(words) - len(plain) == 1)
+    chances = np.exp(found.min() - found).take([*map(rows.__getitem__, texts.values()), -1], axis=0)
+    chances *= priors.take([*(places.get(page, -2) for page in texts), -1], axis=0)
+
+    *by_page, noise = np.add.reduce(chances, axis=1).tolist()
+    whole = sum(by_page) + noise
+    totals, givers = dict.fromkeys(rows, 0.0), {text: list[str]() for text in rows}
+    for chance, page in sorted(zip(by_page, texts, strict=True), reverse=True):
+        totals[text := texts[page]] += chance
+        givers[text].append(page)
+    readings = [Reading(totals[text] / whole, names[0], text, names) for text, names in givers.items()]
+    return sorted([*readings, Reading(noise / whole, UNKNOWN, "", [])], reverse=True)
 
 
-def settle(readings: list[Reading], sample: bytes) -> list[Reading]:
-    """Rank a close call again, with what chardet and charset-normalizer make of it."""
-    if lead(readings) >= CLEAR_LEAD:
-        return readings
-    opinions = ask_libraries(sample, [reading.encoding for reading in readings])
-    # The libraries know words. Of a file whose only oddities are symbols, they know little.
-    trust = 1.0 if _has_letters(decode_loosely(telling_words(sample), readings[0].encoding)) else 0.25
-    advised = [
-        reading._replace(cost=reading.cost + trust * opinion.cost, backers=opinion.backers)
-        for reading, opinion in zip(readings, opinions, strict=True)
-    ]
-    return sorted(advised, key=lambda reading: reading.cost)
-
-
-def with_proposals(readings: list[Reading], words: bytes) -> list[Reading]:
-    """Where no encoding that we know spells the words soundly, score those the libraries propose."""
-    evidence = len(high_bytes(words))
-    if evidence < _WORTH_ASKING_BYTES or readings[0].cost < SOUND_COST_PER_BYTE * evidence:
-        return readings
-    known = {*_MULTI_BYTE, *_columns_by_page()}
-    proposed = [
-        Reading(encoding, "", cost_as(words, encoding) + _UNLISTED_RARITY, backers)
-        for encoding, backers in propose_encodings(words).items()
-        if encoding not in known and is_legacy(encoding)
-    ]
-    return _distinct([*readings, *proposed], words)
+def language_of(text: str) -> str:
+    return languages()[int((costs([text])[0] + model().rarities).argmin())].code
 
 
 def lead(readings: list[Reading]) -> float:
-    return readings[1].cost - readings[0].cost if len(readings) > 1 else _IN_THE_RUNNING
+    """Return how many points the best reading is ahead."""
+    return math.log(readings[0].probability / max(readings[1].probability, 1e-300)) if len(readings) > 1 else math.inf
 
 
 def cost_as(words: bytes, encoding: str) -> float:
-    """Return the cost of `words` in one encoding, whatever the language."""
-    if columns := _columns_by_page().get(encoding):
-        return float(spellers().costs(words)[columns].min())
-    text = decode_loosely(words, encoding)
-    if encoding not in _MULTI_BYTE:
-        return text_cost(text)
-    return text_cost(text, _MULTI_BYTE[encoding][0]) - _swallowed_cost(words, text)
+    return text_cost(decode_loosely(words, encoding))
 
 
-def _swallowed_cost(words: bytes, text: str) -> float:
-    """Every other reading must still account for the ASCII bytes that this one takes as second halves."""
-    return ASCII_BYTE_COST * (len(words) - len(high_bytes(words)) - len(text.encode("ascii", "ignore")))
-
-
-def _least_cost_as(words: bytes, encoding: str) -> float:
-    """Return a quick lower bound on `cost_as`, for a multi-byte encoding."""
-    text = words.decode(encoding, "replace")
-    characters = _LEAST_CHARACTER_COST * (len(text) - len(text.encode("ascii", "ignore")))
-    return characters + _LEAST_BAD_BYTE_COST * text.count("\ufffd") - _swallowed_cost(words, text)
-
-
-def _has_letters(text: str) -> bool:
-    return any(char.isalpha() and not char.isascii() and char not in SYMBOL_COSTS for char in set(text))
-
-
-def _single_byte_readings(words: bytes, languages: tuple[str, ...], hint: str | None, scarcity: float) -> list[Reading]:
-    """Return the likeliest code pages in order, each with the language that suits it best."""
-    pairings = spellers().pairings
-    costs = spellers().costs(words) + _rarities(languages, hint, scarcity)
-    columns = costs.argsort()[:_PAIRINGS_KEPT]
-    readings: dict[str, Reading] = {}
-    for column, cost in zip(columns.tolist(), costs[columns].tolist(), strict=True):
-        alphabet, page = pairings[column]
-        if page not in readings:
-            readings[page] = Reading(page, alphabet.codes[0], cost)
-    return list(readings.values())
-
-
-def _multi_byte_readings(
-    words: bytes, languages: tuple[str, ...], hint: str | None, scarcity: float, to_beat: float
-) -> Iterator[Reading]:
-    for encoding, (language, rarity) in _MULTI_BYTE.items():
-        bonus = _NAMED_LANGUAGE_BONUS * (language[:2] in languages) + _HINT_BONUS * (encoding == hint)
-        handicap = rarity + scarcity / 2 - bonus
-        if handicap + _least_cost_as(words, encoding) < to_beat + _IN_THE_RUNNING:
-            cost = handicap + cost_as(words, encoding)
-            to_beat = min(to_beat, cost)
-            yield Reading(encoding, language[:2], cost)
-
-
-@cache
-def _rarities(languages: tuple[str, ...], hint: str | None, scarcity: float) -> NDArray[np.float32]:
-    def rarity(codes: tuple[str, ...], unnamed: float) -> float:
-        return -_NAMED_LANGUAGE_BONUS if set(codes) & set(languages) else unnamed
-
-    return np.array(
-        [
-            rarity(alphabet.codes, alphabet.rarity + (0 if alphabet.ascii else scarcity))
-            + (-_HINT_BONUS if page == hint else alphabet.pages[page])
-            for alphabet, page in spellers().pairings
-        ],
-        np.float32,
-    )
-
-
-@cache
-def _columns_by_page() -> dict[str, list[int]]:
-    columns: dict[str, list[int]] = {}
-    for column, (_, page) in enumerate(spellers().pairings):
-        columns.setdefault(page, []).append(column)
-    return columns
+@lru_cache(maxsize=64)
+def _priors(hints: Hints, is_one_byte: bool) -> tuple[dict[str, int], NDArray[np.float64]]:
+    """Return each page's row, and the chance of each language in it. Two more are for other pages and noise."""
+    places = {
+        page: row for row, page in enumerate(dict.fromkeys([*pages(), "utf-8", *hints.feed, hints.declared or ""]))
+    }
+    rarities = np.full((len(places) + 2, len(languages())), _UNLISTED_RARITY)
+    rarities[len(pages()) :] = _OTHER_PAGE_RARITY
+    rarities[places["utf-8"]] = -_UTF8_BONUS
+    rarities[-1] = _DAMAGE_RARITY if hints.expects_utf8 else _NOISE_RARITY
+    for column, language in enumerate(languages()):
+        rarities[[places[page] for page in language.pages], column] = list(language.pages.values())
+    bonuses = {page: _FEED_BONUS / (1 + age) for age, page in enumerate(hints.feed)}
+    rarities[-1] -= bonuses.pop("utf-8", 0)
+    for page, bonus in (bonuses | {hints.declared or "": _DECLARATION_BONUS}).items():
+        rarities[places[page]] -= bonus + max(0, rarities[places[page]].min())  # its rarity elsewhere no longer matters
+    named = [language.is_named_in(hints.languages) for language in languages()]
+    rarities += np.where(named, -_NAMED_LANGUAGE_BONUS, model().rarities / STEPS)
+    rarities[:-1] += [_ONE_BYTE_RARITY * (is_one_byte and not language.is_latin) for language in languages()]
+    return places, np.exp(-rarities)

@@ -5,7 +5,7 @@ import re
 from ..charsets import is_legacy, try_decode
 from ..errors import SettingsError
 from ..labels import codec_name
-from .opinions import chardet_confidence
+from .verdict import BINARY, Verdict
 
 _WORKBOOK = "an Excel workbook or other Office file; save it as CSV first"
 _SIGNATURES = {
@@ -25,7 +25,6 @@ _PADDING = re.compile(rb"(?:\x00{4}){2,}")
 _DECLARATION = re.compile(
     rb"""(?:<\?xml[^>]{0,200}encoding|<meta[^>]{0,200}charset)\s*=\s*["']?([\w.:-]+)""", re.IGNORECASE
 )
-_EBCDIC = ["cp1140", "cp500", "cp424", "cp875", "cp1026", "cp273"]
 
 
 def file_type(head: bytes) -> str | None:
@@ -53,9 +52,16 @@ def looks_binary(head: bytes) -> bool:
     return sum(len(line) > 8 and not control_bytes(line) and line.isascii() for line in lines) < len(lines) / 2
 
 
-def iso_2022(sample: bytes) -> str | None:
+def iso_2022(sample: bytes) -> Verdict | None:
     if b"\x1b" not in sample:
         return None
+    if re.search(rb"\x1b\$\)[AGE][^\n]*\x0e", sample):
+        return Verdict(BINARY, "structure", "it shifts as ISO-2022-CN does", None, None, is_unknown=True)
+    variant = _iso_2022_variant(sample)
+    return Verdict(variant, "structure", "it holds ISO-2022 escape sequences") if variant else None
+
+
+def _iso_2022_variant(sample: bytes) -> str | None:
     if b"\x1b$)C" in sample:
         return "iso2022_kr"
     shifted = [line for line in sample.split(b"\n") if re.search(rb"\x1b(?:\$\(?[@A-Q]|\(I)", line)]
@@ -64,15 +70,6 @@ def iso_2022(sample: bytes) -> str | None:
         return None
     variants = ["iso2022_jp", "iso2022_jp_2", "iso2022_jp_2004", "iso2022_jp_3"]
     return min(variants, key=lambda name: sum(try_decode(line, name) is None for line in shifted))
-
-
-def ebcdic(head: bytes) -> str | None:
-    """EBCDIC's space is ASCII's @, and it has no use for ASCII's space, digits or full stop."""
-    if head.count(b"@") < max(3, len(head) / 25) or re.search(rb"[ ,.0-9]", head):
-        return None
-    confidence = chardet_confidence(head, [*_EBCDIC, "cp932", "cp950", "gb18030"])
-    best = max(confidence, key=lambda name: confidence[name], default=None)
-    return best if best in _EBCDIC else None
 
 
 def declared_encoding(head: bytes) -> str | None:

@@ -2,20 +2,33 @@
 
 from dataclasses import dataclass
 
+from ..errors import Rejected
+from ..reasons import Reason
+
 BINARY = "binary"
+UNKNOWN = "unknown"
+"""The reading that the bytes are noise, or text in an encoding that we lack."""
 
 
 @dataclass(frozen=True)
 class Verdict:
     encoding: str
     basis: str
-    """The kind of evidence: bom, setting, structure, declaration or statistics."""
+    """The kind of evidence: bom, setting, structure, declaration, feed or statistics."""
     evidence: str
     runner_up: str | None = None
+    confidence: float | None = 1.0
+    """The probability that `encoding` gives the true text; None if no encoding fits."""
     rivals: tuple[str, ...] = ()
-    """Encodings that the evidence cannot tell from `encoding`."""
+    """Encodings that the evidence cannot tell from `encoding`. Records that they read otherwise are held back."""
+    doubted: tuple[str, ...] = ()
+    """Encodings that are less likely, yet possible. Records that they read otherwise are flagged."""
+    example: bytes = b""
+    """If there is doubt, a few words that show it."""
+    is_unknown: bool = False
+    """Whether the file is text in an encoding that we lack. Then `encoding` reads what little it can."""
     mixed: bool = False
-    """Whether UTF-8 lines were seen among these legacy ones."""
+    """Whether UTF-8 was seen among this legacy text."""
     fallback: "Verdict | None" = None
     """In a UTF-8 file, the verdict on its legacy lines."""
     familiar: frozenset[str] | None = None
@@ -30,8 +43,12 @@ class Verdict:
         """The encoding, or both of them in a file that mixes two."""
         if self.fallback or self.mixed:
             return f"utf-8,{(self.fallback or self).encoding}"
-        return self.encoding
+        return UNKNOWN if self.is_unknown else self.encoding
 
     @property
     def is_given(self) -> bool:
         return self.basis in ("bom", "setting")
+
+    def refusal(self) -> Rejected:
+        """Say why a BINARY file, or a record of an unknown one, cannot be read."""
+        return Rejected(Reason.UNKNOWN_ENCODING if self.is_unknown else Reason.BINARY_FILE, cause=self.evidence)

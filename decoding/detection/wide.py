@@ -1,17 +1,23 @@
 """Recognises UTF-16 and UTF-32 that have no BOM, by comparing them with an 8-bit reading."""
 
-from ..charsets import unit_size
-from .alphabets import CONTROL_COST
-from .characters import text_cost
-from .opinions import normalizer_accepts
-from .ranking import ASCII_BYTE_COST, rank
+import re
+
+from ..charsets import try_decode, unit_size
+from .kinds import CONTROL_COST
+from .model import text_cost
+from .normalizer import is_clean
+from .ranking import rank
 from .structure import control_bytes, without_padding
 from .words import high_bytes, telling_words
 
 _WIDE = ("utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be")
-_SAMPLE_BYTES = 4096
-_MAX_COST_PER_CHARACTER = 10.0  # random bytes cost about 14
+_SAMPLE_BYTES = 2048
+_ASCII_COST = 3.0
+_MAX_COST_PER_CHARACTER = 12.0  # random bytes cost about 16
 _REQUIRED_LEAD = 8.0
+_ASCII_RUN = re.compile("[\x00-\x7f]+")
+# The high bytes of kana, ideographs and their punctuation, and those of Hangul.
+_HAN_ROWS, _HANGUL_ROWS = bytes([0x20, 0x30, *range(0x4E, 0xA0), 0xFF]), bytes(range(0xAC, 0xD8))
 
 
 def likeliest_byte_order(head: bytes, family: str) -> str:
@@ -24,25 +30,38 @@ def wide_encoding(head: bytes) -> str | None:
     """Return the UTF-16 or UTF-32 encoding of `head`, or None if it is better read as 8-bit text."""
     data = without_padding(head)[:_SAMPLE_BYTES]
     controls = control_bytes(data)
-    # Without NULs, wide text can only be a single line that has no ASCII in it.
-    if not controls and (data.isascii() or data.endswith(b"\n") or len(data) % 2):
+    candidates = _WIDE if controls else _orders_without_controls(data)
+    if not candidates:
         return None
-    cost, encoding = min((_wide_cost(data, encoding), encoding) for encoding in _WIDE)
-    if cost > _MAX_COST_PER_CHARACTER * (len(data) // unit_size(encoding)):
-        return next((encoding for encoding in _WIDE if _is_rare_script(data, encoding)), None)
+    cost, encoding = min((_wide_cost(data, encoding), encoding) for encoding in candidates)
+    if cost > _MAX_COST_PER_CHARACTER * (len(data) // unit_size(encoding)) + _REQUIRED_LEAD:
+        return next((encoding for encoding in candidates if _is_rare_script(data, encoding)), None)
     # A separator that repeats is no surprise, but each new control byte is.
-    narrow = CONTROL_COST * len(set(controls)) + ASCII_BYTE_COST * (len(data) - len(high_bytes(data)))
+    narrow = CONTROL_COST * len(set(controls)) + _ASCII_COST * (len(data) - len(high_bytes(data)))
     if narrow < cost + _REQUIRED_LEAD and (words := telling_words(data)):
-        best = min(rank(words)[0].cost, text_cost(words.decode("utf-8", "replace")))
-        narrow += best * len(high_bytes(data)) / len(high_bytes(words))
+        best = next(reading.text for reading in rank(words, also=["utf-8"]) if reading.text)
+        narrow += _cost_beyond_ascii(best) * len(high_bytes(data)) / len(high_bytes(words))
     return encoding if cost + _REQUIRED_LEAD <= narrow else None
 
 
+def _orders_without_controls(data: bytes) -> tuple[str, ...]:
+    """Without NULs, wide text can only be a single line of an East Asian script."""
+    if len(data) % 2 or data.isascii() or data.endswith(b"\n"):
+        return ()
+    even, odd = data[::2], data[1::2]
+    return tuple(
+        encoding
+        for encoding, high, low in [("utf-16-le", odd, even), ("utf-16-be", even, odd)]
+        if not high.translate(None, _HAN_ROWS) or (not high.translate(None, _HANGUL_ROWS) and min(low) < 0xA1)
+        if try_decode(data, "utf-8") is None
+    )
+
+
 def _is_rare_script(data: bytes, encoding: str) -> bool:
-    """Text in a script that the scorer thinks rare still has whole ASCII characters among its letters."""
+    """Text that the model thinks rare still has whole ASCII characters among its letters."""
     text = data.decode(encoding, "replace")
     has_ascii = text.count(" ") + text.count("\n") >= max(1, len(text) / 50)
-    return has_ascii and "\ufffd" not in text[:-1] and normalizer_accepts(text[:-1].encode(encoding), encoding)
+    return has_ascii and "\ufffd" not in text[:-1] and is_clean(text[:-1].encode(encoding), encoding)
 
 
 def _wide_cost(data: bytes, encoding: str) -> float:
@@ -50,4 +69,9 @@ def _wide_cost(data: bytes, encoding: str) -> float:
     in_ascii = text.encode("ascii", "ignore")
     faults = len(control_bytes(in_ascii)) + text.count("\ufffd")
     faults += data.endswith(b"\n") and not text.endswith("\n")  # it ends as 8-bit text does
-    return text_cost(text) + ASCII_BYTE_COST * len(in_ascii) + CONTROL_COST * faults
+    return _cost_beyond_ascii(text) + _ASCII_COST * len(in_ascii) + CONTROL_COST * faults
+
+
+def _cost_beyond_ascii(text: str) -> float:
+    """ASCII is priced by the byte, since codes and numbers are as likely in it as words."""
+    return text_cost(_ASCII_RUN.sub(" ", text))

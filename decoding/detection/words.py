@@ -1,26 +1,47 @@
 """Picks out the words of a sample that say something about its encoding."""
 
+import re
+
 from ..charsets import ASCII_BYTES
 
-MAX_WORD_BYTES = 16_000
+_TELLING_BYTES = 600
 # Bytes that are never the second half of a double-byte character, so that words end there.
 _WORD_BREAKS = bytes(0x20 if byte < 0x30 or 0x3A <= byte < 0x40 else byte for byte in range(256))
+_MASK = re.compile(rb"XX+")  # what stands for hidden letters spells nothing
 
 
 def high_bytes(data: bytes) -> bytes:
     return data.translate(None, ASCII_BYTES)
 
 
-def telling_words(data: bytes) -> bytes:
-    """Return the words that hold bytes outside ASCII, once each: repeats are no new evidence."""
+def distinct_words(data: bytes) -> list[bytes]:
+    """Return the words that hold bytes outside ASCII, once each: a repeat with other digits is no new evidence."""
+    if b"XX" in data:
+        data = _MASK.sub(b" ", data)
     words = [word for word in dict.fromkeys(data.translate(_WORD_BREAKS).split()) if not word.isascii()]
-    stride = 1 + sum(map(len, words)) // MAX_WORD_BYTES
-    if stride == 1:
-        return b" ".join(words)
-    chosen, everything = b" ".join(words[::stride])[: 2 * MAX_WORD_BYTES], b" ".join(words)
-    # A rare byte may be all that tells two code pages apart.
-    for byte in sorted(set(high_bytes(everything).translate(None, chosen))):
-        at = everything.index(byte)
+    return list({word.translate(None, b"0123456789"): word for word in words}.values()) if len(words) > 1 else words
+
+
+def telling_words(data: bytes) -> bytes:
+    return some_of(distinct_words(data), _TELLING_BYTES)
+
+
+def spread(words: list[bytes], most: int) -> bytes:
+    """Join words from all over the list, to about `most` bytes."""
+    return b" ".join([word[:most] for word in words[:: 1 + sum(map(len, words)) // most]])[: 2 * most]
+
+
+def some_of(words: list[bytes], most: int) -> bytes:
+    """Return a spread of the words, and a word for each byte that it lacks: a rare one may tell two pages apart."""
+    everything = b" ".join(words)
+    if len(everything) <= most:
+        return everything
+    chosen = spread(words, most)
+    missing = everything.translate(None, chosen + b" ")
+    while missing:
+        at = everything.index(missing[0])
         start = everything.rfind(b" ", 0, at) + 1
-        chosen += b" " + everything[start : start + 200].partition(b" ")[0]
+        word = everything[start : start + 200].partition(b" ")[0]
+        chosen += b" " + word
+        missing = missing.translate(None, word + missing[:1])
     return chosen

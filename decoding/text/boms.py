@@ -5,6 +5,7 @@ import re
 from typing import NamedTuple
 
 from ..charsets import BOMS, is_legacy, try_decode, unit_size
+from ..detection.utf8 import DAMAGED_SHARE, is_damaged_utf8, well_formed_share
 
 _NOT_NUL = re.compile(rb"[^\x00]")
 _PADDING_RUN = 3  # fewer NULs may be the halves of UTF-16 characters
@@ -44,6 +45,10 @@ def trim(line: bytes, encoding: str, is_last: bool = False) -> Trimmed:
     filled = len(line[start:stop].rstrip(b"\x00"))
     if stop - start - filled >= shortest:
         stop = min(stop, start + filled + -filled % unit)
+    if marked_utf8 and try_decode(line[start:stop], "utf-8") is None:  # some programs put it before legacy text
+        marked_utf8 = well_formed_share(line[start:stop]) >= DAMAGED_SHARE and (
+            not is_legacy(encoding) or is_damaged_utf8(line[start:stop], encoding)
+        )
     return Trimmed(start, stop, bom, marked_utf8)
 
 

@@ -1,96 +1,166 @@
-"""Recognises text that was garbled before it reached us, and undoes what is reversible."""
+"""Recognises text that was garbled before it reached us, and undoes what is reversible. It goes word by word."""
 
 import re
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
+from typing import NamedTuple
 
 from ..bulk import sieve
 from ..caching import cache_if_short
 from ..charsets import try_decode
-from ..detection.characters import has_odd_letters, text_cost
-from ..detection.ranking import lead, rank
+from ..detection.characters import has_odd_letters
+from ..detection.model import text_cost
+from ..detection.ranking import rank
+from ..detection.statistics import SURE
 from ..results import NO_FLAGS, Flag
 
-# U+FFFD, and what it looks like after a further misreading as GBK or Windows-1252.
-_BEYOND_REPAIR = re.compile("\ufffd|锟斤拷|ï¿½")
+_FOLLOWER = "[\x80-\xbf€‚ƒ„…†‡ˆ‰Š‹ŒŽ‘’“”•–—˜™š›œžŸ]"  # UTF-8's continuation bytes, as Windows-1252 shows them
+PLAINLY_DAMAGED = (
+    "\ufffd|锟斤拷|ï¿½|"  # U+FFFD, and what it looks like after a further misreading
+    f"[a-z][ÂÃÄÅ]{_FOLLOWER}|Ã[¡-ª¬¯-º¼-¿]|(?:^|[ (])(?:Ã\xa0|Â[«°§©®£])|â€{_FOLLOWER}|"
+    f"(?:[ÎÏÐÑ×ØÙ]{_FOLLOWER}){{2}}|(?:[à-ï]{_FOLLOWER}{{2}}){{2}}"
+)
+"""What needs no model to be called damage, in a syntax that both Python and Arrow read."""
+_PLAINLY_DAMAGED = re.compile(PLAINLY_DAMAGED)
+# The first half of a character whose second half was lost, in a record that is known to be garbled.
+_REMNANT = re.compile("[a-zß-ÿ][ÂÃÄÅ]|[A-Z][ÂÅ](?![^\\W\\d])|â€|(?<![^\\W\\d])[ÃÅÐÑ](?![^\\W\\d])")
+
+_WORD = re.compile("(?<![A-Za-z])[A-Za-z]*+[^\x00-\x7f][^\x00-@\\[-`{-\x7f]*")
 _EAST_ASIAN_RUN = re.compile("[^\x00-\x7f]{2,}")
-_LATIN_1_RUN = re.compile("[\xa1-\xfe]{4,}")
+_LATIN_1_RUN = re.compile("[\xa1-\xfe]{2,}")
+_SEQUENCES = re.compile(rb"((?:[\xc2-\xdf][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}|[\xf0-\xf4][\x80-\xbf]{3})+)")
 # A word in capitals that ends in an accent and a closing mark spells valid UTF-8 by accident.
 _CAPITALS_THEN_MARK = re.compile("(?<=[A-ZÀ-Þ])[À-ß][”»«“’…®™\xa0](?![^\\W\\d_])")
-_REQUIRED_GAIN = 10.0
-_MAX_COST_PER_IDEOGRAPH = 9.0
+_REQUIRED_GAIN, _LOSS_COST = 10.0, 15.0
+_GIBBERISH_COST = 11.0  # for each character outside ASCII
+_MOST_LAYERS = 3
 
 
-@cache_if_short
+class _Mended(NamedTuple):
+    text: str
+    is_lossy: bool = False
+    """Whether it is garbled in a way that cannot be undone."""
+
+
+Undoing = Callable[[str], Iterator[_Mended]]
+"""Yields what a word was, if it went through one kind of misreading."""
+
+
 def assess(text: str, repair: bool) -> tuple[str, Flag]:
     """Return the text, changed only if `repair` is set, and its flags."""
     if not sieve.is_suspect(text):
         return text, NO_FLAGS
-    restored = _restore(text)
-    hopeless = bool(_BEYOND_REPAIR.search(restored)) or any(map(_is_lossy, _EAST_ASIAN_RUN.findall(restored)))
-    if repair and restored != text:
-        return restored, Flag.REPAIRED | (Flag.DAMAGED if hopeless else NO_FLAGS)
-    return text, Flag.DAMAGED if hopeless or restored != text else NO_FLAGS
-
-
-def _restore(text: str) -> str:
-    restored = _restore_western(text)
-    # Some of GBK's byte pairs are UTF-8 too, so the two explanations compete.
-    as_gbk = _LATIN_1_RUN.sub(lambda run: _gbk_read_as_latin_1(run[0]), text)
-    if as_gbk != text:
-        restored = min(restored, _restore_western(as_gbk), key=text_cost)
-    restored = _EAST_ASIAN_RUN.sub(lambda run: _utf8_read_as_east_asian(run[0]), restored)
-    return restored if restored.count("\ufffd") <= text.count("\ufffd") else text
-
-
-def _restore_western(text: str) -> str:
-    import ftfy  # loaded late: sound files never need it
-
-    if not sieve.has_mojibake_pair(_CAPITALS_THEN_MARK.sub("", text)):
-        return text
-    # ftfy's other steps guess at lost bytes or rewrite control characters.
-    restored, steps = ftfy.fix_encoding_and_explain(
-        text, restore_byte_a0=False, replace_lossy_sequences=False, fix_c1_controls=False
+    is_plain = bool(_PLAINLY_DAMAGED.search(text))
+    if is_plain and not repair:
+        return text, Flag.DAMAGED
+    words = _WORD.findall(text)
+    proven = tuple(dict.fromkeys(filter(None, map(_proven_undoing, words))))
+    # In garbled company, a word that is too short to convince alone is taken to be garbled in the same way.
+    restored = _WORD.sub(lambda word: _mend(word[0], proven).text, text) if proven and repair else text
+    if restored == text:
+        return text, Flag.DAMAGED if proven or is_plain else NO_FLAGS
+    is_left = (
+        any(_mend(word, proven).is_lossy for word in words)
+        or _PLAINLY_DAMAGED.search(restored)
+        or _REMNANT.search(restored)
+        or any(map(_is_gibberish, _WORD.findall(restored)))
     )
-    if not steps or steps[:2] == [("encode", "latin-1"), ("decode", "windows-1252")]:
-        return text
-    return restored if text_cost(restored) < text_cost(text) else text
+    return restored, Flag.REPAIRED | Flag.DAMAGED if is_left else Flag.REPAIRED
 
 
 @cache_if_short
-def _utf8_read_as_east_asian(run: str) -> str:
-    for original in _original_bytes(run):
-        restored = try_decode(original, "utf-8")
-        if restored and not has_odd_letters(restored) and text_cost(restored) + _REQUIRED_GAIN < text_cost(run):
-            return restored
-    return run
+def _proven_undoing(word: str) -> Undoing | None:
+    """Return the undoing that makes a far better word of this one, if any does."""
+    word = _CAPITALS_THEN_MARK.sub("", word)
+    # Some of GBK's byte pairs are UTF-8 too, so the explanations compete.
+    undoings = (_from_code_pages, _from_gbk_as_latin_1) if sieve.has_mojibake_pair(word) else ()
+    gains = {undo: _gain(word, mended) for undo in (*undoings, _from_east_asian) if (mended := _best(undo(word)))}
+    if _from_gbk_as_latin_1 in gains and not any(map(_is_plainly_chinese, _LATIN_1_RUN.findall(word))):
+        del gains[_from_gbk_as_latin_1]
+    best = max(gains, key=gains.__getitem__, default=None)
+    return best if best and gains[best] > _REQUIRED_GAIN else None
 
 
-def _is_lossy(run: str) -> bool:
-    """Tell whether a run is such mojibake, but for a few bytes that the misreading lost."""
-    for original in _original_bytes(run):
-        intact = original.decode("utf-8", "ignore")
-        is_mostly_utf8 = len(intact) >= 2 and len(intact.encode()) >= 0.75 * len(original)
-        if is_mostly_utf8 and not has_odd_letters(intact) and 2 * text_cost(intact) < text_cost(run):
-            return True
-    return False
+@cache_if_short
+def _mend(word: str, proven: tuple[Undoing, ...]) -> _Mended:
+    """Undo one misreading after another. Each but the first must be proven by the word itself."""
+    for _ in range(_MOST_LAYERS):
+        mended = _best(each for undo in proven for each in undo(word))
+        if not mended or (_gain(word, mended) < -_REQUIRED_GAIN and not mended.is_lossy):
+            break
+        if mended.is_lossy or mended.text.count("\ufffd") > word.count("\ufffd"):
+            return _Mended(word, is_lossy=True)
+        word = mended.text
+        proven = tuple(filter(None, [_proven_undoing(word)]))
+    return _Mended(word)
 
 
-def _original_bytes(run: str) -> list[bytes]:
-    found = []
+def _best(found: Iterable[_Mended]) -> _Mended | None:
+    return min(set(found), key=lambda mended: (_cost(mended), mended), default=None)
+
+
+def _gain(word: str, mended: _Mended) -> float:
+    return text_cost(word) - _cost(mended)
+
+
+def _cost(mended: _Mended) -> float:
+    return text_cost(mended.text) + _LOSS_COST * mended.is_lossy
+
+
+def _is_gibberish(word: str) -> bool:
+    beyond_ascii = len(word) - len(word.encode("ascii", "ignore"))
+    return text_cost(word) > _GIBBERISH_COST * beyond_ascii + 4 * (len(word) - beyond_ascii + 1)
+
+
+def _from_code_pages(word: str) -> Iterator[_Mended]:
+    """Yield the word as it was, if UTF-8 was read in each page in turn."""
+    for page in sieve.MISREADINGS:
+        to_bytes, to_text = _sloppy_tables(page)
+        if set(map(ord, word)) <= to_bytes.keys():
+            parts = _SEQUENCES.split(word.translate(to_bytes).encode("latin-1"))
+            texts = [part.decode("latin-1").translate(to_text) for part in parts]
+            is_lossy = any(char.isalpha() and not char.isascii() for char in "".join(texts[::2]))
+            texts[1::2] = [part.decode("utf-8", "replace") for part in parts[1::2]]
+            if len(parts) > 1:
+                yield _Mended("".join(texts), is_lossy)
+
+
+@cache
+def _sloppy_tables(page: str) -> tuple[dict[int, int], dict[int, int]]:
+    """Map characters to bytes and back. Programs pass a byte that the page lacks as the control of that number."""
+    to_text = {byte: ord(try_decode(bytes([byte]), page) or chr(byte)) for byte in range(0x100)}
+    return {code: code for code in range(0xA0)} | {code: byte for byte, code in to_text.items()}, to_text
+
+
+def _from_gbk_as_latin_1(word: str) -> Iterator[_Mended]:
+    restored = _LATIN_1_RUN.sub(lambda run: try_decode(run[0].encode("latin-1"), "gb18030") or run[0], word)
+    if restored != word:
+        yield _Mended(restored)
+
+
+def _is_plainly_chinese(run: str) -> bool:
+    is_alphabet_listing = list(run.lower()) == sorted(run.lower()) or list(run) == sorted(run)
+    if len(run) < 4 or is_alphabet_listing:
+        return False
+    best = rank(run.encode("latin-1"))[0]
+    return best.encoding == "gb18030" and best.probability >= SURE
+
+
+def _from_east_asian(word: str) -> Iterator[_Mended]:
+    for run in _EAST_ASIAN_RUN.findall(word) if max(word) >= "\u3000" else ():
+        for original in _original_bytes(run):
+            intact = original.decode("utf-8", "ignore")
+            kept = len(intact.encode())
+            is_lossy = kept < len(original)
+            if kept < 0.75 * len(original) or has_odd_letters(intact):
+                continue
+            if not is_lossy or (len(intact) >= 2 and 2 * text_cost(intact) < text_cost(run)):
+                yield _Mended(word.replace(run, intact), is_lossy)
+
+
+def _original_bytes(run: str) -> Iterator[bytes]:
     for misreading in ("gb18030", "cp932"):
         try:
-            found.append(b"\x80".join(part.encode(misreading) for part in run.split("€")))
+            yield b"\x80".join(part.encode(misreading) for part in run.split("€"))
         except UnicodeEncodeError:
             continue
-    return found
-
-
-@cache_if_short
-def _gbk_read_as_latin_1(run: str) -> str:
-    original = run.encode("latin-1")
-    restored = try_decode(original, "gb18030")
-    is_alphabet_listing = list(run.lower()) == sorted(run.lower()) or list(run) == sorted(run)
-    if not restored or is_alphabet_listing or text_cost(restored, "zh-hans") > _MAX_COST_PER_IDEOGRAPH * len(restored):
-        return run
-    readings = rank(original)
-    is_chinese = readings[0].encoding == "gb18030" and lead(readings) > 2
-    return restored if is_chinese and text_cost(restored) + _REQUIRED_GAIN < text_cost(run) else run

@@ -10,9 +10,8 @@ from ..caching import cache_if_short
 from ..charsets import is_legacy, is_single_byte, is_stateful, try_decode
 from ..detection.characters import has_odd_letters
 from ..detection.detect import detect_lines
-from ..detection.ranking import SOUND_COST_PER_BYTE, rank
-from ..detection.verdict import Verdict
-from ..detection.words import high_bytes, telling_words
+from ..detection.ranking import Hints
+from ..detection.verdict import BINARY, Verdict
 from ..errors import Rejected
 from ..options import Options
 from ..reasons import Reason
@@ -60,14 +59,23 @@ def _with_percent_for(sign: str, text: str, percent: str = "%") -> str:
     return "".join("%" if part is None else part.replace("%", percent) for part in parts)
 
 
+def are_surely_utf8(text: str) -> bool:
+    """A few two-byte characters can be valid by accident. Many, or two longer ones, hardly can."""
+    pooled = try_decode(b" ".join({_unescaped(field) for field in _telling_fields(text, cautious=True)}), "utf-8")
+    chars = [char for char in pooled or "" if not char.isascii()]
+    return len(chars) >= 8 or sum(char >= "\u0800" for char in chars) >= 2
+
+
 def judge_escapes(text: str, options: Options, file_encoding: str) -> Verdict:
     """Find the encoding of a file's escapes, from all those in `text` together."""
     if options.percent_charset:
         return Verdict(options.percent_charset, "setting", "the settings name this encoding")
     fields = _telling_fields(text, cautious=options.percent == "text")
     pooled = b"\n".join(dict.fromkeys(map(_unescaped, fields)))
-    verdict = detect_lines(pooled, options.language, file_encoding if is_legacy(file_encoding) else None)
-    if verdict.encoding == "ascii" or is_stateful(verdict.encoding) or _is_strained(pooled, verdict, options):
+    # Escapes are UTF-8 far more often than files are, so a code page must spell them soundly.
+    hints = Hints(options.language, (), file_encoding if is_legacy(file_encoding) else None, expects_utf8=True)
+    verdict = detect_lines(pooled, hints)
+    if verdict.encoding in ("ascii", BINARY) or is_stateful(verdict.encoding):
         return Verdict("utf-8", "structure", "no escape says otherwise")
     return verdict
 
@@ -156,18 +164,6 @@ class Escapes:
 def _unescaped(written: str) -> bytes:
     """As urllib's `unquote_to_bytes`, which makes an object of every escape."""
     return _RUN.sub(lambda run: bytes.fromhex(run[0].replace(b"%", b"").decode()), written.encode())
-
-
-def _is_strained(pooled: bytes, verdict: Verdict, options: Options) -> bool:
-    """Escapes are UTF-8 far more often than files are, so a code page must spell them soundly."""
-    if (
-        not is_legacy(verdict.encoding)
-        or verdict.mixed
-        or (verdict.basis == "declaration" and not is_single_byte(verdict.encoding))
-    ):
-        return False
-    words = telling_words(pooled)
-    return rank(words, options.language)[0].cost > SOUND_COST_PER_BYTE * len(high_bytes(words))
 
 
 @cache_if_short

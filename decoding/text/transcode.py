@@ -4,21 +4,24 @@ import codecs
 import re
 
 from ..bulk import sieve
-from ..charsets import decode, is_legacy, is_single_byte, try_decode, unit_size
-from ..detection.ranking import SOUND_COST_PER_BYTE, cost_as, rank
-from ..detection.utf8 import CESU_PAIR, is_damaged_utf8, is_real_utf8
-from ..detection.verdict import Verdict
+from ..charsets import decode, decode_loosely, is_legacy, is_single_byte, try_decode, unit_size
+from ..detection.model import text_cost
+from ..detection.ranking import rank
+from ..detection.utf8 import CESU_PAIR, is_beyond_accident, is_damaged_utf8, is_real_utf8, real_utf8_word, utf8_lead
+from ..detection.verdict import BINARY, UNKNOWN, Verdict
 from ..detection.words import high_bytes, telling_words
 from ..errors import Rejected
 from ..reasons import Reason
 from ..results import NO_FLAGS, Flag
 from ..terminal import printable
 from ..widths import is_narrow_line
+from .shifted import is_out_of_step
 
 _EXCERPT = 40
+_CLEAR_LEAD = 3.5  # about 97%
 _MISFIT_BYTES = 12
-_MISFIT_LEAD_PER_BYTE = 1.8
-_MISFIT_LEAD = 30.0
+_MISFIT_COST_PER_BYTE = 5.5
+_MISFIT_LEAD, _MISFIT_LEAD_PER_BYTE = 30.0, 1.8
 _SHIFT = re.compile(rb"\x1b(?:\$|\(I)")
 
 Decoded = tuple[str, str, Flag]
@@ -29,7 +32,7 @@ def is_surprising(raw: bytes, verdict: Verdict) -> bool:
     """Tell whether a record holds something that the verdict's evidence did not cover."""
     if verdict.encoding == "ascii":
         return not raw.isascii() or bool(_SHIFT.search(raw))
-    if verdict.is_given or raw.isascii():
+    if (verdict.familiar is None and verdict.encoding != "utf-8") or verdict.is_given or raw.isascii():
         return False
     text = try_decode(raw, verdict.encoding)
     if text is None:
@@ -42,11 +45,14 @@ def is_surprising(raw: bytes, verdict: Verdict) -> bool:
 
 def transcode(raw: bytes, verdict: Verdict, repair: bool = False) -> Decoded:
     """Decode a record, or raise Rejected."""
-    encoding = verdict.encoding
+    encoding, flags = verdict.encoding, NO_FLAGS
+    if verdict.is_unknown and (encoding == BINARY or not raw.isascii()):
+        raise verdict.refusal()
     if verdict.fallback and is_surprising(raw, verdict):
         return transcode(raw, verdict.fallback, repair)
-    if is_legacy(encoding) and not raw.isascii():
-        encoding = _encoding_of_line(raw, verdict)
+    is_code_page = is_legacy(encoding) and not raw.isascii()
+    if is_code_page:
+        encoding, flags = _encoding_of_line(raw, verdict)
     if repair and encoding == "utf-8":
         raw = CESU_PAIR.sub(_join_surrogates, raw)
     try:
@@ -54,31 +60,56 @@ def transcode(raw: bytes, verdict: Verdict, repair: bool = False) -> Decoded:
     except UnicodeDecodeError as error:
         raise _invalid(raw, error, encoding) from None
     if unit_size(encoding) > 1:
-        if text.startswith("\ufffe") or (sieve.is_suspect(text) and is_narrow_line(raw)):
-            raise Rejected(Reason.MIXED_WIDTH, encoding=encoding)
-    elif is_legacy(encoding) and not verdict.is_given and not raw.isascii():
-        _require_unrivalled(raw, text, verdict)
-    return text, encoding, NO_FLAGS
+        _require_one_width(raw, text, encoding)
+    elif encoding == verdict.encoding and not verdict.is_given:
+        for rival in (*verdict.rivals, *(_better_fit(raw, text, verdict) if is_code_page else ())):
+            if try_decode(raw, rival) not in (None, text):
+                readings = dict(zip(("reading", "rival_reading"), excerpts(raw, encoding, rival), strict=True))
+                raise Rejected(Reason.AMBIGUOUS_ENCODING, None, encoding, at=0, bad=b"", rival=rival, **readings)
+        if any(_read_as(raw, other) != text for other in verdict.doubted):
+            flags = Flag.UNCERTAIN_ENCODING
+    return text, encoding, flags
 
 
-def _encoding_of_line(raw: bytes, verdict: Verdict) -> str:
+def excerpts(raw: bytes, encoding: str, rival: str) -> tuple[str, str]:
+    """Return how two encodings read the place where they first differ."""
+    text, other = _read_as(raw, encoding), _read_as(raw, rival)
+    at = next((at for at, pair in enumerate(zip(text, other, strict=False)) if pair[0] != pair[1]), 0)
+    start = max(0, at - _EXCERPT // 2)
+    return printable(text[start : start + _EXCERPT]), printable(other[start : start + _EXCERPT])
+
+
+def _read_as(raw: bytes, encoding: str) -> str:
+    return raw.decode("ascii", "backslashreplace") if encoding == UNKNOWN else decode_loosely(raw, encoding)
+
+
+def _encoding_of_line(raw: bytes, verdict: Verdict) -> tuple[str, Flag]:
+    """A line of a legacy file may be UTF-8, whole or damaged, or have a field that is."""
     legacy = verdict.encoding
-    if try_decode(raw, "utf-8") is not None:
-        if raw.startswith(codecs.BOM_UTF8):
-            return "utf-8"
-        return "utf-8" if not verdict.is_given and is_real_utf8(raw, legacy, verdict.mixed) else legacy
-    return "utf-8" if verdict.mixed and is_damaged_utf8(raw, legacy) else legacy
+    if len(raw.decode("utf-8", "ignore").encode()) == len(raw):
+        if raw.startswith(codecs.BOM_UTF8) or (verdict.mixed and is_beyond_accident(raw)):
+            return "utf-8", NO_FLAGS
+        if verdict.is_given and not verdict.mixed:
+            return legacy, NO_FLAGS
+        is_close = verdict.mixed and abs(utf8_lead(raw, legacy)) < _CLEAR_LEAD
+        encoding = "utf-8" if is_real_utf8(raw, legacy, verdict.mixed) else legacy
+        return encoding, Flag.UNCERTAIN_ENCODING if is_close else NO_FLAGS
+    if not verdict.mixed:
+        return legacy, NO_FLAGS
+    if is_damaged_utf8(raw, legacy):
+        return "utf-8", NO_FLAGS
+    if word := real_utf8_word(raw, legacy):
+        advice = f"Part of it is UTF-8 (“{printable(word.decode()[:_EXCERPT])}”), and the rest is damaged or {legacy}."
+        raise Rejected(Reason.INVALID_BYTES, encoding=legacy, at=raw.find(word), bad=word[:4], advice=advice)
+    return legacy, NO_FLAGS
 
 
-def _require_unrivalled(raw: bytes, text: str, verdict: Verdict) -> None:
-    for rival in (*verdict.rivals, *_better_fit(raw, text, verdict)):
-        other = try_decode(raw, rival)
-        if other is not None and other != text:
-            at = next((at for at, pair in enumerate(zip(text, other, strict=False)) if pair[0] != pair[1]), 0)
-            one, two = (printable(each[max(0, at - _EXCERPT // 2) :][:_EXCERPT]) for each in (text, other))
-            raise Rejected(
-                Reason.AMBIGUOUS_ENCODING, None, verdict.encoding, rival=rival, reading=one, rival_reading=two
-            )
+def _require_one_width(raw: bytes, text: str, encoding: str) -> None:
+    is_suspect = sieve.is_suspect(text, is_wide=True)
+    if text.startswith("\ufffe") or (is_suspect and is_narrow_line(raw)):
+        raise Rejected(Reason.MIXED_WIDTH, encoding=encoding)
+    if is_suspect and unit_size(encoding) == 2 and is_out_of_step(text, encoding):
+        raise Rejected(Reason.SHIFTED_UNITS, encoding=encoding)
 
 
 def _better_fit(raw: bytes, text: str, verdict: Verdict) -> list[str]:
@@ -87,11 +118,13 @@ def _better_fit(raw: bytes, text: str, verdict: Verdict) -> list[str]:
     if not stands_out or len(high_bytes(raw)) < _MISFIT_BYTES:
         return []
     words = telling_words(raw)
+    cost, evidence = text_cost(decode_loosely(words, verdict.encoding)), len(high_bytes(words))
+    if cost < _MISFIT_COST_PER_BYTE * evidence:
+        return []
     best = rank(words)[0]
-    evidence = len(high_bytes(words))
-    lead = cost_as(words, verdict.encoding) - best.cost
-    is_better = lead > max(_MISFIT_LEAD, _MISFIT_LEAD_PER_BYTE * evidence)
-    return [best.encoding] if is_better and best.cost < SOUND_COST_PER_BYTE * evidence else []
+    lead = max(_MISFIT_LEAD, _MISFIT_LEAD_PER_BYTE * evidence)
+    fits = best.text and text_cost(best.text) < min(cost - lead, _MISFIT_COST_PER_BYTE * evidence)
+    return [best.encoding] if fits else []
 
 
 def _join_surrogates(pair: re.Match[bytes]) -> bytes:

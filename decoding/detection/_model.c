@@ -1,0 +1,108 @@
+/* The optional fast form of model.py's costs_with_numpy(). Its tables are those of `Model`, in order. */
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+#include <stdint.h>
+#include <string.h>
+
+enum { KINDS = 17, LATIN_CAPITAL = 9, POINT = 15 }; /* as in kinds.py */
+enum { ORDER = 4, BUCKET_BITS = 18, MOST_LANGUAGES = 128, TABLES = 8 };
+
+typedef struct {
+    uint16_t letter;
+    uint8_t script, kind, cost, again;
+} Character;
+
+typedef struct {
+    const Character *characters;
+    const int8_t *joins;
+    const int32_t *foreign, *rarities, *buckets;
+    const uint32_t *hashes;
+    const int32_t *starts;
+    const int8_t *entries;
+    int languages;
+} Model;
+
+typedef struct {
+    uint64_t letters; /* the last four */
+    int script, length, is_name;
+    uint32_t codes; /* all of them, or-ed */
+    int32_t costs[MOST_LANGUAGES];
+} Word;
+
+/* Adds the weights of the n-grams that end in this letter. */
+static void add_letter(const Model *model, Word *word, uint16_t letter) {
+    word->letters = word->letters << 16 | letter;
+    word->length++;
+    for (uint64_t length = 1; length <= ORDER && (int)length <= word->length + 1; length++) {
+        uint64_t mixed = ((word->letters & UINT64_MAX >> (64 - 16 * length)) + (length << 60)) * 0x9E3779B97F4A7C15u;
+        uint32_t hash = (mixed ^ mixed >> 32) * 0x9E3779B97F4A7C15u >> 32;
+        const int32_t *bucket = &model->buckets[hash >> (32 - BUCKET_BITS)];
+        int32_t row = bucket[0];
+        while (row < bucket[1] && model->hashes[row] != hash) row++;
+        if (row == bucket[1]) continue;
+        const int8_t *entry = model->entries + 2 * model->starts[row], *stop = model->entries + 2 * model->starts[row + 1];
+        for (; entry < stop; entry += 2) word->costs[entry[0] & (MOST_LANGUAGES - 1)] += entry[1];
+    }
+}
+
+/* Each language pays for the word as its own, or as a foreign one if that is cheaper. */
+static void end_word(const Model *model, Word *word, int32_t *totals) {
+    add_letter(model, word, 0);
+    int32_t best = INT32_MAX;
+    for (int i = 0; i < model->languages; i++) best = Py_MIN(best, word->costs[i] + model->rarities[i]);
+    best += model->foreign[word->codes < 0x80 ? 0 : word->is_name ? 1 : 2];
+    for (int i = 0; i < model->languages; i++) totals[i] += Py_MIN(word->costs[i], best);
+}
+
+static void add_text(const Model *model, PyObject *text, int32_t *totals) {
+    uint8_t seen[0x10000 / 8] = {0};
+    Word word = {0};
+    int32_t shared = 0, kinds = 0;
+    for (Py_ssize_t at = 0, size = PyUnicode_GET_LENGTH(text); at <= size; at++) {
+        uint32_t code = at < size ? Py_MIN(PyUnicode_READ_CHAR(text, at), 0xFFFF) : ' ';
+        const Character character = model->characters[code];
+        kinds = (kinds * KINDS + character.kind) % (KINDS * KINDS * KINDS);
+        shared += model->joins[kinds] + (seen[code / 8] >> code % 8 & 1 ? character.again : character.cost);
+        seen[code / 8] |= 1 << code % 8;
+        if (character.kind == POINT) continue;
+        if (character.script != word.script) {
+            if (word.script) end_word(model, &word, totals);
+            word = (Word){.script = character.script, .is_name = character.kind == LATIN_CAPITAL};
+        }
+        word.codes |= code;
+        if (word.script) add_letter(model, &word, character.letter);
+    }
+    for (int i = 0; i < model->languages; i++) totals[i] += shared;
+}
+
+static PyObject *costs(PyObject *module, PyObject *args) {
+    PyObject *texts;
+    Py_buffer target, t[TABLES];
+    if (!PyArg_ParseTuple(args, "O!w*y*y*y*y*y*y*y*y*", &PyList_Type, &texts, &target, t, t + 1, t + 2, t + 3, t + 4,
+                          t + 5, t + 6, t + 7))
+        return NULL;
+    Model model = {t[0].buf, t[1].buf, t[2].buf, t[3].buf, t[4].buf, t[5].buf, t[6].buf, t[7].buf, t[3].len / 4};
+    Py_ssize_t count = PyList_GET_SIZE(texts), rows = t[5].len / 4;
+    int fits = model.languages <= MOST_LANGUAGES && target.len == count * t[3].len &&
+               t[0].len == 0x10000 * sizeof(Character) && t[1].len == KINDS * KINDS * KINDS && t[2].len == 3 * 4 &&
+               t[4].len == 4 * ((1 << BUCKET_BITS) + 1) && model.buckets[1 << BUCKET_BITS] == rows &&
+               t[6].len == 4 * (rows + 1) && t[7].len == 2 * model.starts[rows];
+    memset(target.buf, 0, target.len);
+    for (Py_ssize_t i = 0; fits && i < count; i++) {
+        PyObject *text = PyList_GET_ITEM(texts, i);
+        /* A longer text could overflow the sums. */
+        if ((fits = PyUnicode_Check(text) && PyUnicode_GET_LENGTH(text) <= 1 << 20))
+            add_text(&model, text, (int32_t *)target.buf + i * model.languages);
+    }
+    PyBuffer_Release(&target);
+    for (int i = 0; i < TABLES; i++) PyBuffer_Release(t + i);
+    return fits ? Py_NewRef(Py_None) : PyErr_Format(PyExc_ValueError, "bad text, or a buffer of the wrong size");
+}
+
+static PyMethodDef methods[] = {
+    {"costs", costs, METH_VARARGS, "Fill the target with the cost of each text in each language."},
+    {NULL},
+};
+static struct PyModuleDef definition = {PyModuleDef_HEAD_INIT, "_model", NULL, 0, methods};
+
+PyMODINIT_FUNC PyInit__model(void) { return PyModule_Create(&definition); }

@@ -1,0 +1,3 @@
+from typing import Any
+
+def costs(texts: list[str], target: Any, /, *tables: Any) -> None: ...

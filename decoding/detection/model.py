@@ -1,0 +1,153 @@
+"""The counted model: what a text costs in each language. `make model` builds model.npz.
+
+A word is a run of letters of one script. It costs the sum of its letters' own costs and of the
+weights of its n-grams, up to four long and with 0 for the word's edges; that sum is an interpolated
+n-gram model, multiplied out. `_model.c` does the same sums faster.
+"""
+
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .kinds import FOREIGN_COSTS, REPEATED_SYMBOL_COST, SYMBOL_COSTS, Kind, join_costs
+from .languages import languages
+
+try:
+    from . import _model as native
+except ImportError:  # installed without a compiler
+    native = None  # type: ignore[assignment]
+
+__all__ = ["code_points", "costs", "model", "native", "text_cost"]
+
+PATH = Path(__file__).with_name("model.npz")
+STEPS = 6
+"""Costs are stored as whole numbers of this many to a point."""
+ORDER = 4
+CHARACTER = np.dtype([("letter", "<u2"), ("script", "u1"), ("kind", "u1"), ("cost", "u1"), ("again", "u1")])
+"""`letter` is the form that n-grams use. `again` is the cost once the text has had the character."""
+_BUCKET_BITS = 18
+_LONGEST_TEXT = 1 << 16
+
+
+class Model(NamedTuple):
+    characters: NDArray[np.void]
+    joins: NDArray[np.int8]
+    foreign: NDArray[np.int32]
+    rarities: NDArray[np.int32]
+    buckets: NDArray[np.int32]
+    """By a hash's first bits, where such hashes start."""
+    hashes: NDArray[np.uint32]
+    """Of the n-grams, in order."""
+    starts: NDArray[np.int32]
+    entries: NDArray[np.int8]
+    """Pairs of a language and a weight. Those of n-gram i are `starts[i]:starts[i + 1]`."""
+
+
+def code_points(text: str) -> NDArray[np.uint32]:
+    return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), np.uint32)
+
+
+def hashed(grams: NDArray[np.uint64], length: int) -> NDArray[np.uint32]:
+    """Hash n-grams that are packed 16 bits to a letter."""
+    mixed = (grams + np.uint64(length << 60)) * np.uint64(0x9E3779B97F4A7C15)
+    return np.array(((mixed ^ mixed >> np.uint64(32)) * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(32), np.uint32)
+
+
+@cache
+def letter_costs() -> NDArray[np.float32]:
+    """Return what each character of the basic plane costs out of context, in the language that suits it best."""
+    with np.load(PATH) as stored:
+        costs: NDArray[np.float32] = stored["letter_costs"] / np.float32(STEPS)
+    costs[code_points("".join(SYMBOL_COSTS))] = list(SYMBOL_COSTS.values())
+    return costs
+
+
+@cache
+def model() -> Model:
+    with np.load(PATH) as stored:
+        characters, hashes, sizes, entries = (stored[name] for name in ("characters", "hashes", "sizes", "entries"))
+    symbols = code_points("".join(SYMBOL_COSTS))
+    characters["cost"][symbols] = _in_steps(list(SYMBOL_COSTS.values()))
+    characters["again"][symbols] = _in_steps(REPEATED_SYMBOL_COST)
+    buckets = np.bincount(hashes >> 32 - _BUCKET_BITS, minlength=1 << _BUCKET_BITS)
+    return Model(
+        characters,
+        _in_steps(join_costs()).astype(np.int8),
+        _in_steps(FOREIGN_COSTS),
+        _in_steps([language.rarity for language in languages()]),
+        _starts(buckets),
+        hashes,
+        _starts(sizes),
+        entries,
+    )
+
+
+def costs(texts: list[str]) -> NDArray[np.int32]:
+    """Return the cost in STEPS of each text (a row) in each language (a column)."""
+    if native is None:
+        return np.array([costs_with_numpy(text) for text in texts])
+    tables = model()
+    result = np.empty((len(texts), len(tables.rarities)), np.int32)
+    native.costs(texts, result, *tables)
+    return result
+
+
+def text_cost(text: str) -> float:
+    """Return the cost of a text in the language that suits it best. Of a very long one, only the start counts."""
+    return int((costs([text[:_LONGEST_TEXT]])[0] + model().rarities).min()) / STEPS
+
+
+def costs_with_numpy(text: str) -> NDArray[np.int32]:
+    tables = model()
+    codes = np.minimum(code_points(f"  {text} "), 0xFFFF)  # U+FFFF stands for all above it
+    chars = tables.characters[codes]
+    kinds, (_, firsts) = chars["kind"], np.unique(codes, return_index=True)
+    total = int(tables.joins[kinds[:-2], kinds[1:-1], kinds[2:]].sum() + chars["again"][chars["script"] == 0].sum())
+    total += int((chars["cost"][firsts].astype(int) - chars["again"][firsts]).sum())
+
+    codes, chars = codes[kinds != Kind.POINT], chars[kinds != Kind.POINT]
+    is_letter = chars["script"] != 0
+    opens = np.flatnonzero((chars["script"] != np.roll(chars["script"], 1))[is_letter])
+    codes, chars = codes[is_letter], chars[is_letter]
+    if not len(opens):
+        return np.full(len(tables.rarities), total, np.int32)
+    own = _gram_costs(chars["letter"], opens) + np.add.reduceat(chars["cost"], opens, dtype=int)[:, None]
+    sort = np.where(np.maximum.reduceat(codes, opens) < 0x80, 0, 2 - (chars["kind"][opens] == Kind.LATIN_CAPITAL))
+    as_foreign = (own + tables.rarities).min(axis=1) + tables.foreign[sort]
+    summed: NDArray[np.int32] = (total + np.minimum(own, as_foreign[:, None]).sum(axis=0)).astype(np.int32)
+    return summed
+
+
+def grams_of(letters: NDArray[np.uint16], opens: NDArray[np.intp]) -> list[tuple[NDArray[np.uint64], NDArray[np.intp]]]:
+    """For each length, return the n-grams of the words that start at `opens`, and the word of each."""
+    spaced = np.append(np.insert(letters, opens, 0), 0).astype(np.uint64)
+    edges = np.flatnonzero(spaced == 0)
+    words = np.repeat(np.arange(len(opens)), np.diff(edges))
+    reach = np.arange(1, len(spaced)) - edges[words]
+    found, grams = [], np.zeros_like(spaced)
+    for back in range(ORDER):
+        grams |= np.roll(spaced, back) << np.uint64(16 * back)
+        found.append((grams[1:][reach >= back], words[reach >= back]))
+    return found
+
+
+def _gram_costs(letters: NDArray[np.uint16], opens: NDArray[np.intp]) -> NDArray[np.int64]:
+    tables, found = model(), grams_of(letters, opens)
+    hashes = np.concatenate([hashed(grams, length) for length, (grams, _) in enumerate(found, 1)])
+    rows = np.minimum(tables.hashes.searchsorted(hashes), len(tables.hashes) - 1)
+    sizes = (tables.starts[rows + 1] - tables.starts[rows]) * (tables.hashes[rows] == hashes)
+    entries = tables.entries[np.repeat(tables.starts[rows] - _starts(sizes)[:-1], sizes) + np.arange(sizes.sum())]
+    width = len(tables.rarities)
+    cells = np.repeat(np.concatenate([words for _, words in found]) * width, sizes) + entries[:, 0]
+    return np.bincount(cells, entries[:, 1], len(opens) * width).reshape(-1, width).astype(np.int64)
+
+
+def _in_steps(points: object) -> NDArray[np.int32]:
+    return np.rint(np.asarray(points) * STEPS).astype(np.int32)  # type: ignore[no-any-return]
+
+
+def _starts(sizes: NDArray[np.integer]) -> NDArray[np.int32]:
+    return np.append(np.int32(0), np.cumsum(sizes, dtype=np.int32))

@@ -1,0 +1,82 @@
+"""Finds the code page of some words, reading no more of them than it takes, and says how sure that is."""
+
+from dataclasses import replace
+
+from ..charsets import decode_loosely, is_legacy, is_single_byte
+from .normalizer import proposed_pages
+from .pages import is_known
+from .ranking import Hints, Reading, compare, language_of, lead, rank
+from .verdict import UNKNOWN, Verdict
+from .words import high_bytes, some_of, spread
+
+SURE = 0.97
+"""Below this probability, records that another reading would change are flagged."""
+FIRM = 0.99
+_FEED_AT_MOST = 0.98  # so that a guess from the feed never becomes evidence for the next file
+_TOO_CLOSE = 1.5  # to one
+_POSSIBLE = 0.01
+_DECISIVE_LEAD = 35.0
+_OUT = 1e-18  # of the running
+_FIRST_ROUND, _LATER_ROUNDS = 120, (500, 12_000)  # bytes of words
+_WORTH_ASKING_BYTES = 12
+
+
+def read_words(words: list[bytes], hints: Hints, also: tuple[str, ...] = ()) -> list[Reading]:
+    """Rank the readings of distinct words. Pages that fall far behind on a few are spared the rest."""
+    chosen = spread(words, _FIRST_ROUND)
+    readings = rank(chosen, hints, also)
+    for most in _LATER_ROUNDS:
+        if (more := some_of(words, most)) == chosen:
+            break
+        best = next(reading for reading in readings if reading.encoding != UNKNOWN)
+        left = [page for each in readings if each.probability >= _OUT * best.probability for page in each.pages]
+        chosen, readings = more, compare(more, {page: decode_loosely(more, page) for page in left}, hints)
+        if lead(readings) >= _DECISIVE_LEAD and readings[0].encoding != UNKNOWN:
+            break
+    if readings[0].encoding == UNKNOWN and len(high_bytes(chosen)) >= _WORTH_ASKING_BYTES:
+        others = [page for page in proposed_pages(chosen) if not is_known(page) and is_legacy(page)]
+        return rank(some_of(words, _LATER_ROUNDS[0]), hints, others) if others else readings
+    return readings
+
+
+def with_feed(readings: list[Reading], words: list[bytes], hints: Hints) -> tuple[list[Reading], bool]:
+    """Rank again with the feed's encodings, unless they would overrule a firm verdict. Say whether they decided it."""
+    fed = read_words(words, hints)
+    if readings[0].probability >= FIRM:
+        is_same = fed[0].text == readings[0].text  # then the feed knows which of the pages that give it is meant
+        return ([fed[0]._replace(probability=readings[0].probability), *readings[1:]] if is_same else readings), False
+    return [fed[0]._replace(probability=min(fed[0].probability, _FEED_AT_MOST)), *fed[1:]], fed[
+        0
+    ].encoding in hints.feed
+
+
+def verdict_of(readings: list[Reading], sample: bytes, hints: Hints, partial: bool) -> Verdict:
+    """`sample` holds every byte that the readings were judged by."""
+    best, *others = readings
+    runner_up = next((other.encoding for other in others if other.encoding != UNKNOWN), None)
+    evidence = f"it spells best in {best.encoding} (language: {language_of(best.text[:200])})"
+    is_declared = best.encoding == hints.declared
+    watched = partial and is_single_byte(best.encoding)
+    verdict = Verdict(
+        best.encoding,
+        "declaration" if is_declared else "statistics",
+        f"it declares {best.encoding}, and {evidence}" if is_declared else evidence,
+        runner_up,
+        best.probability,
+        familiar=frozenset(decode_loosely(high_bytes(sample), best.encoding)) if watched else None,
+        firm=lead(readings) >= _DECISIVE_LEAD,
+        partial=partial,
+    )
+    if best.probability >= SURE:
+        return verdict
+    close = [other for other in others if other.probability * _TOO_CLOSE > best.probability]
+    doubted = tuple(other.encoding for other in others if other.probability >= _POSSIBLE or other is others[0])
+    rivals = tuple(other.encoding for other in close if other.encoding != UNKNOWN)
+    return replace(verdict, rivals=rivals, doubted=doubted, example=_example(sample, best.encoding, doubted[0]))
+
+
+def _example(sample: bytes, encoding: str, rival: str) -> bytes:
+    def differs(line: bytes) -> bool:
+        return not line.isascii() if rival == UNKNOWN else decode_loosely(line, encoding) != decode_loosely(line, rival)
+
+    return next(filter(differs, sample.splitlines()), b"")[:2000]

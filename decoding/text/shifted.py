@@ -1,0 +1,23 @@
+"""Notices UTF-16 whose code units are out of step, after a text-mode transfer, an 8-bit line end or a lost byte."""
+
+import re
+
+from ..caching import cache_if_short
+from ..detection.model import text_cost
+
+# What CR LF or a line end's two halves become in one code unit. U+0D0A is also a letter of Malayalam.
+_LINE_END = re.compile("[\u0a00\u0a0d]|(?<![\u0d00-\u0d7f])[\u0d00\u0d0a](?![\u0d00-\u0d7f])")
+_RUN = re.compile("[^\x00-\xff]{3,60}")
+_REQUIRED_GAIN = 25.0
+_ASCII_COST = 2.0  # the model takes digits and punctuation for granted
+
+
+def is_out_of_step(text: str, encoding: str) -> bool:
+    return bool(_LINE_END.search(text)) or any(_reads_better_shifted(run, encoding) for run in _RUN.findall(text))
+
+
+@cache_if_short
+def _reads_better_shifted(run: str, encoding: str) -> bool:
+    shifted = run.encode(encoding)[1:-1].decode(encoding, "replace")
+    cost = text_cost(shifted) + _ASCII_COST * sum(char < "A" for char in shifted)
+    return cost + _REQUIRED_GAIN < 0.6 * text_cost(run)

@@ -1,0 +1,42 @@
+"""Writes the model. The same word lists give the same bytes."""
+
+import numpy as np
+from utf8_beam.decoding.detection.languages import Language, languages
+from utf8_beam.decoding.detection.model import PATH, STEPS
+
+from .characters import characters
+from .grams import weigh
+from .words import weighted_words
+
+_UNSPACED = ("zh", "ja", "th")
+_EAST_ASIAN = ("zh", "zh-hant", "ja", "ko")
+
+
+def _budget(language: Language) -> int:
+    return 40_000 if language.name in _EAST_ASIAN else 16_000 if language.rarity < 4 else 7_000
+
+
+def main() -> None:
+    found = [weigh(weighted_words(each), _budget(each), each.code in _UNSPACED) for each in languages()]
+    hashes = np.concatenate([each.hashes for each in found])
+    columns = np.repeat(np.arange(len(found)), [len(each.hashes) for each in found])
+    weights = np.rint(np.concatenate([each.weights for each in found]) * STEPS).clip(-128, 127)
+    order = np.flatnonzero(weights)[np.argsort(hashes[weights != 0], kind="stable")]
+    distinct, sizes = np.unique(hashes[order], return_counts=True)
+
+    table, cheapest = characters(), np.full(0x10000, np.inf)
+    for language, each in zip(languages(), found, strict=True):
+        cheapest[each.letters[1:]] = np.minimum(cheapest[each.letters[1:]], each.letter_costs[1:] + language.rarity / 2)
+    np.savez(
+        PATH,
+        characters=table,
+        letter_costs=np.minimum(cheapest[table["letter"]] * STEPS, table["cost"]).astype(np.uint8),
+        hashes=distinct,
+        sizes=sizes.astype(np.uint8),
+        entries=np.stack([columns[order], weights[order]], axis=1).astype(np.int8),
+    )
+    print(f"{PATH}: {len(found)} languages, {len(distinct):,} n-grams, {PATH.stat().st_size:,} bytes")
+
+
+if __name__ == "__main__":
+    main()
