@@ -5,7 +5,7 @@
 
 import dataclasses
 from collections.abc import Mapping
-from typing import Any, NamedTuple, Optional
+from typing import Any, NamedTuple, Optional, cast
 
 import apache_beam as beam
 
@@ -55,10 +55,10 @@ for _row in (Record, Payload, DeadLetter):
 
 def values_of(row: Any) -> Mapping[str, Any]:
     """Return the fields of a dict, a NamedTuple, a beam.Row or a dataclass."""
+    if hasattr(row, "_asdict"):
+        return cast("Mapping[str, Any]", row._asdict())
     if isinstance(row, Mapping):
         return row
-    if hasattr(row, "_asdict"):
-        return dict(row._asdict())
     if dataclasses.is_dataclass(row):
         return {field.name: getattr(row, field.name) for field in dataclasses.fields(row)}
     raise TypeError(f"expected a row or a dict, not {type(row).__name__}")

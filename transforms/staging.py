@@ -2,8 +2,9 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
+from operator import length_hint
 from typing import Any
 
 import apache_beam as beam
@@ -30,7 +31,7 @@ from .rows import DeadLetter, values_of
 from .sealed import Sealed
 
 _REPEATING = ("source_file", "source_encoding", "text_flags")
-_ROWS_AT_ONCE = 4096
+_ROWS_AT_ONCE = 300  # holding more would keep waking the garbage collector
 _TABLE_OVERHEAD_BYTES = 2000
 _PROVENANCE = record_schema(None, []).remove(0)
 
@@ -117,7 +118,7 @@ class StageRecords(_Stage):
 
     def start_bundle(self) -> None:
         super().start_bundle()
-        self._rows: list[Mapping[str, Any]] = []
+        self._rows: list[Any] = []
         self._tables: list[pa.Table] = []
         self._row_bytes = self._table_bytes = 0
         self._schema: pa.Schema | None = None
@@ -126,8 +127,9 @@ class StageRecords(_Stage):
 
     def process(self, row: Any, output: Output) -> Iterable[Any]:
         self._output = output
-        self._rows.append(values := values_of(row))
-        self._row_bytes += sum([len(value) for value in values.values() if isinstance(value, (str, bytes))])
+        is_named_tuple = isinstance(row, tuple) and hasattr(row, "_fields")
+        self._rows.append(row := row if is_named_tuple else values_of(row))
+        self._row_bytes += sum(map(length_hint, row if is_named_tuple else row.values()))
         if len(self._rows) >= _ROWS_AT_ONCE or self._row_bytes >= ROW_GROUP_BYTES:
             self._take_rows()
         return ()
@@ -140,10 +142,10 @@ class StageRecords(_Stage):
 
     def _take_rows(self) -> None:
         rows, self._rows, self._row_bytes = self._rows, [], 0
-        if names := list(dict.fromkeys(name for names in {tuple(row): None for row in rows} for name in names)):
-            self._take(pa.table({name: self._column(name, [row.get(name) for row in rows]) for name in names}))
+        if rows:
+            self._take(pa.table({name: self._column(name, values) for name, values in _columns_of(rows)}))
 
-    def _column(self, name: str, values: list[Any]) -> pa.Array:
+    def _column(self, name: str, values: Sequence[Any]) -> pa.Array:
         if isinstance(next((value for value in values if value is not None), None), Timestamp):
             values = [None if value is None else value.to_utc_datetime(has_tz=True) for value in values]
         try:
@@ -204,6 +206,14 @@ class StageBatches(StageRecords):
         self._output = output
         self._take(table)
         return ()
+
+
+def _columns_of(rows: list[Any]) -> Iterator[tuple[str, Sequence[Any]]]:
+    if isinstance(rows[0], tuple) and len(set(map(type, rows))) == 1:
+        return zip(rows[0]._fields, zip(*rows, strict=True), strict=True)  # type: ignore[attr-defined]
+    rows = [row if type(row) is dict else values_of(row) for row in rows]
+    names = dict.fromkeys(name for names in dict.fromkeys(map(tuple, rows)) for name in names)
+    return ((name, [row.get(name) for row in rows]) for name in names)
 
 
 def _codes(column: pa.DictionaryArray) -> Any:
