@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import pyarrow as pa
 
@@ -28,7 +29,7 @@ from .parquet import open_part, row_groups, rows_of, stage_tables
 from .planning import Plan, Planner
 from .receipts import FileReceipt, Input, Receipt, require_accounted
 from .recognition import Match, Relation
-from .refit import refit
+from .reporting.notes import match_rules, rule_notes, settings_notes
 from .revision import Revision, dated_name, without
 from .schemas import COUNTS, file_table
 from .writer import RowWriter
@@ -37,16 +38,19 @@ _BARE = ""
 """The `source_file` of payloads that name none. They add up."""
 
 
-def take_over(
-    revision: Revision,
-    job: Job,
-    format: str,
-    declared: pa.Schema | None,
-    readings: list[FileReceipt],
-    written: list[Receipt],
-    output: Output,
-) -> Intake:
-    """`readings` come from ReadNormalized. In `written`, each source has a receipt that counts its staged rows."""
+class Handover(NamedTuple):
+    output: Output
+    job: Job
+    declared: pa.Schema | None
+    """The records' schema, if it was known before there were any."""
+    readings: list[FileReceipt]
+    left_out: list[str]
+    written: list[Receipt]
+    """In these, each source has a receipt that counts its staged rows."""
+
+
+def take_over(handover: Handover, revision: Revision) -> Intake:
+    output, job, declared, readings, left_out, written = handover
     ledger, joined = revision.ledger, join_pieces(readings)
     read = {name: file for name, file in joined.items() if file}
     require_accounted([account for file in read.values() for account in file.accounts])
@@ -60,27 +64,23 @@ def take_over(
         written = [_replayed(revision, receipt, files) for receipt in written]
         files = _files(inputs, read, written)
 
-    for name in plan.dropped:
-        revision.remove(name)
-    for name, held in plan.updates.items():
-        revision.hold(name, held)
     bare = ledger.files.get(_BARE) if _BARE in files else None
     is_failing = any(failure.source_file == _BARE for failure in gate.failures(ledger)) if bare else False
-    intake = take_in(revision, files, written, output.started)
-    intake.spoilt += [name for name, held in plan.updates.items() if held.outage]
-    intake.deferred += [*plan.deferred, *(joined.keys() - read.keys())]
-    if job.overwrite and (unread := intake.deferred + [name for name in intake.read if ledger.files[name].is_unread]):
-        raise JobError(f"{unread[0]} could not be read, so overwrite has dropped nothing; try again, or exclude it")
+    plan.left_out = left_out
+    intake = take_in(revision, files | dict.fromkeys(joined.keys() - read.keys()), written, output.started, plan)
 
     earlier = [bare, *(held for held in ledger.files.values() if held.commit < revision.run.number)]
-    adopt_schemas(ledger, format, schemas, keeps_records=any(held and held.records for held in earlier))
+    adopt_schemas(ledger, job.options.format, schemas, keeps_records=any(held and held.records for held in earlier))
     if any(schema != ledger.schema for schema in _record_schemas(revision, written)):
-        for part in (part for part in ledger.parts.keys() - revision.old.parts.keys() if folder_of(part) == RECORDS):
-            revision.edit(part, partial(refit, schema=ledger.schema))
+        revision.refit_new_records()
     for account in filter(lambda account: account.records, intake.accounts):
         account.extra_columns = account.extra_columns or outside_schema(account.header, ledger.columns)
     if bare:
         _add_up(revision, bare, is_failing)
+    for name, held in ledger.files.items():
+        if (held.reasons or held.outage or held.doubts) and (job.rules.excludes(held.path) or held.path in left_out):
+            ledger.files[name] = held._replace(is_accepted=True)
+    intake.notes += [*settings_notes(job, intake.accounts, ledger, left_out), *rule_notes(match_rules(job, ledger))]
     return intake
 
 
@@ -103,6 +103,11 @@ def _inputs(
     for name, file in read.items():
         if file and (chosen := planned.get(file.file.entry)):
             match = chosen.match
+            if file.file.rules == job.rules and chosen.options.fingerprint != file.file.options.fingerprint:
+                raise JobError(
+                    f"{name} was {chosen.origin}, which another rule matches, so it has now been read with other "
+                    "options; give the rule a pattern that matches both names, such as app.log*"
+                )
             if (
                 match
                 and match.relation == Relation.SAME

@@ -1,9 +1,16 @@
 """We set no upper bound on Beam, so these say which private name a new Beam has dropped."""
 
+import pickle
+from typing import Optional
+
+import apache_beam as beam
+import pyarrow as pa
 import pytest
 from apache_beam.io.filesystems import FileSystems
 from apache_beam.options.pipeline_options import PipelineOptions
+from support import local_pipeline
 from utf8_beam.storage import beam_private
+from utf8_beam.transforms import Record
 
 
 @pytest.fixture(autouse=True)
@@ -20,3 +27,23 @@ def test_beam_still_keeps_the_options_in_filesystems_pipeline_options():
 def test_beam_still_has_its_argument_parser_and_add_argparse_args():
     values, rest = beam_private.flag_parser().parse_known_args(["--runner=Flink", "--s3_region_name", "x", "--other"])
     assert (vars(values), rest) == ({"runner": "Flink", "s3_region_name": "x"}, ["--other"])
+
+
+def test_beam_still_describes_row_types():
+    row_type = beam_private.row_type_of({"id": int, "note": Optional[str]})  # noqa: UP045
+    assert row_type(1, None).id == 1
+    assert list(beam_private.fields_of(row_type)) == ["id", "note"]
+    assert beam_private.arrow_schema_of(row_type).types == [pa.int64(), pa.string()]
+    assert beam_private.fields_of(bytes) is beam_private.arrow_schema_of(bytes) is None
+
+
+def test_beam_still_links_a_pcollection_to_its_producers_inputs():
+    first = local_pipeline() | beam.Create([1, 2])
+    assert first in beam_private.upstream_of([first | beam.Reshuffle() | beam.Map(str)])
+
+
+def test_beam_still_lets_a_pardo_choose_its_batch_converter():
+    tables, rows = local_pipeline() | beam.Create([None]), beam_private.TablesAsRows(Record)
+    tables | rows
+    converter, row = pickle.loads(pickle.dumps(rows.fn.output_batch_converter)), Record("a", "b", 0, "ascii", None)
+    assert [type(each) for each in converter.explode_batch(converter.produce_batch([row]))] == [Record]

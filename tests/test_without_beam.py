@@ -8,16 +8,18 @@ import os
 import subprocess
 import sys
 import tarfile
+import warnings
 
 import pandas
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from support import CHINESE, COMMAND, GERMAN, JAPANESE, RUSSIAN, cli, lines_of, read, sizes, write_files
-from utf8_beam.decoding import UndecodableRecord, open_text
+from utf8_beam.decoding import UncertainReading, UndecodableRecord, open_text
 
 CUT = CHINESE[0].encode()[:-1]
 MIXED_ENDS = f"{CHINESE[0]}\r\n\n{CHINESE[1]}\ra\n{CHINESE[2]}"
+UNSURE = b"Nr;Ort\n1;\xc8e\n"
 
 
 @pytest.fixture
@@ -148,6 +150,15 @@ def test_a_failed_read_is_never_the_end_of_the_file(tmp_path):
         for _ in range(2):
             with pytest.raises(OSError, match="shrank"):
                 file.read()
+
+
+def test_a_guess_is_said_to_be_one(cat):
+    with pytest.warns(UncertainReading, match="encoding="):
+        open_text(io.BytesIO(UNSURE))
+    status, _, err = cat(UNSURE)
+    assert status == 3 and "--encoding" in err
+    with warnings.catch_warnings(action="error"):
+        assert open_text(io.BytesIO(UNSURE), encoding="cp1250").read().endswith("Če\n")
 
 
 @given(st.lists(st.sampled_from([b"", b"plain", GERMAN[0].encode(), CUT, b"\xff"]), max_size=40), st.integers(8, 200))

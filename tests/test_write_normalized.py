@@ -147,6 +147,21 @@ def test_rotated_logs_are_there_once(site):
     assert site.superseded == []
 
 
+def test_a_log_that_rotates_from_under_its_rule_is_refused(site):
+    site.put({"app.log": b"%41\n"})
+    site.run(rules=[{"path": "app.log", "percent": "all"}])
+    site.move("app.log", "app.log.1")
+    with pytest.raises(Exception, match="matches both names"):
+        site.run(rules=[{"path": "app.log", "percent": "all"}])
+    assert (site.run(rules=[{"path": "app.log*", "percent": "all"}]), site.texts) == ("done", ["A"])
+
+
+def test_what_is_left_out_is_counted_and_fails_the_gate_no_more(site):
+    site.put({"good": b"a\n", "bad.png": b"\x89PNG\r\n", "next.filepart": b"half"})
+    assert site.run() == "over_dead_ratio"
+    assert (site.run(exclude="*.png"), site.summary["files_left_out"]) == ("done", 2)
+
+
 def test_on_change_append_keeps_both_deliveries(site):
     for data in (b"monday\n", b"tuesday\n", b"tuesday\n"):
         site.put({"export": data})

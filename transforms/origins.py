@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..decoding.options import Options
 from ..storage.beam_private import upstream_of
+from ..storage.rules import Rules
 from .rows import Normalized
 
 _ATTRIBUTE = "utf8_beam_origin"
@@ -15,9 +15,11 @@ _ATTRIBUTE = "utf8_beam_origin"
 class Origin:
     """One use of a transform that gives Normalized."""
 
-    options: Options
+    rules: Rules
     receipts: Any = None
     """For files: a PCollection of sealed lists of FileReceipt."""
+    left_out: Any = None
+    """For files: a PCollection of the paths that were matched and not read."""
     headers: dict[str, str] = field(default_factory=dict)
     """For a table: each column's name in the files, by the name of its field."""
 

@@ -14,6 +14,7 @@ from ..decoding.options import Options
 from ..decoding.payload import judge_payload, percent_decode_payload, strip_payload, transcode_payload
 from ..decoding.plain_payloads import plain_reader
 from ..decoding.results import FLAG_NAMES, NO_FLAGS, Flag
+from ..storage.rules import Rules
 from .carrying import Carrier
 from .counters import count
 from .origins import Origin
@@ -175,15 +176,12 @@ class Normalize(beam.PTransform):
         self._field, self._options = field, _payload_options(options)
 
     def expand(self, payloads: Any) -> Any:  # Beam would log a warning about `Normalized`
+        origin = Origin(Rules(self._options))
         if self._field is None:
-            return Origin(self._options).of(
-                split_outputs(beam.ParDo(_NormalizePayloads(self._options)), payloads, Record)
-            )
+            return origin.of(split_outputs(beam.ParDo(_NormalizePayloads(self._options)), payloads, Record))
         carrier = Carrier(self._field, payloads.element_type)
         pardo = beam.ParDo(_NormalizeField(self._options, carrier))
-        return Origin(self._options).of(
-            split_outputs(pardo, payloads, carrier.types[Record], carrier.types[DeadLetter])
-        )
+        return origin.of(split_outputs(pardo, payloads, carrier.types[Record], carrier.types[DeadLetter]))
 
 
 class _NormalizePayloads(beam.DoFn):

@@ -20,7 +20,7 @@ from ..storage.beam_private import TablesAsRows, arrow_schema_of, row_type_of
 from ..storage.folder import COMMITS, DEAD_LETTERS, OWN_NAMES, STAGING
 from ..storage.inputs import read_inputs
 from ..storage.job import parse_path
-from ..storage.matching import match, name_files
+from ..storage.matching import list_inputs, name_files
 from ..storage.patterns import MAGIC
 from ..storage.receipts import FileReceipt, Input, Outcome
 from ..storage.rules import Rules, is_leftover
@@ -36,7 +36,7 @@ from .tasks import SpreadTasks, Task, columns_of, headers_of, tasks_for
 
 Path = str | os.PathLike[str]
 
-_RECEIPTS = "receipts"
+_RECEIPTS, _LEFT_OUT = "receipts", "left_out"
 
 
 class _Read(beam.PTransform):
@@ -55,17 +55,18 @@ class _Read(beam.PTransform):
     def _named_columns(self) -> list[str]:
         return union_of(name_columns(options.columns) for options in self._rules.all_options)
 
-    def _rows(self, tasks: Any, columns: list[str]) -> Normalized:
+    def _rows(self, start: Any, match: Any, columns: list[str]) -> Normalized:
         headers = dict(zip(field_names(columns), columns, strict=True))
         row_type: Any = Record
         if self._is_table:
             origin = list(Record.__annotations__.items())[1:]
             row_type = row_type_of(dict.fromkeys([*headers, EXTRA_COLUMNS], Optional[str]) | dict(origin))  # noqa: UP045
         read = beam.FlatMap(with_store_options(_read), columns, arrow_schema_of(row_type)).with_output_types(Any)
+        tasks, left_out = start | "Match" >> match.with_output_types(Any).with_outputs(_LEFT_OUT, main="tasks")
         outputs = tasks | SpreadTasks() | "Read" >> read.with_outputs(DEAD_LETTERS, _RECEIPTS, main="tables")
         outputs[DEAD_LETTERS].element_type = DeadLetter
         result = Normalized(outputs.tables | "Rows" >> TablesAsRows(row_type), outputs[DEAD_LETTERS])
-        return Origin(self._rules.options, outputs[_RECEIPTS], headers).of(result)
+        return Origin(self._rules, outputs[_RECEIPTS], left_out, headers).of(result)
 
 
 class ReadNormalized(_Read):
@@ -85,9 +86,9 @@ class ReadNormalized(_Read):
         plan = (self._inputs, self._rules, self._allow_empty)
         columns = self._named_columns()
         if self._is_table and not self._rules.options.columns:
-            columns = columns_of(header for task in _match(None, *plan) for header in headers_of(task))
-        tasks = begin.pipeline | beam.Impulse() | "Match" >> beam.FlatMap(with_store_options(_match), *plan)
-        return self._rows(tasks, columns)
+            tasks = (task for task in _match(None, *plan) if isinstance(task, Task))
+            columns = columns_of(header for task in tasks for header in headers_of(task))
+        return self._rows(begin.pipeline | beam.Impulse(), beam.FlatMap(with_store_options(_match), *plan), columns)
 
 
 class ReadAllNormalized(_Read):
@@ -102,8 +103,8 @@ class ReadAllNormalized(_Read):
             raise SettingsError("columns: a table needs them here, because Beam needs its schema before any file comes")
 
     def expand(self, files: Any) -> Any:
-        tasks = files | "Match" >> beam.FlatMap(with_store_options(_match_one), self._rules, self._allow_empty)
-        return self._rows(tasks, self._named_columns())
+        match = beam.FlatMap(with_store_options(_match_one), self._rules, self._allow_empty)
+        return self._rows(files, match, self._named_columns())
 
 
 def field_names(columns: list[str]) -> list[str]:
@@ -116,21 +117,25 @@ def field_names(columns: list[str]) -> list[str]:
     return name_columns(names)
 
 
-def _match(_: object, inputs: list[str], rules: Rules, allow_empty: bool) -> Iterator[Task]:
+def _match(_: object, inputs: list[str], rules: Rules, allow_empty: bool) -> Iterator[Any]:
     named = set(map(absolute, inputs))
-    found = match(inputs, allow_empty, rules)
+    found, left_out = list_inputs(inputs, None, allow_empty, rules)
+    yield from (beam.pvalue.TaggedOutput(_LEFT_OUT, path) for path in left_out)
     entries = [entry for entry in found if entry.path in named or not _is_in_an_output(entry.path)]
     names = name_files([entry.path for entry in entries], rules.options.language)
-    return tasks_for([Input(each, names[each.path], rules.options_for(names[each.path]), rules) for each in entries])
+    yield from tasks_for(
+        [Input(each, names[each.path], rules.options_for(names[each.path]), rules) for each in entries]
+    )
 
 
-def _match_one(file: Any, rules: Rules, allow_empty: bool) -> Iterator[Task]:
+def _match_one(file: Any, rules: Rules, allow_empty: bool) -> Iterator[Any]:
     file = file.metadata if isinstance(file, ReadableFile) else file
     if not isinstance(file, FileMetadata):
         yield from _match(None, [parse_path(file)], rules, allow_empty)
-    elif not (is_leftover(file.path) or file.path.endswith("/") or _is_in_an_output(absolute(file.path))):
-        # A pattern found it, and nobody has named it. It may be a folder, whose files are matched too.
-        yield from () if os.path.isdir(file.path) else _match(None, [file.path], rules, allow_empty)
+    elif is_leftover(file.path):  # a pattern found it, and nobody has named it
+        yield beam.pvalue.TaggedOutput(_LEFT_OUT, absolute(file.path))
+    elif not (file.path.endswith("/") or os.path.isdir(file.path) or _is_in_an_output(absolute(file.path))):
+        yield from _match(None, [file.path], rules, allow_empty)
 
 
 def _is_in_an_output(path: str) -> bool:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import apache_beam as beam
@@ -13,14 +14,13 @@ from ..decoding.errors import SettingsError
 from ..decoding.options import Options
 from ..storage.beam_private import arrow_schema_of, fields_of, row_type_of
 from ..storage.folder import DEAD_LETTERS, RECORDS
-from ..storage.handover import take_over
+from ..storage.handover import Handover, take_over
 from ..storage.job import Job
 from ..storage.output import Output, Summary
-from ..storage.receipts import Receipt
+from ..storage.rules import Rules
 from ..storage.stores.finding import absolute
 from .origins import origins_of
 from .reach import require_reachable, with_store_options
-from .sealed import Sealed
 from .staging import StageBatches, StageLetters, StageRecords, as_stored
 
 
@@ -50,18 +50,17 @@ class WriteNormalized(beam.PTransform):
         require_reachable(records.pipeline, [self._job.output or ""])
         origins = origins_of([records, dead_letters])
         headers = {name: header for origin in reversed(origins) for name, header in origin.headers.items()}
-        options = next((origin.options for origin in origins_of([dead_letters]) or origins), Options())
-        format = next((origin.options.format for origin in origins if origin.receipts), options.format)
+        readers = [origin for origin in origins if origin.receipts]
+        options = next((origin.rules.options for origin in origins_of([dead_letters]) or origins), Options())
+        job = replace(self._job, rules=readers[0].rules if readers else Rules(options))
         types, declared = _declared_types(records.element_type), None
-        if arrow_schema := arrow_schema_of(records.element_type):
-            declared = as_stored(
-                pa.table([pa.nulls(0, kind) for kind in arrow_schema.types], arrow_schema.names), headers
-            ).schema
+        if schema := arrow_schema_of(records.element_type):
+            declared = as_stored(pa.table([pa.nulls(0, kind) for kind in schema.types], schema.names), headers).schema
 
         begun = (
             records.pipeline
             | beam.Impulse()
-            | "Begin" >> beam.Map(with_store_options(_begin), self._job)
+            | "Begin" >> beam.Map(with_store_options(_begin), job)
             | beam.Reshuffle()  # a retry must see the same run
         )
         output, stage = beam.pvalue.AsSingleton(begun), StageBatches if declared else StageRecords
@@ -69,9 +68,9 @@ class WriteNormalized(beam.PTransform):
             _unwindowed(records, RECORDS) | "Write records" >> beam.ParDo(stage(options, headers, types), output),
             _unwindowed(dead_letters, DEAD_LETTERS) | "Write dead letters" >> beam.ParDo(StageLetters(options), output),
         ]
-        read = [_unwindowed(each.receipts, f"receipts {at}") for at, each in enumerate(origins) if each.receipts]
-        sides = map(beam.pvalue.AsList, (*staged, *read))
-        return begun | "Commit" >> beam.Map(with_store_options(_commit), self._job, format, declared, *sides)
+        read = [rows for reader in readers for rows in (reader.receipts, reader.left_out)]
+        sides = map(beam.pvalue.AsList, (*staged, *(_unwindowed(rows, str(at)) for at, rows in enumerate(read))))
+        return begun | "Commit" >> beam.Map(with_store_options(_commit), job, declared, *sides)
 
 
 def _both_of(result: Any) -> tuple[Any, Any]:
@@ -100,17 +99,9 @@ def _begin(_: bytes, job: Job) -> Output:
     return output
 
 
-def _commit(
-    output: Output,
-    job: Job,
-    format: str,
-    declared: pa.Schema | None,
-    records: list[Sealed[Receipt]],
-    letters: list[Sealed[Receipt]],
-    *read: Any,  # each is a list of sealed lists of FileReceipt
-) -> Summary:
+def _commit(output: Output, job: Job, declared: pa.Schema | None, records: Any, letters: Any, *read: Any) -> Summary:
+    """`read` has each reader's receipts, and then the paths that it left out."""
     written = [sealed.open() for sealed in (*records, *letters)]
-    readings = [receipt for each in read for sealed in each for receipt in sealed.open()]
-    return output.finish(
-        written, lambda revision: take_over(revision, job, format, declared, readings, written, output)
-    )
+    readings = [receipt for receipts in read[::2] for sealed in receipts for receipt in sealed.open()]
+    left_out = sorted({path for paths in read[1::2] for path in paths})
+    return output.finish(written, partial(take_over, Handover(output, job, declared, readings, left_out, written)))
