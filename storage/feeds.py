@@ -25,6 +25,7 @@ class _Earlier(NamedTuple):
 
 def firm_encoding(account: Account) -> str | None:
     is_firm = (account.confidence or 0) >= _FIRM and account.dead_bytes <= account.size / 10
+    is_firm &= account.decided_by != "feed"  # or a feed would vouch for itself
     return account.encoding if is_firm and account.encoding != "ascii" else None
 
 
