@@ -4,9 +4,11 @@ from collections.abc import Generator, Iterator
 from typing import NamedTuple, Self
 
 from . import results
+from .charsets import BOMS
 from .source import Source
 
 BLOCK_BYTES = 1 << 20
+_EBCDIC_ENDS = (b"\x15", b"\x25")  # NL and LF
 _NULS_KEPT = 16  # so that the rest of a long hole is still recognised as padding
 
 
@@ -16,7 +18,7 @@ class Block(NamedTuple):
 
 
 class Hole(NamedTuple):
-    """Part of a run of NULs that opens a line."""
+    """Padding: part of a run of NULs that opens a line, or the BOM before records of one length."""
 
     length: int
 
@@ -31,30 +33,51 @@ class Oversized(NamedTuple):
 
 
 class Framing(NamedTuple):
-    """How lines end in a source."""
+    """How records end in a source."""
 
     newline: bytes
     carriage_return: bytes
     """Empty where a bare CR is the newline."""
+    others: tuple[bytes, ...] = ()
+    """What else ends a line: EBCDIC's NL, and in some tables a bare CR."""
+    length: int = 0
+    """If not 0, every record has this many bytes, and nothing ends it."""
+    origin: int = 0
+    """Where the first record of that length starts, after any BOM."""
 
     @classmethod
     def usual(cls, encoding: str) -> Self:
-        return cls("\n".encode(encoding), "\r".encode(encoding))
+        newline = "\n".encode(encoding)
+        is_ebcdic = " ".encode(encoding) == b"\x40"
+        others = tuple(end for end in _EBCDIC_ENDS if is_ebcdic and end != newline)
+        return cls(newline, "\r".encode(encoding), others)
+
+    def with_bare_cr(self) -> Self:
+        is_new = self.carriage_return and self.carriage_return not in self.others
+        return self._replace(others=(*self.others, self.carriage_return)) if is_new else self
 
     def find(self, data: bytes, start: int = 0) -> int:
-        """Return the end of the first aligned newline, or 0."""
-        while (at := data.find(self.newline, start)) >= 0 and at % len(self.newline):
-            start = at + 1
-        return at + len(self.newline) if at >= 0 else 0
+        """Return the end of the first aligned line end, or 0."""
+        unit, stop, found = len(self.newline), len(data), 0
+        for end in (self.newline, *self.others):
+            at = data.find(end, start, stop)
+            while at > 0 and at % unit:
+                at = data.find(end, at + 1, stop)
+            if at >= 0 and not (end == self.carriage_return and at + 2 * unit == found):
+                stop = found = at + unit
+        return found
 
     def find_last(self, data: bytes) -> int:
-        stop = len(data)
-        while (at := data.rfind(self.newline, 0, stop)) >= 0 and at % len(self.newline):
-            stop = at + len(self.newline) - 1
-        return at + len(self.newline) if at >= 0 else 0
+        unit, found = len(self.newline), 0
+        for end in (self.newline, *self.others):
+            stop = len(data) - unit * (end == self.carriage_return)  # an LF may follow
+            while (at := data.rfind(end, found, stop)) > 0 and at % unit:
+                stop = at + unit - 1
+            found = at + unit if at >= 0 else found
+        return found
 
     def terminator_of(self, line: bytes) -> int:
-        if not line.endswith(self.newline):
+        if not line.endswith((self.newline, *self.others)):
             return 0
         both = self.carriage_return + self.newline
         return len(both) if line.endswith(both) else len(self.newline)
@@ -63,9 +86,12 @@ class Framing(NamedTuple):
 LF, BARE_CR = Framing(b"\n", b"\r"), Framing(b"\r", b"")
 
 
-def choose_framing(source: Source, encoding: str) -> Framing:
+def choose_framing(source: Source, encoding: str, record_bytes: int | None = None) -> Framing:
     """Lines end in LF or CRLF, and in a bare CR only if there is no LF at all."""
     usual = Framing.usual(encoding)
+    if record_bytes:
+        bom = BOMS.get(encoding, b"")
+        return Framing(*usual[:2], length=record_bytes, origin=len(bom) * (source.read(0, len(bom)) == bom))
     has_lf = _next_line_start(source, 0, source.size, usual) is not None
     return usual if has_lf else Framing(usual.carriage_return, b"")
 
@@ -74,10 +100,14 @@ def line_start(source: Source, offset: int, stop: int, framing: Framing) -> int:
     """Return the first line start in [offset, stop), or `stop`."""
     if offset in (0, stop):
         return offset
+    if framing.length:
+        return min(offset + (framing.origin - offset) % framing.length, stop)
     return _next_line_start(source, offset - len(framing.newline), stop, framing) or stop
 
 
 def last_line_start(source: Source, framing: Framing) -> int:
+    if framing.length:
+        return max(0, source.size - (source.size - framing.origin) % framing.length)
     step = 1 << 20
     for offset in reversed(range(0, source.size, step)):
         if found := framing.find_last(source.read(offset, step)):
@@ -85,12 +115,19 @@ def last_line_start(source: Source, framing: Framing) -> int:
     return 0
 
 
-def blocks(source: Source, start: int, stop: int, framing: Framing) -> Iterator[Block | Hole | Oversized]:
+def blocks(
+    source: Source, start: int, stop: int, framing: Framing, size: int | None = None
+) -> Iterator[Block | Hole | Oversized]:
     """Yield the lines from `start` to `stop`, each of which is a line's start or the source's end."""
-    step = _aligned(min(BLOCK_BYTES, results.MAX_RECORD_BYTES), len(framing.newline))
+    step = _aligned(
+        min(size or BLOCK_BYTES, BLOCK_BYTES, results.MAX_RECORD_BYTES), framing.length or len(framing.newline)
+    )
+    if start < min(framing.origin, stop):
+        yield Hole(framing.origin - start)
+        start = framing.origin
     while start < stop:
         data = source.read(start, min(step, stop - start))
-        whole = len(data) if start + len(data) == stop else framing.find_last(data)
+        whole = len(data) if start + len(data) == stop or framing.length else framing.find_last(data)
         if whole:
             yield Block(start, data[:whole])
             start += whole
@@ -126,6 +163,8 @@ def _next_line_start(source: Source, offset: int, stop: int, framing: Framing) -
     while offset < stop:
         data = source.read(offset, min(length, stop - offset))
         if found := framing.find(data):
+            if found == len(data) and framing.others:  # it may be the first half of a CRLF
+                found = framing.find(source.read(offset, min(found + len(framing.newline), stop - offset)))
             return offset + found
         offset += len(data)
         length = min(4 * length, 1 << 20)

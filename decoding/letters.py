@@ -10,10 +10,8 @@ from .judge import Judge, first_verdict
 from .options import Options
 from .read import read_source
 from .reasons import Reason
-from .results import Account, DeadLetter, Item, Records
+from .results import Account, DeadLetter, Item
 from .source import Source
-
-REPLAYABLE = tuple(reason for reason in Reason if reason.is_replayable and not reason.is_row_shape)
 
 
 def replay(letter: DeadLetter, options: Options, layout: str | None) -> list[Item]:
@@ -30,7 +28,12 @@ def replay(letter: DeadLetter, options: Options, layout: str | None) -> list[Ite
         items = list(read_source(source, options))
     else:
         items = _read_record(source, letter.source_offset, options, layout)
-    return items if any(isinstance(item, Records) for item in items) else []
+    account = items[-1] if items else None
+    if not isinstance(account, Account) or not account.records:
+        return []
+    # Under the wrong delimiter nearly any row splits somehow, so it must now fit exactly.
+    is_misfit = Reason(letter.reason).is_row_shape and (account.reasons or account.flags["short_row"])
+    return [] if is_misfit else items
 
 
 def layout_of_version_1(delimiter: str | None, columns: str | None, skipped: str | None) -> str | None:
@@ -40,10 +43,6 @@ def layout_of_version_1(delimiter: str | None, columns: str | None, skipped: str
     return json.dumps({"delimiter": delimiter, "columns": json.loads(columns)})
 
 
-def replay_letter(letter: DeadLetter, options: Options, delimiter: str | None, columns: list[str]) -> list[Item]:
-    return replay(letter, options, layout_of_version_1(delimiter, json.dumps(columns) if columns else None, None))
-
-
 def _read_record(source: Source, offset: int, options: Options, layout: str | None) -> list[Item]:
     verdict, account = first_verdict(source, options), Account(source.name, source.size)
     reader: Reader = options.kind.reader(options, account)
@@ -51,5 +50,7 @@ def _read_record(source: Source, offset: int, options: Options, layout: str | No
         return []
     # The record has lost its terminator, so a bare CR in it is text.
     framing = Framing.usual(verdict.encoding)
-    text = Text(source, framing, Judge(source, 0, verdict, framing, options), 0, source.size, offset)
+    if options.record_bytes:
+        framing = Framing(*framing[:2], length=source.size)
+    text = Text(source, framing, Judge(source, 0, verdict, framing, options), 0, source.size, offset, is_last=False)
     return [*reader.read(text), account]

@@ -2,7 +2,10 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Mapping
+import re
+import shlex
+import string
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cached_property
@@ -13,8 +16,10 @@ from .formats.registry import FORMATS, Format
 from .labels import codec_name
 
 PERCENT_MODES = ("text", "all", "form", "off")
-_MOST_LAYERS = 8
+NO_QUOTE = ONE_COLUMN = "none"
+_MOST_LAYERS, _MOST_BYTES = 8, 16 << 20
 _DELIMITER_NAMES = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "pipe": "|", "space": " "}
+_DELIMITER_NAMES |= {"none": ONE_COLUMN, "ctrl-a": "\x01", "\\x01": "\x01", "\\001": "\x01"}
 
 
 @dataclass(frozen=True)
@@ -31,9 +36,17 @@ class Options:
     backslash_escapes: bool = False
     repair: bool = False
     delimiter: str | None = None
+    quote: str | None = None
+    trim: bool = False
     skip_rows: int | None = None
+    skip_footer: int = 0
     no_header: bool = False
     columns: tuple[str, ...] = ()
+    expect_columns: tuple[str, ...] = ()
+    rename: tuple[tuple[str, str], ...] = ()
+    column_names: str = "written"
+    widths: tuple[int, ...] = ()
+    record_bytes: int | None = None
     feed_encodings: tuple[str, ...] = ()
     """Not a setting: the firm verdicts on the latest earlier files of this file's feed, newest first."""
 
@@ -49,11 +62,22 @@ class Options:
             except SettingsError as error:
                 raise SettingsError(f"{where}{key}: {error}") from None
         options = cls(**parsed)
-        for key in options.settings:
-            takers = [name for name, kind in FORMATS.items() if key in kind.settings]
-            if takers and options.format not in takers:
-                raise SettingsError(f"{where}{key}: does not apply to {options.format}; add --format {takers[0]}")
+        if conflict := next(options._conflicts(), None):
+            raise SettingsError(where + conflict)
         return options
+
+    def _conflicts(self) -> Iterator[str]:
+        for key in self.settings:
+            takers = [name for name, kind in FORMATS.items() if key in kind.settings]
+            if takers and self.format not in takers:
+                yield f"{key}: does not apply to the format {self.format}; add --format {' or '.join(takers)}"
+        yield from (f"{key}: the format {self.format} needs this" for key in self.kind.needs if not getattr(self, key))
+        if self.widths and self.columns and len(self.widths) != len(self.columns):
+            yield f"columns: there are {len(self.columns)} names for {len(self.widths)} widths"
+        if self.record_bytes and sum(self.widths) > self.record_bytes:
+            yield f"widths: they add up to {sum(self.widths)} bytes, and a record has {self.record_bytes}"
+        if self.delimiter and self.quote != NO_QUOTE and (self.quote or '"') in self.delimiter:
+            yield "delimiter: it cannot hold the quote; choose another with --quote"
 
     @property
     def kind(self) -> Format:
@@ -69,6 +93,17 @@ class Options:
     def fingerprint(self) -> str:
         """A hash that a new option, left at its default, does not change."""
         return hashlib.sha256(json.dumps(self.settings, sort_keys=True).encode()).hexdigest()[:12]
+
+
+def as_flags(settings: Mapping[str, Any]) -> str:
+    """Write settings as a shell would take them."""
+    words = []
+    for key, value in settings.items():
+        words.append(f"--{key.replace('_', '-')}")
+        if value is not True:
+            text = ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
+            words.append({"\t": "tab", "\x01": "ctrl-a"}.get(text, text))
+    return shlex.join(words)
 
 
 def require_known(key: object, known: list[str], where: str = "") -> None:
@@ -111,10 +146,33 @@ def _languages(value: object) -> tuple[str, ...]:
 
 
 def _delimiter(value: object) -> str:
-    char = _DELIMITER_NAMES.get(str(value).lower(), str(value))
-    if len(char) != 1 or not char.isascii() or char in '"\r\n\x00':
-        raise SettingsError(f"expected one ASCII character, or a name such as tab, not {value!r}")
-    return char
+    text = _DELIMITER_NAMES.get(str(value).lower(), str(value))
+    is_word = len(text) > 1 and text.isalpha() and text.isascii() and text != ONE_COLUMN  # a misspelt name
+    if not text or is_word or re.search("[\r\n\x00\ud800-\udfff]", text) or not isinstance(value, str):
+        raise SettingsError(f"expected characters such as ; or ~|~, or a name such as tab, not {value!r}")
+    return text
+
+
+def _quote(value: object) -> str:
+    text = NO_QUOTE if str(value).lower() in (NO_QUOTE, "") else str(value)
+    if text != NO_QUOTE and text not in set(string.punctuation) - {"\\"}:
+        raise SettingsError(f"expected one ASCII punctuation mark or none, not {value!r}")
+    return text
+
+
+def _widths(value: object) -> tuple[int, ...]:
+    widths = _names(str(value) if isinstance(value, int) else value)
+    return tuple(_count(width, least=1, most=_MOST_BYTES) for width in widths)
+
+
+def _renamings(value: Any) -> tuple[tuple[str, str], ...]:
+    """Take a mapping, its items, or `old=new,old=new`."""
+    if isinstance(value, str):
+        value = [pair.rsplit("=", 1) for pair in _names(value)]
+    pairs = list(value.items()) if isinstance(value, Mapping) else value if isinstance(value, list | tuple) else [value]
+    if not all(isinstance(pair, list | tuple) and len(pair) == 2 and pair[1] not in (None, "") for pair in pairs):
+        raise SettingsError(f"expected written names and their new ones, such as Preis=price, not {value!r}")
+    return tuple((str(old).strip(), str(new).strip()) for old, new in pairs)
 
 
 def _count(value: object, least: int = 0, most: int = 1 << 62) -> int:
@@ -135,8 +193,16 @@ _PARSERS: dict[str, Any] = {
     "backslash_escapes": parse_switch,
     "repair": parse_switch,
     "delimiter": _delimiter,
+    "quote": _quote,
+    "trim": parse_switch,
     "skip_rows": _count,
+    "skip_footer": _count,
     "no_header": parse_switch,
     "columns": _names,
+    "expect_columns": _names,
+    "rename": _renamings,
+    "column_names": lambda value: _choice(value, ("written", "safe")),
+    "widths": _widths,
+    "record_bytes": lambda value: _count(value, least=1, most=_MOST_BYTES),
 }
 SETTING_NAMES = list(_PARSERS)

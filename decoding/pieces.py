@@ -9,6 +9,7 @@ from . import sampling
 from .archives.unpack import is_packed
 from .blocks import last_line_start
 from .detection.verdict import BINARY
+from .errors import Rejected
 from .options import Options
 from .results import Account
 from .sections import Section, find_sections
@@ -52,8 +53,12 @@ def cut(file: Source, options: Options, members: MemberOptions | None = None, ca
     if others or section.verdict.encoding == BINARY:
         return whole
     account = Account(file.name, file.size)
-    options.kind.reader(options, account).open(section.text(file, options))
-    if not options.kind.reader(options, account).resume(account.layout):
+    reader, text = options.kind.reader(options, account), section.text(file, options)
+    try:
+        reader.open(text)
+    except Rejected:
+        return whole
+    if not reader.can_cut(text):
         return whole
     count = -(-file.size // RANGE_BYTES)
     cuts = {file.size * number // count // 4 * 4 for number in range(count)}

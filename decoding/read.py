@@ -14,6 +14,7 @@ from .detection.verdict import BINARY
 from .digest import digesting
 from .errors import Rejected
 from .formats.base import Reader
+from .formats.periods import hint_at_length
 from .judge import Findings
 from .options import Options
 from .pieces import MemberOptions, Piece
@@ -21,8 +22,6 @@ from .reasons import Reason
 from .results import Account, DeadLetter, Item, Records
 from .sections import Section, find_sections
 from .source import Source
-
-__all__ = ["Item", "read_file", "read_piece", "read_source", "refuse", "sources_in", "table_headers"]
 
 _MAC_METADATA = re.compile(r"!/(?:.*/)?(?:__MACOSX/.*|\._[^/]*|\.DS_Store)$")
 
@@ -47,7 +46,7 @@ def table_headers(file: Source, options: Options, members: MemberOptions | None 
     for source, chosen in sources_in(file, options, members):
         if isinstance(source, Source):
             first = next(item for item in read_source(source, chosen) if not isinstance(item, DeadLetter))
-            yield list(first.columns) if isinstance(first, Records) else first.header
+            yield list(first.columns) if isinstance(first, Records) else first.header if first.reasons else []
 
 
 def read_source(source: Source, options: Options) -> Iterator[Item]:
@@ -70,6 +69,14 @@ def read_source(source: Source, options: Options) -> Iterator[Item]:
     reader: Reader = options.kind.reader(options, account)
     for section in sections:
         text = section.text(source, options, min(section.size, whole))
+        if section is sections[0]:
+            try:
+                reader.open(text)
+            except Rejected as why:
+                yield from refuse(source, why)
+                return
+            if options.kind.has_many_records and (hint := hint_at_length(text)):
+                account.doubts.append(hint)
         yield from reader.read(text)
         if section is sections[0]:
             text.judge.describe(account)
@@ -77,9 +84,9 @@ def read_source(source: Source, options: Options) -> Iterator[Item]:
         whole -= reader.held_back
         torn = source.size - whole
         raw = source.read(whole, results.kept_length(torn))
-        why = Rejected(fault.reason, fault.detail, verdict.encoding)
+        cut = Rejected(fault.reason, fault.detail, verdict.encoding)
         account.size += fault.unread
-        yield account.count_dead(DeadLetter.of(why, raw, source.name, whole, torn + fault.unread))
+        yield account.count_dead(DeadLetter.of(cut, raw, source.name, whole, torn + fault.unread))
     yield account
 
 
@@ -102,7 +109,7 @@ def sources_in(
             is_empty = False
             yield source, chosen
     if is_empty:
-        yield Source.of(file.name, b""), options
+        yield Source.of(file.name, b""), replace(options, expect_columns=())
 
 
 def _whole_records(source: Source, section: Section, options: Options) -> int:
@@ -118,7 +125,10 @@ def _read_range(file: Source, piece: Piece, section: Section) -> Iterator[Item]:
     text.judge.nearby = range(piece.start, piece.stop)
     account = Account(file.name, 0, is_range=True)
     reader: Reader = piece.options.kind.reader(piece.options, account)
-    reader.resume(piece.layout)
+    if piece.start:
+        reader.resume(piece.layout)
+    else:
+        reader.open(text)
     # A range accounts for its own records, so it runs from one record's start to another's.
     start = reader.record_start(text, piece.start, piece.stop)
     stop = reader.record_start(text, piece.stop, file.size) if start < piece.stop else start

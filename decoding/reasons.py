@@ -83,6 +83,11 @@ class Reason(StrEnum):
         None,
         "The edge of a field, at byte {edge} of the record, cuts a character of {encoding} in two. Check --widths.",
     )
+    SURPLUS_BYTES = (
+        "surplus_bytes",
+        None,
+        "This record has {length:,} bytes, and more than padding after the {expected:,} that --widths covers.",
+    )
 
     SURPLUS_VALUES = (
         "surplus_values",

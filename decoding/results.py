@@ -88,7 +88,7 @@ class Doubt(NamedTuple):
     """Each candidate's name, with an excerpt as it would read."""
 
 
-@dataclass
+@dataclass(slots=True)
 class Account:
     """Where the bytes of a source, or of one range of it, ended up."""
 
@@ -152,6 +152,7 @@ class Account:
         sums: dict[str, Any] = {total: getattr(self, total) + getattr(later, total) for total in totals}
         sums["doubts"] = list({doubt.kind: doubt for doubt in (*later.doubts, *self.doubts)}.values())
         sums |= {"digest": self.digest + later.digest, "head": self.head or later.head}
+        sums |= {name: getattr(self, name) for name in ("header", "written_header", "layout", "preview")}
         sums["needs_whole"] = self.needs_whole or later.needs_whole
         return replace(later if knows_more else self, **sums)
 

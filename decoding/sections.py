@@ -27,17 +27,18 @@ class Section:
         """Return this section of `source`, or its first `size` bytes, judged for the region that holds `at`."""
         part = source.part(source.name, self.start, self.size if size is None else size)
         judge = Judge(part, at, self.verdict, self.framing, options, known)
-        return Text(part, self.framing, judge, 0, part.size, self.start, is_torn=bool(source.fault))
+        is_last = self.start + self.size == source.size
+        return Text(part, self.framing, judge, 0, part.size, self.start, bool(source.fault), is_last)
 
 
 def find_sections(source: Source, options: Options) -> list[Section]:
     def section(start: int, stop: int) -> Section:
         part = source.part(source.name, start, stop - start)
         verdict = first_verdict(part, options)
-        framing = LF if verdict.encoding == BINARY else choose_framing(part, verdict.encoding)
+        framing = LF if verdict.encoding == BINARY else choose_framing(part, verdict.encoding, options.record_bytes)
         return Section(start, part.size, verdict, framing)
 
-    can_split = options.kind.has_many_records and not options.encoding and not source.fault
+    can_split = options.kind.has_many_records and not options.record_bytes and not options.encoding and not source.fault
     if can_split and source.size <= results.MAX_RECORD_BYTES and may_change_width(sampling.take_sample(source)[0]):
         sections = [section(start, stop) for start, stop in width_sections(source.read(0, source.size))]
         if all(section.verdict.encoding != BINARY for section in sections):

@@ -1,109 +1,148 @@
-"""`utf8-beam inspect`: what detection makes of each file, without writing anything."""
+"""`utf8-beam inspect`: reads each file as `run` does, writes nothing, and shows what it found."""
 
 import json
+import re
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+
 from ..decoding.archives.expansion import Refusal
-from ..decoding.archives.unpack import unpack
-from ..decoding.charsets import decode_loosely, unit_size
-from ..decoding.detection.verdict import BINARY
-from ..decoding.errors import SettingsError
-from ..decoding.judge import Judge, lines_beyond_ascii
-from ..decoding.options import Options
-from ..decoding.sampling import take_sample
-from ..decoding.sections import find_sections
+from ..decoding.arrays import string_parts
+from ..decoding.charsets import decode_loosely
+from ..decoding.errors import Rejected, SettingsError
+from ..decoding.options import Options, as_flags
+from ..decoding.read import read_source, sources_in
+from ..decoding.reasons import Reason
+from ..decoding.results import Account, DeadLetter, Flag, Output
 from ..decoding.source import Source
+from ..storage.job import Job
 from ..storage.matching import match, name_files
 from ..storage.stores.base import store_for
 from .console import say
 from .settings import Settings
 
-_PREVIEW_LINES = 3
-_PREVIEW_WIDTH = 100
+_PREVIEW_LINES, _PREVIEW_WIDTH = 3, 100
+_PREVIEW_BYTES = 64 << 10
+_SKIPPED_SHOWN = 10
+
+_Sample = tuple[bytes, str]
+"""Bytes from a record's start on, and the encoding that it was read in."""
 
 
 def inspect(settings: Settings, as_json: bool) -> None:
-    if not settings.inputs:
+    jobs = list(settings.tables.values()) or [settings]
+    if not all(job.inputs for job in jobs):
         raise SettingsError("inspect needs at least one INPUT")
-    if as_json:
-        for line in json.dumps(list(_findings(settings)), indent=2).splitlines():
-            say(line)
-        return
-    for finding in _findings(settings):
-        say(finding["source_file"])
-        say(f"  {finding['encoding'] or 'not text'}: {finding['evidence']}")
-        for line in finding["preview"]:
-            say(f"    {line}")
-        if finding["runner_up"]:
-            say(f"  runner-up: {finding['runner_up']}" + " (too close to call)" * finding["ambiguous"])
-            for line in finding["runner_up_preview"]:
-                say(f"    {line}")
+    findings = (finding for job in jobs for finding in _findings(job))
+    lines = json.dumps(list(findings), indent=2).splitlines() if as_json else _described(findings)
+    for line in lines:
+        say(line)
 
 
-def _findings(settings: Settings) -> Iterator[dict[str, Any]]:
-    entries = match(settings.inputs, allow_empty=settings.allow_empty)
-    names = name_files([entry.path for entry in entries], settings.options.language, {})
+def _described(findings: Iterator[dict[str, Any]]) -> Iterator[str]:
+    for found in findings:
+        yield found["source_file"]
+        sureness = f" ({found['confidence']:.1%} sure)" if (found["confidence"] or 1) < 0.999 else ""
+        yield f"  {found['encoding'] or 'not text'}{sureness}: {found['evidence']}"
+        yield from (f"    {line}" for line in found["preview"] if found["runner_up"] or not found["rows"])
+        if found["runner_up"]:
+            yield f"  runner-up: {found['runner_up']}" + " (too close to call)" * found["ambiguous"]
+            yield from (f"    {line}" for line in found["runner_up_preview"])
+        yield from (f"  skipped {_cut(line)}" for line in found["skipped"][:_SKIPPED_SHOWN])
+        if (more := len(found["skipped"]) - _SKIPPED_SHOWN) > 0:
+            yield f"  skipped {more:,} more; --json shows all"
+        if found["columns"]:
+            delimiter = f"delimiter {found['delimiter']!r}, " if found["delimiter"] else ""
+            yield f"  {len(found['columns'])} columns, {delimiter}{'a' if found['has_header'] else 'no'} header"
+            yield from (f"    {_cut(' │ '.join(row))}" for row in (found["columns"], *found["rows"]))
+        if reasons := found["dead_letters"]:
+            yield "  dead letters: " + ", ".join(f"{reason} {count:,}" for reason, count in reasons.items())
+        for doubt in found["doubts"]:
+            fix = doubt["fix"] | ({"exclude": found["source_file"]} if "exclude" in doubt["fix"] else {})
+            yield f"  needs a look: {doubt['detail']}" + f" To settle it: {as_flags(fix)}" * bool(fix)
+
+
+def _findings(job: Job) -> Iterator[dict[str, Any]]:
+    entries = match(job.inputs, job.allow_empty, job.rules)
+    names = name_files([entry.path for entry in entries], job.options.language)
     for entry in entries:
         name = names[entry.path]
-        options = settings.options_for(name)
         try:
             with store_for(entry.path).open(entry) as fetch:
-                for source in unpack(Source(name, entry.size, fetch).loaded_if_small(), options.language):
+                file = Source(name, entry.size, fetch)
+                for source, options in sources_in(file, job.options_for(name), job.rules.for_members(name)):
                     if isinstance(source, Refusal):
-                        yield _not_text(source.source.name, source.source.size, source.why.detail)
+                        yield _finding(Account(source.source.name, source.source.size, evidence=source.why.detail), [])
                     else:
                         yield _examine(source, options)
         except OSError as error:
-            yield _not_text(name, entry.size, f"it cannot be read ({error.strerror or error})")
-
-
-def _not_text(name: str, size: int, evidence: str) -> dict[str, Any]:
-    return {
-        "source_file": name,
-        "size": size,
-        "encoding": None,
-        "decided_by": None,
-        "evidence": evidence,
-        "runner_up": None,
-        "ambiguous": False,
-        "preview": [],
-        "runner_up_preview": [],
-    }
+            why = Rejected(Reason.UNREADABLE_FILE, cause=error.strerror or error)
+            yield _finding(Account(name, entry.size, evidence=why.detail), [])
 
 
 def _examine(source: Source, options: Options) -> dict[str, Any]:
-    section = find_sections(source, options)[0]
-    verdict, sample = section.verdict, take_sample(source)[0]
-    finding = _not_text(source.name, source.size, verdict.evidence)
-    if verdict.encoding == BINARY:
-        return finding
-    if verdict.encoding == "ascii" and verdict.partial:
-        verdict = Judge(source, 0, verdict, section.framing, options).late_verdict
-        sample = lines_beyond_ascii(source) or sample
-    if unit_size(verdict.encoding) > 1:
-        shown = sample[:4096]
-    else:  # the lines that tell readings apart
-        lines = sample.splitlines()
-        telling = [line for line in lines if not line.isascii() or b"\x1b" in line]
-        shown = b"\n".join((telling or lines)[:_PREVIEW_LINES])
-    return finding | {
-        "encoding": verdict.label,
-        "decided_by": verdict.basis,
-        "evidence": verdict.evidence + (f". {source.fault.detail}" if source.fault else ""),
-        "runner_up": verdict.runner_up,
-        "ambiguous": bool(verdict.rivals),
-        "preview": _preview(shown, verdict.encoding),
-        "runner_up_preview": _preview(shown, verdict.runner_up) if verdict.runner_up else [],
+    """Preview the first records that tell one encoding from another, or else the very first."""
+    first: list[_Sample] = []
+    telling: list[_Sample] = []
+    for item in read_source(source, options):
+        if isinstance(item, Account):
+            account = item
+            continue
+        for samples in (first, telling):
+            if len(samples) < _PREVIEW_LINES:
+                samples += _samples(item, source, samples is telling)
+    if source.fault:
+        account.evidence = f"{account.evidence}. {source.fault.detail}"
+    return _finding(account, (telling or first)[:_PREVIEW_LINES], options.kind.has_many_records)
+
+
+def _samples(output: Output, source: Source, only_telling: bool) -> list[_Sample]:
+    if isinstance(output, DeadLetter):
+        is_wanted = output.source_encoding and not (only_telling and output.raw.isascii())
+        return [(output.raw[:_PREVIEW_BYTES], str(output.source_encoding))] if is_wanted else []
+    rows = np.arange(len(output.offsets))
+    if only_telling:
+        is_telling = np.zeros(len(rows), bool)
+        for ends, data in map(string_parts, output.columns.values()):
+            is_telling[ends.searchsorted(np.flatnonzero(data > 0x7F), "right") - 1] = True
+        rows = rows[is_telling & (output.flags != Flag.PERCENT_DECODED)]
+    return [
+        (
+            source.read(int(output.offsets[at]), _PREVIEW_BYTES),
+            output.encodings[output.encoding_codes[at]].split(",")[-1],
+        )
+        for at in rows[:_PREVIEW_LINES]
+    ]
+
+
+def _finding(account: Account, samples: list[_Sample], are_lines: bool = True) -> dict[str, Any]:
+    rival = [(data, account.runner_up) for data, _ in samples] if account.runner_up else []
+    return {
+        **{key: getattr(account, key) for key in ("source_file", "size", "encoding", "decided_by", "evidence")},
+        "confidence": account.confidence,
+        "runner_up": account.runner_up,
+        "ambiguous": bool(account.reasons[Reason.AMBIGUOUS_ENCODING] or account.flags["uncertain_encoding"]),
+        "preview": _preview(samples, are_lines),
+        "runner_up_preview": _preview(rival, are_lines),
+        "records": account.records,
+        "dead_letters": dict(account.reasons),
+        "skipped": account.skipped,
+        "delimiter": account.delimiter,
+        "has_header": bool(account.written_header),
+        "columns": account.header,
+        "rows": account.preview,
+        "doubts": [{"kind": doubt.kind, "detail": doubt.detail, "fix": doubt.fix} for doubt in account.doubts],
     }
 
 
-def _preview(data: bytes, encoding: str) -> list[str]:
-    lines = decode_loosely(data, encoding).lstrip("\ufeff").replace("\r\n", "\n").split("\n")
-    return [_around_first_accent(line) for line in lines[:_PREVIEW_LINES] if line]
+def _preview(samples: list[_Sample], are_lines: bool) -> list[str]:
+    texts = [re.split("\r\n?|[\n\x85]", decode_loosely(data, encoding)) for data, encoding in samples]
+    lines = [line for text in texts for line in text[: 1 if are_lines else None] if line]
+    lines = ([line for line in lines if not line.isascii()] or lines)[:_PREVIEW_LINES]
+    return [_cut(line, next((at for at, char in enumerate(line) if char > "\x7f"), 0)) for line in lines]
 
 
-def _around_first_accent(line: str) -> str:
-    first = next((at for at, char in enumerate(line) if not char.isascii()), 0)
-    start = max(0, min(first - _PREVIEW_WIDTH // 2, len(line) - _PREVIEW_WIDTH))
+def _cut(line: str, around: int = 0) -> str:
+    start = max(0, min(around - _PREVIEW_WIDTH // 2, len(line) - _PREVIEW_WIDTH))
     return "…" * (start > 0) + line[start : start + _PREVIEW_WIDTH] + "…" * (len(line) > start + _PREVIEW_WIDTH)

@@ -12,7 +12,7 @@ import apache_beam as beam
 import pyarrow.parquet as pq
 from apache_beam.runners.portability.fn_api_runner import FnApiRunner
 from apache_beam.testing.test_pipeline import TestPipeline
-from utf8_beam.decoding import blocks, pieces, ranges, results
+from utf8_beam.decoding import blocks, pieces, results
 from utf8_beam.decoding.options import Options
 from utf8_beam.decoding.read import read_file, read_piece
 from utf8_beam.decoding.results import FLAG_NAMES, DeadLetter, Records
@@ -83,10 +83,12 @@ def read(data, **options):
 
 def read_in_ranges(data, **options):
     source, parsed = Source.of("in", data), Options.parse(options)
-    cut = pieces.cut(source, parsed)
+    cut = pieces.cut(source, parsed, can_retract=True)
     if len(cut) == 1:
         return read(data, **options)
     result = collect(item for piece in reversed(cut) for item in read_piece(source, piece))
+    if any(account.needs_whole for account in result.accounts):
+        return read(data, **options)
     result.rows.sort(key=lambda row: row["source_offset"])
     assert sum(account.size for account in result.accounts) == len(data)
     return result
@@ -96,7 +98,6 @@ def read_in_ranges(data, **options):
 def sizes(block=None, range=None, record=None):
     """Shrink the product's sizes, so that small files meet their boundaries."""
     constants = [(blocks, "BLOCK_BYTES", block), (pieces, "RANGE_BYTES", range), (results, "MAX_RECORD_BYTES", record)]
-    constants.append((ranges, "RANGE_BYTES", range))
     with ExitStack() as patches:
         for module, name, value in constants:
             if value:

@@ -1,9 +1,11 @@
 """Small files with their exact expected rows; cases/cases.jsonl says why each is there."""
 
 import json
+import re
 
 import pytest
 from support import CASES, read, sizes
+from utf8_beam.decoding.options import SETTING_NAMES, Options
 from utf8_beam.pipelines.arguments import parsers
 
 ALL = [json.loads(line) for line in (CASES / "cases.jsonl").read_bytes().splitlines()]
@@ -13,9 +15,15 @@ ALL = [json.loads(line) for line in (CASES / "cases.jsonl").read_bytes().splitli
 @pytest.mark.parametrize("case", ALL, ids=lambda case: case["name"])
 def test_case(case, block):
     flags = vars(parsers()[1]["run"].parse_args(case["args"]))
+    settings = {name: flags[name] for name in SETTING_NAMES}
     data = (CASES / case["file"]).read_bytes()
     with sizes(block=block):
-        result = read(data, **{name: value for name, value in flags.items() if value})
-    assert (result.values if flags["format"] == "csv" else result.texts) == case["records"]
-    assert [letter.raw.hex() for letter in result.dead] == case["dead"]
+        result = read(data, **settings)
+    records = result.values if Options.parse(settings).kind.is_table else result.texts
     assert all(data.startswith(letter.raw, letter.source_offset) for letter in result.dead)
+    warned = [bool(re.search("damaged|uncertain_encoding", flags or "")) for flags in result.column("text_flags")]
+    if case.get("or_warned") and (result.dead or any(warned)):
+        # The input is damaged, so each record must be true or say that it may not be.
+        assert all(is_warned or record in case["records"] for record, is_warned in zip(records, warned, strict=True))
+    else:
+        assert (records, [letter.raw.hex() for letter in result.dead]) == (case["records"], case["dead"])

@@ -69,7 +69,7 @@ def test_a_table_of_words_between_a_title_and_a_footer():
 
 
 def test_a_space_before_an_opening_quote():
-    assert values('id, name\n1, "Smith, Anna"\n') == [{"id": "1", " name": "Smith, Anna"}]
+    assert values('id, name\n1, "Smith, Anna"\n') == [{"id": "1", "name": "Smith, Anna"}]
 
 
 def test_overrides():

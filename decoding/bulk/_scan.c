@@ -347,7 +347,10 @@ static PyObject *unescape(PyObject *module, PyObject *args) {
     return fits ? Py_NewRef(Py_None) : PyErr_Format(PyExc_ValueError, "bad offsets, or a buffer of the wrong size");
 }
 
+#include "_split.c"
+
 static PyMethodDef methods[] = {
+    SPLIT_METHODS,
     {"scan", scan, METH_VARARGS, "Fill the target; return (lines, bounds, stops, offsets, suspect), with room to spare."},
     {"unescape", unescape, METH_VARARGS, "Fill the target and `found`, and move the offsets to match."},
     {NULL},

@@ -4,11 +4,18 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+import numpy as np
+from numpy.typing import NDArray
+
 from ..blocks import Block, Framing, Hole, Oversized, blocks, line_start
+from ..bulk.block import Lines
+from ..errors import Rejected
 from ..judge import Judge
 from ..options import Options
+from ..reasons import Reason
 from ..results import Account, Output
 from ..source import Source
+from .decode import decode_lines
 
 
 @dataclass(frozen=True)
@@ -24,10 +31,15 @@ class Text:
     """Where `source` starts in the file that offsets refer to."""
     is_torn: bool = False
     """Whether the file breaks off here, so that the last record may be incomplete."""
+    is_last: bool = True
+    """Whether `source` ends where the file does."""
 
-    def blocks(self) -> Iterator[Block | Hole | Oversized]:
-        for block in blocks(self.source, self.start, self.stop, self.framing):
+    def blocks(self, size: int | None = None) -> Iterator[Block | Hole | Oversized]:
+        for block in blocks(self.source, self.start, self.stop, self.framing, size):
             yield block if isinstance(block, Hole) else block._replace(offset=block.offset + self.origin)
+
+    def decode(self, block: Block, as_text: NDArray[np.intp] | None = None) -> Lines:
+        return decode_lines(block, self.framing, self.judge, as_text)
 
 
 class Reader(ABC):
@@ -43,8 +55,18 @@ class Reader(ABC):
         """Called for each section in turn; there is nearly always only one."""
 
     def open(self, text: Text) -> None:
-        """Note in `account.layout` whatever is needed to read from the middle of this text."""
-        return
+        """Prepare to read a source from its start, or raise Rejected to refuse the whole of it.
+
+        Whatever `resume` will need goes into `account.layout`.
+        """
+        unit, encoding = len(text.framing.newline), text.judge.verdict.encoding
+        if any(length % unit for length in (text.framing.length, *self.options.widths)):
+            cause = f"The text is {encoding}, so --widths and --record-bytes must be multiples of {unit}."
+            raise Rejected(Reason.SPLIT_CHARACTER, cause, encoding)
+
+    def can_cut(self, text: Text) -> bool:
+        """Tell whether the text that was opened can be read in ranges."""
+        return True
 
     def resume(self, layout: str | None) -> bool:
         """Prepare to read from the middle of a source, and tell whether `layout` allows that."""

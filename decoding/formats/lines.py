@@ -1,32 +1,27 @@
 """The `lines` format: each line is a record."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
 from .. import results
 from ..arrays import only
 from ..blocks import Block, Framing, Hole, Oversized
-from ..bulk.block import Lines, decode_block
+from ..bulk.block import Lines
 from ..bulk.percent import decode_column
 from ..judge import Judge
 from ..results import Account, DeadLetter, Output, Records
 from .base import Reader, Text
+from .decode import line_ends
 
 
 class FormatReader(Reader):
     def read(self, text: Text) -> Iterator[Output]:
-        return read_lines(text.blocks(), text.framing, text.judge, self.account)
-
-
-def read_lines(
-    blocks: Iterable[Block | Hole | Oversized], framing: Framing, judge: Judge, account: Account
-) -> Iterator[Output]:
-    for block in blocks:
-        if isinstance(block, Block):
-            yield from _line_records(decode_block(block, framing, judge), framing, judge, account)
-        else:
-            yield from pass_over(block, judge, account)
+        for block in text.blocks():
+            if isinstance(block, Block):
+                yield from _line_records(text.decode(block), text.framing, text.judge, self.account)
+            else:
+                yield from pass_over(block, text.judge, self.account)
 
 
 def pass_over(gap: Hole | Oversized, judge: Judge, account: Account) -> Iterator[DeadLetter]:
@@ -43,7 +38,7 @@ def _line_records(lines: Lines, framing: Framing, judge: Judge, account: Account
     if decoded := decode_column(text, judge.escapes):
         text, flags, rejected = decoded.values, flags | decoded.flags, decoded.rejected | rejected
     starts, codes, lengths = lines.starts, lines.encoding_codes, lines.stops - lines.starts
-    ends = (lines.terminators // len(framing.newline) * (1 if framing.carriage_return else 3)).astype(np.uint8)
+    ends = line_ends(lines, framing)
     terminators, boms, content = int(lines.terminators.sum()), sum(lines.boms.values()), int(lengths.sum())
     account.framing["terminator"] += terminators
     account.framing["bom"] += boms

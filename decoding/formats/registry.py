@@ -17,6 +17,7 @@ class Format:
     can_be_cut: bool = False
     settings: tuple[str, ...] = ()
     """The options that it takes, of those that not every format does."""
+    needs: tuple[str, ...] = ()
 
     @property
     def reader(self) -> Any:
@@ -24,10 +25,14 @@ class Format:
         return import_module(f".{self.module}", __package__).FormatReader
 
 
-_TABLE = ("columns", "no_header", "skip_rows", "percent_columns")
+_TABLE: tuple[str, ...] = ("columns", "no_header", "skip_rows", "skip_footer", "trim", "percent_columns")
+_TABLE += ("expect_columns", "rename", "column_names")
 
 FORMATS = {
-    "lines": Format("lines", can_grow=True, can_be_cut=True),
-    "csv": Format("csv.reader", is_table=True, settings=(*_TABLE, "delimiter")),
+    "lines": Format("lines", can_grow=True, can_be_cut=True, settings=("record_bytes",)),
+    "csv": Format("csv.reader", is_table=True, can_be_cut=True, settings=(*_TABLE, "delimiter", "quote")),
+    "fixed": Format(
+        "fixed", is_table=True, can_be_cut=True, settings=(*_TABLE, "widths", "record_bytes"), needs=("widths",)
+    ),
     "document": Format("document", has_many_records=False),
 }

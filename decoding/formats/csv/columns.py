@@ -1,13 +1,18 @@
 """Names a table's columns, and fits tables with different headers into one schema."""
 
 import json
+import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import pyarrow as pa
 
 from ...arrays import from_strings
+from ...options import Options
 from ...results import EXTRA_COLUMNS, PROVENANCE_COLUMNS, Records
+
+_LONGEST_SAFE_BYTES = 120  # older Hive metastores hold 128, and a repeat gains a number
 
 
 def column_key(name: str) -> str:
@@ -18,17 +23,52 @@ def name_columns(header: Sequence[str]) -> list[str]:
     """An empty name becomes column_N. A repeat, or one of our own names, gains _2, _3 and so on."""
     taken = {EXTRA_COLUMNS, *PROVENANCE_COLUMNS}
     written = set(map(column_key, header))
-    names = []
-    for position, cell in enumerate(header, 1):
-        name, base, copy = cell, cell.strip(), 1
-        if not base:
-            name = base = f"column_{position}"
+    names: list[str] = []
+    copies: Counter[str] = Counter()
+    for position, cell in enumerate(map(str.strip, header), 1):
+        name = base = cell or f"column_{position}"
         while column_key(name) in taken or (name != cell and column_key(name) in written):
-            copy += 1
-            name = f"{base}_{copy}"
+            copies[column_key(base)] += 1
+            name = f"{base}_{copies[column_key(base)] + 1}"
         taken.add(column_key(name))
         names.append(name)
     return names
+
+
+def final_names(header: Sequence[str], options: Options) -> list[str]:
+    """Name the columns under a header, as `columns`, `rename` and `column_names` would have them."""
+    renamed = {column_key(old): new for old, new in options.rename}
+    given = {column_key(name): name for name in options.columns}
+    keys = {column_key(renamed.get(column_key(name), name)) for name in header}
+    if given and not (given.keys() <= keys or "" not in keys <= given.keys()):
+        header = [*options.columns, *header[len(options.columns) :]]
+    # A header that has the given names keeps its own order, so that no value lands under another's name.
+    names = name_columns([given.get(column_key(name), name) for name in header])
+    names = [renamed.get(column_key(name), name) for name in names]
+    return name_columns(list(map(safe_name, names)) if options.column_names == "safe" else names)
+
+
+def declared(options: Options) -> list[str]:
+    """Return the names that `options.columns` come out as."""
+    return final_names(options.columns, options)
+
+
+def safe_name(name: str) -> str:
+    """Return a name that BigQuery and Hive load: letters of any script, digits and _, with a letter first."""
+    spelt = "".join(map(_safe_character, unicodedata.normalize("NFKC", name)))
+    safe = "_".join(spelt.split()).lstrip("_")
+    safe = safe if safe[:1].isalpha() else f"c_{safe}".rstrip("_")
+    return safe.encode()[:_LONGEST_SAFE_BYTES].decode(errors="ignore")
+
+
+def _safe_character(char: str) -> str:
+    """Signs that tell two columns apart, as in `Price (€)` and `Price ($)`, are spelt out."""
+    category = unicodedata.category(char)
+    if char == "_" or category[0] in "LM" or category == "Nd":
+        return char
+    if category == "Sc" or char in "%+<>":
+        return f" {unicodedata.name(char).lower().removesuffix(' sign').replace('-', ' ')} "
+    return " "
 
 
 def union_of(headers: Iterable[Sequence[str]]) -> list[str]:

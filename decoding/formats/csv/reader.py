@@ -1,129 +1,230 @@
-"""Reads decoded lines as the rows of a table."""
+"""The `csv` format: reads decoded lines as the rows of a table."""
 
-import json
-from collections import Counter
-from collections.abc import Generator, Iterable, Iterator
+import re
+from collections.abc import Iterator
+from dataclasses import replace
 
-from ...blocks import Block, Framing, Hole, Oversized
-from ...bulk.block import decode_block
+import numpy as np
+
+from ...arrays import string_parts
+from ...blocks import Block
+from ...charsets import is_legacy, is_single_byte, is_stateful
 from ...errors import Rejected
-from ...judge import Judge
-from ...results import Account, Output
-from ..base import Reader, Text
+from ...options import NO_QUOTE, ONE_COLUMN, Options
+from ...reasons import Reason
+from ...results import Account, Doubt, Output
+from ..base import Text
+from ..batch import Batch, Grid
 from ..lines import pass_over
-from .batch import Batch
-from .columns import name_columns
-from .layout import LINES_EXAMINED, find_layout
-from .quoting import NO_DELIMITER, quoting_for
-from .splitter import REORDERED, Splitter
-from .table import Table
+from ..table import MAX_COLUMNS, TableReader, bad_heading
+from .columns import outside_schema
+from .cuts import proved_row_start
+from .footer import Footer
+from .layout import Layout
+from .nuls import decode_rows
+from .opening import FIELDS, fields_in, open_table
+from .repeats import Repeats
+from .splitter import Splitter
 
-_TITLES_NOTED = 20
+_DIRECTIVE = re.compile(r"#[A-Z][\w-]*:")
 
 
-class FormatReader(Reader):
-    _table: Table | None = None
+class FormatReader(TableReader):
+    _layout: Layout
+    _repeats: Repeats
+
+    def __init__(self, options: Options, account: Account) -> None:
+        super().__init__(options, account)
+        self._names: list[str] = []
+        """In the order of the latest header. Empty until a table has been found."""
+        self._footer = Footer()
+
+    def open(self, text: Text) -> None:
+        super().open(text)
+        rows = replace(text, stop=self.footer_start(self._framed_freely(text), 0))
+        if not (opening := open_table(rows, self.options)):
+            self.check_expected([])
+            return
+        layout, account = opening.layout, self.account
+        account.written_header = layout.columns if opening.has_header else []
+        account.doubts += opening.doubts
+        is_garbled = opening.has_header and bool(self._header_batch(text, layout).lines.rejected)
+        layout.columns = self.name_columns([name * (name.isascii() or not is_garbled) for name in layout.columns])
+        self._start(layout)
+        self.check_expected(layout.columns, account.written_header)
 
     def resume(self, layout: str | None) -> bool:
         if layout:
-            known = json.loads(layout)
-            self._table = Table(quoting_for(known["delimiter"] or NO_DELIMITER), known["columns"])
-            self.account.header = known["columns"]
-        return bool(layout)
+            self._start(Layout.from_json(layout))
+            if delimiter := self.options.delimiter:
+                self._layout.delimiter = None if delimiter == ONE_COLUMN else delimiter
+            if quote := self.options.quote:
+                self._layout.quote = "" if quote == NO_QUOTE else quote
+        return bool(layout) and not self._layout.later_columns
+
+    def can_cut(self, text: Text) -> bool:
+        """Where bytes can shift, a quote's byte need not be a quote."""
+        return bool(self._names) and not is_stateful(text.judge.verdict.encoding)
+
+    def record_start(self, text: Text, offset: int, stop: int) -> int:
+        return self.start_within(self._framed(text), offset, stop, self._layout.data_start)
+
+    def row_start(self, text: Text, offset: int, stop: int) -> int:
+        return proved_row_start(text, self._layout.dialect, self._layout.data_start, offset, stop)
 
     def read(self, text: Text) -> Iterator[Output]:
-        reader, account = TableReader(text.framing, text.judge, self.account, self._table), self.account
-        yield from reader.read(text.blocks(), torn=text.is_torn)
-        self.held_back, self._table = reader.held_back, reader.table
-        if self._table and REORDERED not in "".join(account.skipped):
-            account.layout = json.dumps({"delimiter": account.delimiter, "columns": account.header})
+        if not self._names and text.origin:  # so far there have been only empty rows
+            self.open(text)
+        return self.previewing(self._read(self._framed(text)))
 
+    def _start(self, layout: Layout) -> None:
+        self._layout, self._repeats, self._names = layout, Repeats(layout), layout.columns
+        self.account.header, self.account.delimiter = list(layout.columns), layout.delimiter
+        self.account.layout = layout.to_json()
 
-class TableReader:
-    """Feeds blocks to a `Splitter`, holding back any row that may go on in the next block."""
+    def _framed_freely(self, text: Text) -> Text:
+        return replace(text, framing=text.framing.with_bare_cr())
 
-    def __init__(self, framing: Framing, judge: Judge, account: Account, table: Table | None = None) -> None:
-        self._framing, self._judge, self._account, self.table = framing, judge, account, table
-        self._skipped: Counter[str] = Counter()
-        self._held: list[Block] = []
-        self._retry_at = 0
+    def _framed(self, text: Text) -> Text:
+        return self._framed_freely(text) if not self._names or self._layout.bare_cr else text
 
-    @property
-    def held_back(self) -> int:
-        """The bytes of a row left open, after a `torn` read."""
-        return sum(len(block.data) for block in self._held)
-
-    def read(self, blocks: Iterable[Block | Hole | Oversized], torn: bool = False) -> Iterator[Output]:
-        """`torn` says that the source breaks off, so that its last row may be incomplete."""
-        for block in blocks:
-            if isinstance(block, Block):
-                self._held.append(block)
-                if self.held_back >= self._retry_at:
-                    yield from self._consume(at_end=False)
-            else:
-                yield from self._finish(torn=False)
-                yield from pass_over(block, self._judge, self._account)
-        yield from self._finish(torn)
-        self._account.skipped += [f"{count} {what}{'s' * (count > 1)}" for what, count in self._skipped.items()]
-
-    def _finish(self, torn: bool) -> Iterator[Output]:
-        while self._held and not self.table:  # so far there have been only empty rows
-            yield from self._consume(at_end=True, torn=torn)
-        yield from self._consume(at_end=True, torn=torn)
-
-    def _consume(self, at_end: bool, torn: bool = False) -> Iterator[Output]:
-        if not self._held:
+    def _read(self, text: Text) -> Iterator[Output]:
+        if not self._names:
+            yield from self.skip_lines(text, text.start, text.stop, "title")
             return
-        block = Block(self._held[0].offset, b"".join(block.data for block in self._held))
-        lines = decode_block(block, self._framing, self._judge)
-        rest = 0
-        examined = LINES_EXAMINED + (self._judge.options.skip_rows or 0)
-        if self.table or at_end or lines.count() > examined:
-            batch, done = Batch(lines, self._framing, self._judge, self._account, self._skipped), 0
-            if not self.table:
-                done = yield from self._open_table(batch, lines.text[: min(examined, lines.count())].to_pylist())
-            if self.table:
-                done = yield from Splitter(batch, self.table).rows(done, more_to_come=torn or not at_end)
-            batch.count_framing(done)
-            rest = int(lines.bounds[done if done < lines.count() else -1])
-        self._held = [Block(block.offset + rest, block.data[rest:])] if rest < len(block.data) else []
-        self._retry_at = 2 * self.held_back  # doubling keeps the work on a long row linear
+        layout, start = self._layout, text.start
+        if text.origin + start < layout.data_start:
+            yield from self.skip_lines(text, start, layout.header_start - text.origin, "title")
+            if layout.header_start < layout.data_start:
+                yield from self._skip_header(self._header_batch(text, layout))
+            start = layout.data_start - text.origin
+        self._names, changes = layout.columns_at(text.origin + start), len(layout.later_columns)
+        stop = max(start, min(text.stop, self.footer_start(text, start)))
+        yield from self._read_rows(replace(text, start=start, stop=stop))
+        noted = len(self.account.skipped)
+        yield from self.skip_lines(text, stop, text.stop, "footer")
+        if text.is_last and text.start < text.stop == text.source.size and not text.is_torn:
+            footer = [line.removeprefix("footer: ") for line in self.account.skipped[noted:]]
+            if doubt := self._footer.doubt(footer, layout, self.options):
+                self.doubt(doubt)
+        if len(layout.later_columns) > changes:
+            self.account.layout, self.account.needs_whole = layout.to_json(), self.account.is_range
 
-    def _open_table(self, batch: Batch, first_lines: list[str]) -> Generator[Output, None, int]:
-        """Deal with the titles and the header, and return the first line after them."""
-        options, lines = self._judge.options, batch.lines
-        layout = find_layout(first_lines, options)
-        quoting = quoting_for(layout.delimiter)
-        titles = []
-        for at, line in enumerate(first_lines[: layout.header_line]):
-            cells = quoting.split(line) or [line]
-            if at in lines.rejected:
-                yield batch.reject(at, at, _bad_heading(lines.rejected[at]))
-            elif any(map(str.strip, cells)):
-                batch.skip(at, at, "title")
-                titles.append(cells)
-                if len(titles) <= _TITLES_NOTED:
-                    self._account.skipped.append(f"title: {line[:200]}")
-            else:
-                batch.skip(at, at, "empty_row", "empty row")
-        if not layout.header:
-            return layout.data_line
-        header, names = layout.header, layout.header
-        if has_header := layout.data_line > layout.header_line:
-            first, last = layout.header_line, layout.data_line - 1
-            header = names = quoting.split(batch.text_of(first, last)) or header
-            if why := batch.rejection_in(first, last):
-                yield batch.reject(first, last, _bad_heading(why))
-                names = [cell if cell.isascii() else "" for cell in header]
-            else:
+    def _header_batch(self, text: Text, layout: Layout) -> Batch:
+        text = self._framed_freely(text) if layout.bare_cr else text
+        data = text.source.read(layout.header_start - text.origin, layout.data_start - layout.header_start)
+        return Batch(decode_rows(Block(layout.header_start, data), text), text, self.account)
+
+    def _skip_header(self, batch: Batch) -> Iterator[Output]:
+        last = len(batch.lines.starts) - 1
+        if why := batch.rejection_in(0, last):
+            yield batch.reject(0, last, bad_heading(why))
+        else:
+            batch.skip(0, last, "header")
+            if last and not self._layout.dialect.is_open(batch.text_of(0, 0)):
+                self.note("header", batch.text_of(0, last))
+        batch.count_framing(last + 1)
+
+    def _read_rows(self, text: Text) -> Iterator[Output]:
+        """Hold back any row that may go on in the next block."""
+        held: list[Block] = []
+        size = retry_at = 0
+        for block in text.blocks():
+            if not isinstance(block, Block):
+                yield from self._consume(held, text, more_to_come=False)
+                yield from pass_over(block, text.judge, self.account)
+                size = retry_at = 0
+                continue
+            held.append(block)
+            if (size := size + len(block.data)) >= retry_at:
+                yield from self._consume(held, text, more_to_come=True)
+                size = len(held[0].data) if held else 0
+                retry_at = 2 * size  # doubling keeps the work on a long row linear
+        yield from self._consume(held, text, more_to_come=text.is_torn)
+        self.held_back = len(held[0].data) if held else 0
+
+    def _consume(self, held: list[Block], text: Text, more_to_come: bool) -> Iterator[Output]:
+        """Read the rows in `held`, and leave in it what has to wait."""
+        if not held:
+            return
+        block = Block(held[0].offset, b"".join([block.data for block in held]))
+        batch = Batch(decode_rows(block, text), text, self.account)
+        lines, splitter = batch.lines, Splitter(batch, self._layout, more_to_come)
+        for stop in (*self._directives(batch), lines.count()):
+            for grid in splitter.grids(stop, len(self._names)):
+                yield from self._settle(batch, grid, splitter, text)
+            if splitter.line == stop < lines.count() and not splitter.is_waiting:
+                self._follow_directive(batch, stop)
+                splitter.line += 1
+        self.tally["empty row"] += batch.count_framing(splitter.line)
+        rest = int(lines.bounds[splitter.line if splitter.line < lines.count() else -1])
+        held[:] = [Block(block.offset + rest, block.data[rest:])] if rest < len(block.data) else []
+
+    def _settle(self, batch: Batch, grid: Grid, splitter: Splitter, text: Text) -> Iterator[Output]:
+        """Take out of a grid the rows that are no records, and give the others their names."""
+        for first, last, why, cells in splitter.misfits:
+            if not (cells and self._skips_title(batch, first, last, cells)):
+                yield batch.reject(first, last, why)
+        is_record, parts = np.ones(len(grid.counts), bool), [(0, self._names)]
+        for at in self._repeats.candidates(grid):
+            first, last, cells = int(grid.firsts[at]), int(grid.lasts[at]), grid.row(at)
+            if (grid.width > 1 or first in batch.lines.boms) and (names := self._repeats.names_under(cells)):
                 batch.skip(first, last, "header")
-        names = name_columns([*options.columns, *names[len(options.columns) :]])
-        self.table = Table(quoting, names, header if has_header else [], titles)
-        self._account.header = names
-        self._account.delimiter = None if layout.delimiter == NO_DELIMITER else layout.delimiter
-        return layout.data_line
+                self.tally["repeated header" if names == self._layout.columns else "reordered header"] += 1
+                if self._rename(names, batch.offset_of(first)):
+                    parts.append((at, names))
+            elif not self._skips_title(batch, first, last, cells):
+                continue
+            is_record[at] = False
+        for at in self._swallowing_rows(batch, grid, text):
+            if is_record[at]:
+                is_record[at] = False
+                cause = "a character that was cut in two has swallowed a delimiter"
+                yield batch.reject(
+                    int(grid.firsts[at]), int(grid.lasts[at]), Rejected(Reason.SHIFTED_VALUES, cause=cause)
+                )
+        rows = np.flatnonzero(is_record)
+        self._footer.see(grid, rows)
+        for (_, names), some in zip(parts, np.split(rows, rows.searchsorted([at for at, _ in parts[1:]])), strict=True):
+            yield from batch.records(grid, some, names)
 
+    def _skips_title(self, batch: Batch, first: int, last: int, cells: list[str]) -> bool:
+        if is_title := self._repeats.is_title(cells):
+            batch.skip(first, last, "title")
+            self.tally["repeated title"] += 1
+        return is_title
 
-def _bad_heading(why: Rejected) -> Rejected:
-    detail = f"A title or the header does not decode, so columns may be unnamed. {why.detail}"
-    return Rejected("bad_header", detail, why.encoding)
+    def _rename(self, names: list[str], offset: int) -> bool:
+        if is_new := names != self._names:
+            self._names = names
+            self._layout.later_columns.append((offset, names))
+        return is_new
+
+    def _swallowing_rows(self, batch: Batch, grid: Grid, text: Text) -> Iterator[int]:
+        """In GBK and its kin a pipe can be a character's second byte, so half a character pairs with one."""
+        mark, lines = (self._layout.delimiter or "").encode(), batch.lines
+        if len(mark) == 1 and mark >= b"@" and any(is_legacy(e) and not is_single_byte(e) for e in lines.encodings):
+            usual = min(grid.width, self._layout.usual_cells or grid.width)
+            for at in np.flatnonzero(grid.counts < usual).tolist():
+                first, last = int(grid.firsts[at]), int(grid.lasts[at])
+                hidden = lines.raw(first, last).count(mark) - batch.text_of(first, last).count(mark.decode())
+                if grid.counts[at] + hidden >= usual:
+                    yield at
+
+    def _directives(self, batch: Batch) -> list[int]:
+        offsets, data = string_parts(batch.lines.text)
+        if not self._layout.has_directives or not len(data):
+            return []
+        marked = np.flatnonzero(data.take(offsets[:-1], mode="clip") == ord("#")).tolist()
+        return [at for at in marked if at not in batch.lines.rejected and _DIRECTIVE.match(batch.text_of(at, at))]
+
+    def _follow_directive(self, batch: Batch, at: int) -> None:
+        line = batch.text_of(at, at)
+        batch.skip(at, at, "header")
+        self.note("directive", line)
+        fields = fields_in(line) if line.startswith(FIELDS) else []
+        if 0 < len(fields) <= MAX_COLUMNS and self._rename(self.name_columns(fields), batch.offset_of(at)):
+            self._layout.usual_cells = 0
+            if new := outside_schema(self._names, self.account.header):
+                self.account.header += new
+                self.doubt(Doubt("layout", f"Its fields change on the way, and gain {', '.join(new)}.", {}))

@@ -1,154 +1,135 @@
-"""Splits one block's lines into rows: ordinary ones in bulk, the others one at a time."""
+"""Splits a block's lines into rows. `_split.c` takes the well-formed ones, and leaves the rest to this."""
 
-from collections.abc import Generator
-from itertools import pairwise, starmap
-from typing import NamedTuple
+from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
-from ...arrays import as_mask, from_mask, from_numpy, from_strings
+from ...arrays import string_parts
+from ...bulk import scan
 from ...errors import Rejected
-from ...results import Flag, Output
-from .batch import Batch
-from .table import Table
+from ...reasons import Reason
+from ..batch import CONTINUES, EMPTY_ROW, Batch, Grid
+from .layout import Layout
 
 MAX_MULTILINE_ROW_BYTES = 16 << 20
-REORDERED = "reordered header"
-
-
-class _Row(NamedTuple):
-    first: int
-    last: int
-    cells: list[str]
+_MOST_CELLS = 1 << 20  # in one grid; very short rows in a very wide table would otherwise fill the memory
+_CAREFUL = 4  # added to a line's end, it keeps `_split.c` off that line
+_SLACK = 16
 
 
 class Splitter:
-    def __init__(self, batch: Batch, table: Table) -> None:
-        self._batch, self._lines, self._table = batch, batch.lines, table
-        self._quoting, self._width = table.quoting, len(table.names)
-        self._headers: dict[int, list[str]] = {}  # by line: the column names under each repeated header
+    def __init__(self, batch: Batch, layout: Layout, more_to_come: bool) -> None:
+        self._batch, self._lines, self._layout, self._dialect = batch, batch.lines, layout, layout.dialect
+        self._more_to_come = more_to_come
+        self._offsets, self._data = string_parts(batch.lines.text)
+        self._quoted: np.ndarray | None = None
+        self._ends = batch.ends.copy()
+        self._ends[list(batch.lines.rejected)] |= _CAREFUL
+        self.line = 0
+        """The first line that is not yet split."""
+        self.is_waiting = False
+        """Whether that line opens a row which may go on in the next block."""
+        self.misfits: list[tuple[int, int, Rejected, list[str] | None]] = []
+        """The first and last line of each row that has no place in the latest grid, why, and its cells."""
 
-    def rows(self, start: int, more_to_come: bool) -> Generator[Output, None, int]:
-        """Yield the rows from line `start` on, and return the first line that has to wait for more."""
-        from . import bulk  # loaded late: Arrow's CSV and compute modules are slow to import
+    def grids(self, stop: int, width: int) -> Iterator[Grid]:
+        """Split the rows that start before line `stop`."""
+        while self.line < stop and not self.is_waiting:
+            self.misfits = []
+            yield self._grid(stop, width)
 
-        lines, table = self._lines, self._table
-        unusual = bulk.unusual_lines(lines.text, self._quoting)
-        unusual[[*lines.rejected, *lines.boms]] = True
-        spans, stop = self._spans(unusual, start, more_to_come)
-        ordinary = ~unusual
-        ordinary[:start] = ordinary[stop:] = False
-        for first, last in spans:
-            ordinary[first : last + 1] = False
+    def _grid(self, stop: int, width: int) -> Grid:
+        dialect, count = self._dialect, self._lines.count()
+        room = max(1, min(stop - self.line, _MOST_CELLS // width))
+        size = len(self._data) - int(self._offsets[self.line]) + 2 * (count - self.line) + _SLACK
+        buffers = pa.allocate_buffer(4 * (room * width + 1)), pa.allocate_buffer(size)
+        ends, cells = np.frombuffer(buffers[0], np.int32), memoryview(buffers[1]).cast("B")
+        spans, rows = np.empty((room, 3), np.int32), 0
+        ends[0] = 0
+        given = (self._offsets[: count + 1], self._data, self._ends, dialect.delimiter.encode(), dialect.quote.encode())
+        shape = (dialect.backslash, width, self._layout.usual_cells, stop)
+        while True:
+            if scan.native:
+                made = (self._batch.roles, spans, ends, cells)
+                self.line, rows = scan.native.split(*given, *shape, *made, self.line, rows)
+            if self.line >= stop or rows == room:
+                break
+            first, last = self.line, self._last_line(self.line, width)
+            if last is None:
+                self.is_waiting = True
+                break
+            self.line = last + 1
+            if values := self._values(first, last, width):
+                parts, at = [value.encode() for value in values], int(ends[rows * width])
+                cells[at : at + sum(map(len, parts))] = b"".join(parts)
+                parts += [b""] * (width - len(parts))
+                ends[rows * width + 1 : (rows + 1) * width + 1] = [at := at + len(part) for part in parts]
+                spans[rows], rows = (first, last, len(values)), rows + 1
+        return Grid(pa.StringArray.from_buffers(rows * width, *buffers), width, *spans[:rows].T)
 
-        firsts, columns = bulk.split_lines(lines.text, np.flatnonzero(ordinary), self._quoting, self._width)
-        if (doubtful := bulk.rows_to_examine(columns, from_strings(table.openings()))).any():
-            firsts, columns = firsts[~doubtful], [column.filter(as_mask(~doubtful)) for column in columns]
-        ordinary[firsts] = False
-        spans += [(at, at) for at in np.flatnonzero(ordinary).tolist()]
+    def _text(self, at: int) -> str:
+        return self._data[self._offsets[at] : self._offsets[at + 1]].tobytes().decode()
 
-        others = []
-        for first, last in sorted(spans):
-            try:
-                if cells := self._cells(first, last):
-                    others.append(_Row(first, last, cells))
-            except Rejected as why:
-                yield self._batch.reject(first, last, why)
-        firsts, lasts, columns, flags = self._merge(firsts, columns, others)
-        cuts = [0, *(int(firsts.searchsorted(line)) for line in self._headers), len(firsts)]
-        for names, part in zip([table.names, *self._headers.values()], starmap(slice, pairwise(cuts)), strict=True):
-            table.names, values = names, [column[part] for column in columns]
-            yield from self._batch.records(names, firsts[part], lasts[part], values, flags[part])
-        return stop
+    def _last_line(self, first: int, width: int) -> int | None:
+        """Return None if the row may go on in the next block."""
+        lines, dialect = self._lines, self._dialect
+        if not dialect.is_open(self._text(first)):
+            return first
+        if self._quoted is None:
+            quotes = np.flatnonzero(self._data == ord(dialect.quote))
+            self._quoted = np.unique(self._offsets.searchsorted(quotes, "right") - 1)
+        reach = int(lines.starts[first]) + MAX_MULTILINE_ROW_BYTES
+        beyond = lines.stops.searchsorted(np.int32(reach), "right")
+        later = self._quoted[self._quoted.searchsorted(first, "right") : self._quoted.searchsorted(beyond)]
+        end = dialect.row_end(map(int, later), self._text, max(width, self._layout.usual_cells))
+        if end.ran_out and self._more_to_come and beyond == len(lines.stops):
+            return None
+        return end.last if end.last and not self._swallows_rows(first, end.last, width) else first
 
-    def _spans(self, unusual: NDArray[np.bool_], start: int, more_to_come: bool) -> tuple[list[tuple[int, int]], int]:
-        """Return the first and last line of each row that opens with an unusual line."""
-        import pyarrow.compute as pc
-
-        lines, quoting, width = self._lines, self._quoting, self._width
-        spans: list[tuple[int, int]] = []
-        quoted = None
-        for first in np.flatnonzero(unusual[: lines.count()]).tolist():
-            if first < start:
-                continue
-            last = first
-            if quoting.is_open(self._line(first)):
-                if quoted is None:
-                    quoted = np.flatnonzero(from_mask(pc.match_substring(lines.text, '"')))
-                reach = int(lines.starts[first]) + MAX_MULTILINE_ROW_BYTES
-                beyond = lines.stops.searchsorted(np.int32(reach), "right")
-                later = quoted[quoted.searchsorted(first, "right") : quoted.searchsorted(beyond)]
-                end = quoting.row_end(map(int, later), self._line, width)
-                if end.ran_out and more_to_come and beyond == len(lines.stops):
-                    return spans, first
-                if end.last and not self._swallows_rows(first, end.last):
-                    last = end.last
-            spans.append((first, last))
-            start = last + 1
-        return spans, lines.count()
-
-    def _line(self, at: int) -> str:
-        return str(self._lines.text[at].as_py())
-
-    def _swallows_rows(self, first: int, last: int) -> bool:
+    def _swallows_rows(self, first: int, last: int, width: int) -> bool:
         """Tell whether a stray quote was closed by chance, by one in a later row."""
-        width, split = self._width, self._quoting.split
-        if len(split(self._batch.text_of(first, last)) or ()) == width:
+        split, fitting = self._dialect.split, (width, max(width, self._layout.usual_cells))
+        if len(split(self._batch.text_of(first, last).rstrip("\r")) or ()) in fitting:
             return False
-        return any(len(split(self._line(at)) or ()) == width for at in range(first + 1, last + 1))
+        texts = (self._text(at).rstrip("\r") for at in range(first + 1, last + 1))
+        return any(len(split(text) or self._dialect.split_loosely(text) or ()) in fitting for text in texts)
 
-    def _cells(self, first: int, last: int) -> list[str] | None:
-        """Return a row's values, or None if it is skipped."""
-        if why := self._batch.rejection_in(first, last):
-            raise why.detached()
-        text, table, width = self._batch.text_of(first, last), self._table, self._width
-        cells = self._quoting.split(text)
-        if cells and len(cells) > width:
-            cells = self._quoting.split_spaced(text, width) or cells
-        if cells is None:
-            if self._quoting.is_open(text):
-                raise Rejected("unclosed_quote", "A quote opens a value in this row and nothing closes it.")
-            raise Rejected("stray_quote", 'A quote in this row neither ends a value nor is doubled, as in "".')
-        if not text or (width > 1 and (not any(cells) or (len(cells) == 1 and text.isspace()))):
-            self._batch.skip(first, last, "empty_row", "empty row")
-        elif (width > 1 or first in self._lines.boms) and (names := table.names_under(cells)):
-            self._headers[first] = names
-            self._batch.skip(
-                first, last, "header", "repeated header" if names == self._batch.account.header else REORDERED
-            )
-        elif table.is_title(cells):
-            self._batch.skip(first, last, "title", "repeated title")
-        elif any(cells[width:]):
-            raise Rejected(
-                "surplus_values",
-                f"This row has {len(cells)} values and the table has {width} columns. A value may hold "
-                "an unquoted delimiter; if every row is affected, try --delimiter or --skip-rows.",
-            )
+    def _values(self, first: int, last: int, width: int) -> list[str] | None:
+        """Return a row's values, or None if it is empty or a misfit."""
+        text = (self._text(first) if first == last else self._batch.text_of(first, last)).rstrip("\r")
+        cells, why = None, self._batch.rejection_in(first, last) if self._lines.rejected else None
+        if not why:
+            cells = self._split(text, width)
+            why = self._fault(text, cells, width)
+        if why or not cells:
+            assert why
+            self.misfits.append((first, last, why, cells))
+        elif not text or (width > 1 and not (any(cells) and (len(cells) > 1 or cells[0].strip(" \t")))):
+            self._batch.roles[first : last + 1] = EMPTY_ROW if first == last else 0
+            if first < last:
+                self._batch.skip(first, last, "empty_row")
         else:
+            self._batch.roles[first:last] = CONTINUES
             return cells[:width]
         return None
 
-    def _merge(
-        self, firsts: NDArray[np.int64], columns: list[pa.StringArray], others: list[_Row]
-    ) -> tuple[NDArray[np.int64], NDArray[np.int64], list[pa.StringArray], NDArray[np.uint8]]:
-        """Put the two kinds of rows back in order. Return their first and last lines, values and flags."""
-        if not others:
-            return firsts, firsts, columns, self._lines.flags[firsts]
-        flags, codes = self._lines.flags.copy(), self._lines.encoding_codes
-        for first, last, cells in others:
-            if last > first:
-                self._batch.join(first, last)
-                flags[first] = np.bitwise_or.reduce(flags[first : last + 1])
-                codes[first] = next(filter(None, codes[first : last + 1].tolist()), 0)
-            if len(cells) < len(columns):
-                flags[first] |= Flag.SHORT_ROW.value
-        lasts = np.append(firsts, [row.last for row in others])
-        firsts = np.append(firsts, [row.first for row in others])
-        order = np.argsort(firsts, kind="stable")
-        merged = []
-        for at, column in enumerate(columns):
-            values = from_strings([row.cells[at] if at < len(row.cells) else None for row in others])
-            merged.append(pa.concat_arrays([column, values]).take(from_numpy(order)))
-        return firsts[order], lasts[order], merged, flags[firsts[order]]
+    def _split(self, text: str, width: int) -> list[str] | None:
+        """The first lines may have shown no backslash, and some exports do not escape quotes at all."""
+        dialect = self._dialect
+        cells = dialect.split(text)
+        if (not cells or any(cells[width:])) and f"\\{dialect.quote}" in text:
+            escaped = replace(dialect, backslash=True).split(text)
+            cells = escaped if escaped and len(escaped) == width else cells
+        return cells or dialect.split_loosely(text)
+
+    def _fault(self, text: str, cells: list[str] | None, width: int) -> Rejected | None:
+        if cells is None:
+            return Rejected(Reason.UNCLOSED_QUOTE if self._dialect.is_open(text) else Reason.STRAY_QUOTE)
+        if any(cell.strip(" \t\r\n") for cell in cells[width:]):
+            return Rejected(Reason.SURPLUS_VALUES, values=len(cells), columns=width)
+        if any(cells) and self._layout.is_shifted(cells, width):
+            cause = "it has more cells than the others, so a value may hold an unquoted delimiter"
+            return Rejected(Reason.SHIFTED_VALUES, cause=cause)
+        return None

@@ -1,0 +1,212 @@
+/* Included by _scan.c: the optional fast form of formats/csv/splitter.py, and of the `take` in formats/batch.py.
+ *
+ * split() takes only the rows that are beyond question, and returns at any other for Python to look at.
+ */
+enum { ENDS_ROW, CONTINUES, EMPTY_ROW };
+enum { NO_END, LF_END, CRLF_END, CR_END, CAREFUL };
+enum { LONGEST_ROW = 1 << 20, SLACK = 16 }; /* copies are made in whole words, and may overrun by SLACK */
+
+typedef struct {
+    const int32_t *offsets;
+    const byte *text, *text_end, *line_ends, *delimiter;
+    Py_ssize_t lines, delimiter_length, width, usual;
+    int quote, backslash; /* a quote of -1 is none */
+    byte is_padding[256];
+} Table;
+
+/* Copy up to the first `mark` or to `stop`, and return how many bytes that is. */
+INLINE Py_ssize_t copy_until(const Table *table, const byte *at, const byte *stop, byte mark, byte *out) {
+    Py_ssize_t done = 0, most = stop - at;
+#if PY_LITTLE_ENDIAN && defined(__GNUC__)
+    const uint64_t ones = 0x0101010101010101u;
+    for (uint64_t word; at + done + 8 <= table->text_end; done += 8) {
+        memcpy(&word, at + done, 8);
+        memcpy(out + done, &word, 8);
+        word ^= ones * mark;
+        word = (word - ones) & ~word & ones << 7;
+        if (word) return Py_MIN(most, done + (__builtin_ctzll(word) >> 3));
+        if (done + 8 >= most) return most;
+    }
+#endif
+    for (; done < most && at[done] != mark; done++) out[done] = at[done];
+    return done;
+}
+
+INLINE int is_delimiter(const Table *table, const byte *at, const byte *stop) {
+    Py_ssize_t length = table->delimiter_length;
+    return stop - at >= length && *at == *table->delimiter && (length == 1 || !memcmp(at, table->delimiter, length));
+}
+
+/* Point at a line's text; return 0 if Python must see it. */
+INLINE int enter_line(const Table *table, Py_ssize_t line, const byte **at, const byte **stop) {
+    if (line >= table->lines || table->line_ends[line] >= CAREFUL) return 0;
+    *at = table->text + table->offsets[line];
+    *stop = table->text + table->offsets[line + 1];
+    return *at == *stop || ((*stop)[-1] != '\r' && !(table->backslash && memchr(*at, '\\', *stop - *at)));
+}
+
+/* Append a row's cells. Return how many it has, and move `*line` to its last line; or return 0. */
+INLINE Py_ssize_t split_row(const Table *table, Py_ssize_t *line, byte *cells, int32_t *ends) {
+    const byte *at, *stop;
+    byte *const begin = cells + ends[0], *out = begin;
+    Py_ssize_t count = 0, length;
+    if (!enter_line(table, *line, &at, &stop)) return 0;
+    for (;; at += table->delimiter_length) {
+        const byte *first = at;
+        byte *cell = out;
+        while (first < stop && table->is_padding[*first]) first++;
+        if (first < stop && *first == table->quote) {
+            for (at = first + 1;;) {
+                length = copy_until(table, at, stop, table->quote, out);
+                at += length, out += length;
+                if (at == stop) {
+                    int end = table->line_ends[*line];
+                    if (out - begin > LONGEST_ROW || !enter_line(table, ++*line, &at, &stop)) return 0;
+                    if (end != LF_END) *out++ = '\r';
+                    if (end != CR_END) *out++ = '\n';
+                } else if (++at < stop && *at == table->quote) {
+                    *out++ = *at++;
+                } else {
+                    break;
+                }
+            }
+            while (at < stop && table->is_padding[*at]) at++;
+            if (at < stop && !is_delimiter(table, at, stop)) return 0;
+        } else {
+            for (;; *out++ = *at++) {
+                length = copy_until(table, at, stop, *table->delimiter, out);
+                at += length, out += length;
+                if (at == stop || is_delimiter(table, at, stop)) break;
+            }
+        }
+        if (++count <= table->width) ends[count] = out - cells;
+        else
+            for (; out > cell; out--)
+                if (out[-1] != ' ' && out[-1] != '\t') return 0;
+        if (at == stop) break;
+    }
+    for (length = count; length < table->width; length++) ends[length + 1] = out - cells;
+    return out - begin > LONGEST_ROW ? 0 : count;
+}
+
+static void split_rows(const Table *table, Py_ssize_t stop, byte *roles, int32_t *spans, Py_ssize_t room,
+                       int32_t *ends, byte *cells, Py_ssize_t *next_line, Py_ssize_t *next_row) {
+    Py_ssize_t line = *next_line, row = *next_row, width = table->width;
+    for (Py_ssize_t last; line < stop && row < room; line = last + 1) {
+        last = line;
+        if (table->offsets[line] == table->offsets[line + 1] && table->line_ends[line] < CAREFUL) {
+            roles[line] = EMPTY_ROW;
+            continue;
+        }
+        int32_t *row_ends = ends + row * width;
+        Py_ssize_t count = split_row(table, &last, cells, row_ends);
+        if (!count || (count > width && count != table->usual) || (last > line && count < width)) break;
+        if (width > 1 && row_ends[width] == row_ends[0]) {
+            if (count > width) break;
+            roles[line] = EMPTY_ROW;
+            continue;
+        }
+        if (width > 1 && count == 1 && (cells[row_ends[0]] == ' ' || cells[row_ends[0]] == '\t')) break;
+        for (Py_ssize_t each = line; each < last; each++) roles[each] = CONTINUES;
+        spans[3 * row] = line, spans[3 * row + 1] = last, spans[3 * row + 2] = Py_MIN(count, width);
+        row++;
+    }
+    *next_line = line, *next_row = row;
+}
+
+static PyObject *split(PyObject *module, PyObject *args) {
+    Py_buffer offsets, text, line_ends, delimiter, quote, roles, spans, ends, cells;
+    Table table = {0};
+    Py_ssize_t stop, line, row;
+    if (!PyArg_ParseTuple(args, "y*y*y*y*y*pnnnw*w*w*w*nn", &offsets, &text, &line_ends, &delimiter, &quote,
+                          &table.backslash, &table.width, &table.usual, &stop, &roles, &spans, &ends, &cells, &line,
+                          &row))
+        return NULL;
+    table.offsets = offsets.buf, table.lines = offsets.len / 4 - 1, table.line_ends = line_ends.buf;
+    table.text = text.buf, table.text_end = table.text + text.len;
+    table.delimiter = delimiter.buf, table.delimiter_length = delimiter.len;
+    table.quote = quote.len ? *(byte *)quote.buf : -1;
+    table.is_padding[' '] = !memchr(delimiter.buf, ' ', delimiter.len);
+    table.is_padding['\t'] = !memchr(delimiter.buf, '\t', delimiter.len);
+    Py_ssize_t room = spans.len / 12;
+    /* The offsets are those of an Arrow array, and so in order. */
+    int fits = 0 <= line && line <= table.lines && stop <= table.lines && line_ends.len >= table.lines &&
+               roles.len >= table.lines && table.offsets[table.lines] <= text.len && delimiter.len > 0 &&
+               table.width > 0 && 0 <= row && row <= room && ends.len / 4 > room * table.width &&
+               cells.len - ((int32_t *)ends.buf)[row * table.width] >=
+                   text.len - table.offsets[line] + 2 * (table.lines - line) + SLACK;
+    if (fits) {
+        /* Where Python is called on for row after row, handing over the GIL each time would cost dearly. */
+        split_rows(&table, Py_MIN(stop, line + 200), roles.buf, spans.buf, room, ends.buf, cells.buf, &line, &row);
+        Py_ssize_t before = line;
+        split_rows(&table, Py_MIN(stop, line + 1), roles.buf, spans.buf, room, ends.buf, cells.buf, &line, &row);
+        if (line > before && line < stop) {
+            Py_BEGIN_ALLOW_THREADS
+            split_rows(&table, stop, roles.buf, spans.buf, room, ends.buf, cells.buf, &line, &row);
+            Py_END_ALLOW_THREADS
+        }
+    }
+    Py_buffer *views[] = {&offsets, &text, &line_ends, &delimiter, &quote, &roles, &spans, &ends, &cells};
+    for (int i = 0; i < 9; i++) PyBuffer_Release(views[i]);
+    return fits ? Py_BuildValue("nn", line, row) : PyErr_Format(PyExc_ValueError, "a buffer of the wrong size");
+}
+
+/* Write each column's offsets; return 0 if a row lies outside `ends`, or the columns would overflow `room`. */
+static int measure_columns(const int32_t *ends, Py_ssize_t held, const int32_t *rows, Py_ssize_t count,
+                           Py_ssize_t width, Py_ssize_t *starts, Py_ssize_t room) {
+    for (Py_ssize_t i = 0; i < count; i++) {
+        if (rows[i] < 0 || rows[i] >= held) return 0;
+        const int32_t *row = ends + rows[i] * width;
+        for (Py_ssize_t column = 0; column < width; column++) starts[column + 1] += row[column + 1] - row[column];
+    }
+    for (Py_ssize_t column = 0; column < width; column++) starts[column + 1] += starts[column] + SLACK;
+    return starts[width] <= room;
+}
+
+static void copy_columns(const int32_t *ends, const byte *cells, Py_ssize_t size, const int32_t *rows, Py_ssize_t count,
+                         Py_ssize_t width, const Py_ssize_t *starts, int32_t *offsets, byte *target) {
+    enum { ROWS_AT_ONCE = 64 }; /* so that they stay in the cache from one column to the next */
+    for (Py_ssize_t column = 0; column < width; column++) offsets[column * (count + 1)] = 0;
+    for (Py_ssize_t first = 0; first < count; first += ROWS_AT_ONCE) {
+        for (Py_ssize_t column = 0; column < width; column++) {
+            int32_t *places = offsets + column * (count + 1), place = places[first];
+            byte *out = target + starts[column];
+            for (Py_ssize_t i = first; i < Py_MIN(count, first + ROWS_AT_ONCE); i++) {
+                const int32_t *cell = ends + rows[i] * width + column;
+                int32_t from = cell[0], length = cell[1] - from;
+                if (length <= SLACK && from + SLACK <= size) memcpy(out + place, cells + from, SLACK);
+                else memcpy(out + place, cells + from, length);
+                places[i + 1] = place += length;
+            }
+        }
+    }
+}
+
+static PyObject *transpose(PyObject *module, PyObject *args) {
+    Py_buffer ends, cells, rows, offsets, target;
+    Py_ssize_t width;
+    if (!PyArg_ParseTuple(args, "y*y*y*nw*w*", &ends, &cells, &rows, &width, &offsets, &target)) return NULL;
+    Py_ssize_t count = rows.len / 4, *starts = width > 0 ? PyMem_Calloc(width + 1, sizeof *starts) : NULL;
+    int fits = starts && ends.len >= 4 && ((int32_t *)ends.buf)[ends.len / 4 - 1] <= cells.len &&
+               offsets.len / 4 >= width * (count + 1);
+    if (fits) {
+        PyThreadState *thread = cells.len >= LARGE_BLOCK ? PyEval_SaveThread() : NULL;
+        fits = measure_columns(ends.buf, (ends.len / 4 - 1) / width, rows.buf, count, width, starts, target.len);
+        if (fits) copy_columns(ends.buf, cells.buf, cells.len, rows.buf, count, width, starts, offsets.buf, target.buf);
+        if (thread) PyEval_RestoreThread(thread);
+    }
+    PyObject *result = fits ? PyList_New(width + 1) : PyErr_Format(PyExc_ValueError, "a buffer of the wrong size");
+    for (Py_ssize_t column = 0; result && column <= width; column++) {
+        PyObject *start = PyLong_FromSsize_t(starts[column]);
+        if (start) PyList_SET_ITEM(result, column, start);
+        else Py_CLEAR(result);
+    }
+    PyMem_Free(starts);
+    Py_buffer *views[] = {&ends, &cells, &rows, &offsets, &target};
+    for (int i = 0; i < 5; i++) PyBuffer_Release(views[i]);
+    return result;
+}
+
+#define SPLIT_METHODS \
+    {"split", split, METH_VARARGS, "Append rows from `line` and `row` on; return the next line and row."}, \
+    {"transpose", transpose, METH_VARARGS, "Fill the offsets and the target; return where each column starts."}

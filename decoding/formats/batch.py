@@ -1,0 +1,156 @@
+"""Settles what becomes of a block's lines in a table (records, dead letters or framing), and counts their bytes."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from ..arrays import as_mask, from_numpy, string_parts
+from ..bulk import scan
+from ..bulk.block import Lines
+from ..bulk.percent import decode_column
+from ..errors import Rejected
+from ..results import LINE_ENDS, Account, DeadLetter, Flag, Output, Records
+from .base import Text
+from .csv.columns import column_key
+from .decode import line_ends
+
+ENDS_ROW, CONTINUES, EMPTY_ROW = range(3)
+"""The roles of a line; `_split.c` uses the same numbers."""
+_PADDING = " \t\r\n\x00\xa0\u3000"
+
+
+class Grid(NamedTuple):
+    """Rows, each from a first to a last line. `cells` holds `width` for each, of which `counts` were there."""
+
+    cells: pa.StringArray
+    width: int
+    firsts: NDArray[np.int32]
+    lasts: NDArray[np.int32]
+    counts: NDArray[np.int32]
+
+    def row(self, at: int) -> list[str]:
+        return list(self.cells[at * self.width : at * self.width + self.counts[at]].to_pylist())
+
+
+class Batch:
+    def __init__(self, lines: Lines, text: Text, account: Account) -> None:
+        self.lines, self._judge, self.account = lines, text.judge, account
+        self.ends = line_ends(lines, text.framing)
+        self.roles = np.zeros(len(lines.starts), np.uint8)
+
+    def text_of(self, first: int, last: int) -> str:
+        if first == last:
+            return str(self.lines.text[first].as_py())
+        *texts, final = self.lines.text[first : last + 1].to_pylist()
+        ends = self.ends[first:last].tolist()
+        return "".join([text + LINE_ENDS[end] for text, end in zip(texts, ends, strict=True)] + [final])
+
+    def offset_of(self, line: int) -> int:
+        return self.lines.block.offset + int(self.lines.starts[line])
+
+    def rejection_in(self, first: int, last: int) -> Rejected | None:
+        at = next((at for at in range(first, last + 1) if at in self.lines.rejected), None)
+        return None if at is None else self.lines.rejected[at].detached(self.offset_of(at) - self.offset_of(first))
+
+    def reject(self, first: int, last: int, why: Rejected) -> DeadLetter:
+        why.encoding = why.encoding or self.lines.encodings[self.lines.encoding_codes[first]]
+        self.roles[first:last] = CONTINUES
+        letter = DeadLetter.of(why, self.lines.raw(first, last), self.account.source_file, self.offset_of(first))
+        return self.account.count_dead(letter)
+
+    def skip(self, first: int, last: int, kind: str) -> None:
+        self.roles[first:last] = CONTINUES
+        self.account.framing[kind] += int(self.lines.stops[last] - self.lines.starts[first])
+
+    def count_framing(self, done: int) -> int:
+        """Count the empty rows in the first `done` lines, and what lies between rows. Return how many are empty."""
+        lines = self.lines
+        done = len(lines.starts) if done >= lines.count() else done
+        roles, terminators = self.roles[:done], lines.terminators[:done]
+        before, after = lines.starts[:done] - lines.bounds[:done], lines.bounds[1 : done + 1] - lines.stops[:done]
+        boms, empty = {at: size for at, size in lines.boms.items() if at < done}, 0
+        if roles.any():
+            closes, is_empty = roles != CONTINUES, roles == EMPTY_ROW
+            opens = np.append(True, closes[:-1])
+            before, after, terminators = before * opens, after * closes, terminators * closes
+            boms = {at: size for at, size in boms.items() if opens[at]}
+            sizes = (lines.stops[:done] - lines.starts[:done])[is_empty]
+            self.account.framing["empty_row"] += int(sizes.sum())
+            empty = int(np.count_nonzero(sizes))
+        ends, marks = int(terminators.sum()), sum(boms.values())
+        self.account.framing.update(terminator=ends, bom=marks, padding=int(before.sum() + after.sum()) - ends - marks)
+        return empty
+
+    def records(self, grid: Grid, rows: NDArray[np.intp], names: list[str]) -> Iterator[Output]:
+        """Make records of some of a grid's rows, which are in order."""
+        if not len(rows):
+            return
+        lines, options, width = self.lines, self._judge.options, grid.width
+        begin, end = int(rows[0]), int(rows[-1]) + 1
+        cells, firsts, lasts = grid.cells[begin * width : end * width], grid.firsts[begin:end], grid.lasts[begin:end]
+        counts, rows = grid.counts[begin:end], rows - begin
+        if options.trim:
+            import pyarrow.compute as pc  # slow to import, and seldom needed
+
+            cells = pc.utf8_trim(cells, _PADDING)
+        flags = _over_lines(np.bitwise_or, lines.flags, firsts, lasts)
+        flags |= (counts < len(names)) * np.uint8(Flag.SHORT_ROW)
+        if decoded := decode_column(cells, self._judge.escapes):
+            chosen = set(map(column_key, options.percent_columns))
+            wanted = np.zeros(width, bool)
+            wanted[: len(names)] = [not chosen or column_key(name) in chosen for name in names]
+            flags |= np.bitwise_or.reduce(decoded.flags.reshape(-1, width) * wanted, axis=1)
+            cells = decoded.values if wanted.all() else _where(np.tile(wanted, len(flags)), decoded.values, cells)
+            failed = {at // width: why for at, why in sorted(decoded.rejected.items())[::-1] if wanted[at % width]}
+            for at in np.intersect1d(rows, list(failed)).astype(int).tolist():
+                yield self.reject(int(firsts[at]), int(lasts[at]), failed[at])
+            rows = rows[~np.isin(rows, list(failed))] if failed else rows
+        if len(rows) < len(flags):
+            firsts, lasts, counts, flags = firsts[rows], lasts[rows], counts[rows], flags[rows]
+        if len(rows):
+            columns = dict(zip(names, _columns(cells, width, rows, counts), strict=False))
+            starts, codes = lines.starts[firsts], _over_lines(np.maximum, lines.encoding_codes, firsts, lasts)
+            offsets = starts.astype(np.int64) + lines.block.offset
+            records = Records(self.account.source_file, columns, offsets, lines.encodings, codes, flags)
+            yield self.account.count_records(records, int((lines.stops[lasts] - starts).sum()))
+
+
+def _over_lines(
+    combine: np.ufunc, values: NDArray[np.uint8], firsts: NDArray[np.int32], lasts: NDArray[np.int32]
+) -> NDArray[np.uint8]:
+    """Combine the values of each row's lines."""
+    if not values.any():
+        return np.zeros(len(firsts), np.uint8)
+    combined = values[firsts]
+    if len(long := np.flatnonzero(lasts > firsts)):
+        bounds = np.column_stack([firsts[long], lasts[long] + 1]).ravel()
+        combined[long] = combine.reduceat(np.append(values, np.uint8(0)), bounds)[::2]
+    return combined
+
+
+def _where(chosen: NDArray[np.bool_], values: pa.StringArray, others: pa.StringArray) -> pa.StringArray:
+    return pa.concat_arrays([others, values]).take(from_numpy(np.arange(len(values)) + chosen * len(values)))
+
+
+def _columns(
+    cells: pa.StringArray, width: int, rows: NDArray[np.intp], counts: NDArray[np.int32]
+) -> Iterator[pa.StringArray]:
+    """Turn rows into columns, in which the cells that a short row lacks are null."""
+    fewest, count = int(counts.min()), len(rows)
+    if scan.native:
+        ends, data = string_parts(cells)
+        offsets, target = pa.allocate_buffer(4 * width * (count + 1)), pa.allocate_buffer(len(data) + 16 * width)
+        starts = scan.native.transpose(ends, data, rows.astype(np.int32), width, offsets, target)
+        step = 4 * (count + 1)
+        buffers = (
+            [offsets.slice(at * step, step), target.slice(starts[at], starts[at + 1] - starts[at])]
+            for at in range(width)
+        )
+    else:
+        buffers = (cells.take(from_numpy(rows * width + at)).buffers()[1:] for at in range(width))
+    for at, (places, values) in enumerate(buffers):
+        present = as_mask(counts > at).buffers()[1] if at >= fewest else None
+        yield pa.StringArray.from_buffers(count, places, values, present)

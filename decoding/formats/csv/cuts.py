@@ -1,0 +1,73 @@
+"""Proves that a row starts at some place, without reading the table from its start.
+
+Only a line with an unpaired quote can open a value or close one. If no row can go on past such a line, whether the
+row starts there or earlier, then a row starts after it, and after each further line until the next such. If that
+cannot be said of the line, nothing is certain until the limit on a row's size has passed.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...blocks import Block, line_start
+from ..base import Text
+from ..decode import code_of, units_of
+from . import splitter
+from .dialect import Dialect
+from .nuls import decode_rows
+
+_NEAR_BYTES, _FAR_BYTES = 4 << 10, 1 << 20
+
+
+def proved_row_start(text: Text, dialect: Dialect, data_start: int, offset: int, stop: int) -> int:
+    """Return the first place in [offset, stop) where a row must start, or `stop`."""
+    start = line_start(text.source, offset, stop, text.framing)
+    if start >= stop or not dialect.quote:
+        return start
+    unsure_until = _unsure_until(text, dialect, data_start, start)
+    if unsure_until < start:
+        return start
+    end = line_start(text.source, stop, text.source.size, text.framing)
+    for block in replace(text, start=start, stop=end).blocks(_NEAR_BYTES << 4):
+        if isinstance(block, Block):
+            lines = decode_rows(block, text)
+            telling = set((lines.bounds.searchsorted(_unpaired(block.data, text, dialect), "right") - 1).tolist())
+            for at, bound in enumerate(lines.bounds[:-1].tolist()):
+                if block.offset + bound > unsure_until:
+                    return min(int(block.offset + bound), stop)
+                if at in telling:
+                    unsure_until = _reach(lines.text[at].as_py(), block.offset + int(lines.starts[at]), dialect)
+    return stop
+
+
+def _reach(line: str, start: int, dialect: Dialect) -> int:
+    return -1 if dialect.ends_any_row(line) else start + splitter.MAX_MULTILINE_ROW_BYTES
+
+
+def _unsure_until(text: Text, dialect: Dialect, data_start: int, stop: int) -> int:
+    """Look back from a line's start for the nearest line with an unpaired quote."""
+    source, framing = text.source, text.framing
+    least, step, wanted = max(data_start, stop - splitter.MAX_MULTILINE_ROW_BYTES - _NEAR_BYTES), _NEAR_BYTES, stop
+    while wanted > least:
+        wanted, step = max(least, (wanted - step) // 4 * 4), min(4 * step, _FAR_BYTES)
+        start = wanted if wanted == data_start else line_start(source, wanted // 4 * 4, stop, framing)
+        data = source.read(start, stop - start)
+        if len(places := _unpaired(data, text, dialect)):
+            first = framing.find_last(data[: places[-1]])
+            lines = decode_rows(Block(start + first, data[first : framing.find(data, int(places[-1])) or None]), text)
+            return _reach(lines.text[0].as_py(), start + first + int(lines.starts[0]), dialect)
+        stop = start
+    return -1
+
+
+def _unpaired(data: bytes, text: Text, dialect: Dialect) -> NDArray[np.intp]:
+    """Return the places of runs of quotes whose length is odd. A backslash can make any run so."""
+    code = code_of(dialect.quote, text.judge.verdict.encoding)
+    if max(code.to_bytes(4)) not in data:
+        return np.empty(0, np.intp)
+    places = np.flatnonzero(units_of(data, text.framing) == code)
+    if not dialect.backslash:
+        firsts = np.flatnonzero(np.diff(places, prepend=-2) > 1)
+        places = places[firsts[np.diff(firsts, append=len(places)) % 2 == 1]]
+    return places * len(text.framing.newline)

@@ -1,0 +1,113 @@
+"""How a table's rows are written. This defines how a row splits; `_split.c` must agree with it."""
+
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import NamedTuple
+
+NO_DELIMITER = "\n"  # stands in where a table has one column, since no line holds it
+
+
+class RowEnd(NamedTuple):
+    last: int | None
+    """The line that closes the row; None if no line does."""
+    ran_out: bool = False
+    """Whether a line beyond those given might still close it."""
+
+
+class _Patterns(NamedTuple):
+    closed: re.Pattern[str]
+    open: re.Pattern[str]
+    inside: re.Pattern[str]
+    cell: re.Pattern[str]
+    loose_cell: re.Pattern[str]
+    escape: re.Pattern[str]
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """Spaces and tabs may stand round a quoted value, and are then no part of it."""
+
+    delimiter: str = NO_DELIMITER
+    quote: str = '"'
+    """Empty where quotes are only text."""
+    backslash: bool = False
+    """Whether a backslash escapes a quote, the delimiter or itself."""
+
+    @cached_property
+    def _patterns(self) -> _Patterns:
+        return _patterns_of(self)
+
+    def has_quote(self, text: str) -> bool:
+        return bool(self.quote) and self.quote in text
+
+    def is_open(self, line: str) -> bool:
+        """Tell whether a line ends inside a quoted value."""
+        return self.has_quote(line) and bool(self._patterns.open.fullmatch(line))
+
+    def ends_any_row(self, line: str) -> bool:
+        """Tell whether no row goes on past this line, be it the row's first or a later one."""
+        return not self.is_open(line) and not self.is_open(self.quote + line)
+
+    def row_end(self, lines_with_quotes: Iterable[int], line_at: Callable[[int], str], width: int) -> RowEnd:
+        """Follow an open quote through the later lines that have quotes in them."""
+        reopened = 0
+        for at in lines_with_quotes:
+            line = line_at(at)
+            if self._patterns.closed.fullmatch(self.quote + line.rstrip("\r")):
+                return RowEnd(at)
+            reopened += not self._patterns.inside.fullmatch(line)
+            if reopened > width or not self.is_open(self.quote + line):
+                return RowEnd(None)
+        return RowEnd(None, ran_out=True)
+
+    def split(self, row: str) -> list[str] | None:
+        """Return a row's values, or None if its quotes break the rules."""
+        if not self.has_quote(row) and not (self.backslash and "\\" in row):
+            return row.split(self.delimiter)
+        if not self._patterns.closed.fullmatch(row):
+            return None
+        found = self._patterns.cell.findall(self.delimiter + row)
+        if self.backslash:
+            return [self._unescaped(quoted) if quoted else self._unescaped(bare, False) for quoted, bare in found]
+        doubled = self.quote * 2
+        return [quoted.replace(doubled, self.quote) or bare for quoted, bare in found]
+
+    def split_loosely(self, row: str) -> list[str] | None:
+        """Read quotes that break the rules as text, as in `"Best" shop`, provided that they pair up."""
+        quote, found = self.quote, self._patterns.loose_cell.findall(self.delimiter + row)
+        if any(bare.lstrip(" \t").startswith(quote) and bare.count(quote) % 2 for _, bare in found):
+            return None
+        # Where other values are quoted, so is `"the "Dawn" model"`.
+        is_quoting = any(quoted for quoted, _ in found)
+        return [
+            self._unescaped(quoted) or (bare[1:-1] if is_quoting and bare[:1] == bare[-1:] == quote else bare)
+            for quoted, bare in found
+        ]
+
+    def _unescaped(self, value: str, is_quoted: bool = True) -> str:
+        return self._patterns.escape.sub(lambda pair: pair[1] or (self.quote if is_quoted else pair[0]), value)
+
+
+@lru_cache(maxsize=64)
+def _patterns_of(dialect: Dialect) -> _Patterns:
+    mark, quote = re.escape(dialect.delimiter), re.escape(dialect.quote or "\ud800")  # no text holds a surrogate
+    pad = "".join(char for char in " \t" if char not in dialect.delimiter)
+    pad = f"[{pad}]*+" if pad else ""
+    other = f"[^{mark}]" if len(dialect.delimiter) == 1 else f"(?:(?!{mark}).)"
+    inside, escaped = f"[^{quote}]*+(?:{quote}{quote}[^{quote}]*+)*+", "(?!)"
+    if dialect.backslash:
+        inside, escaped = rf"(?:[^{quote}\\]++|{quote}{quote}|\\.?)*+", rf"{mark}|[{quote}\\]"
+        other = rf"(?:\\(?:{escaped})|{other})"
+    quoted, bare = f"{pad}{quote}({inside}){quote}{pad}", f"(?!{pad}{quote})({other}*+)"
+    field = f"(?:{pad}{quote}{inside}{quote}{pad}|(?!{pad}{quote}){other}*+)"
+    patterns = (
+        f"{field}(?:{mark}{field})*+",
+        f"(?:{field}{mark})*+{pad}{quote}{inside}",
+        inside,
+        f"{mark}(?:{quoted}|{bare})",
+        rf"{mark}(?:{quoted}(?={mark}|\Z)|({other}*+))",
+        rf"\\({escaped})|{quote}{quote}",
+    )
+    return _Patterns(*(re.compile(pattern, re.DOTALL) for pattern in patterns))

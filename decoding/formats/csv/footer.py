@@ -1,0 +1,42 @@
+"""Notices last rows that look like a footer, and a skipped footer that looks like rows."""
+
+import re
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...options import Options
+from ...results import Doubt
+from ..batch import Grid
+from .layout import VALUES, Layout
+
+_LONGEST = 20
+_TOTAL = re.compile(r"\W*(?:grand )?(?:total\w{0,3}|summe|gesamt\w*|итого|всего|合 ?[计計]|[总總][计計]|합계)\W*", re.I)
+
+
+class Footer:
+    def __init__(self) -> None:
+        self._rows = self._short = self._short_at_end = 0
+        self._last: list[str] = []
+
+    def see(self, grid: Grid, rows: NDArray[np.intp]) -> None:
+        if len(rows):
+            whole = np.flatnonzero(grid.counts[rows] == grid.width)
+            self._rows, self._short = self._rows + len(rows), self._short + len(rows) - len(whole)
+            self._short_at_end = len(rows) - 1 - int(whole[-1]) if len(whole) else self._short_at_end + len(rows)
+            self._last = grid.row(int(rows[-1]))
+
+    def doubt(self, skipped: list[str], layout: Layout, options: Options) -> Doubt | None:
+        if options.skip_footer and skipped:
+            cells = layout.dialect.split(skipped[0]) or []
+            is_row = len(cells) == layout.usual_cells and all(cells[: len(layout.columns)]) and VALUES in layout.kinds
+            if is_row and not layout.misfits(cells) and not _TOTAL.fullmatch(cells[0]):
+                detail = f"A line that was skipped as a footer looks like a row: {skipped[0][:200]}"
+                return Doubt("footer", detail, {"skip_footer": options.skip_footer - 1})
+        count = self._short_at_end if self._short_at_end == self._short < min(self._rows, _LONGEST) else 0
+        label = next(filter(str.strip, self._last), "")
+        if count or (self._rows > 1 and _TOTAL.fullmatch(label)):
+            shown = (layout.delimiter or "").join(self._last)[:200]
+            detail = f"The last row looks like a footer, and was kept as a record: {shown}"
+            return Doubt("footer", detail, {"skip_footer": options.skip_footer + max(count, 1)})
+        return None

@@ -1,0 +1,82 @@
+"""Turns the best guess about a table's first lines into its layout."""
+
+from typing import NamedTuple
+
+from ...options import Options
+from ...results import Doubt
+from ..base import Text
+from ..table import MAX_COLUMNS, require_few_columns
+from .dialect import NO_DELIMITER, Dialect
+from .guessing import guess, rows_of
+from .head import Head, read_heads
+from .header import CLOSE_CALL, Body, Row
+from .layout import Layout
+
+FIELDS = "#Fields:"
+_TITLES_KNOWN, _LONGEST_TITLE = 40, 1000
+
+
+class Opening(NamedTuple):
+    layout: Layout
+    """Its columns are still as written; unnamed ones are empty."""
+    has_header: bool
+    doubts: list[Doubt]
+
+
+def open_table(text: Text, options: Options) -> Opening | None:
+    """Return None if there is no row. Raise Rejected if there are too many columns."""
+    heads = read_heads(text)
+    if not heads[0].lines:
+        return None
+    if opening := _w3c_log(heads[0], options):
+        return opening
+    if (first := heads[0].lines[0]) and len(first) > 2 * MAX_COLUMNS and not options.delimiter:
+        require_few_columns(max(map(first.count, ",;\t|")) + 1)  # at once, without weighing so many cells
+    if not (guessed := guess(heads, options)):
+        return None
+    best, doubts = guessed
+    head, dialect, rows, start = best.head, best.dialect, best.rows, best.starts[0]
+    top, delimiter = rows[start.titles], None if dialect.delimiter == NO_DELIMITER else dialect.delimiter
+    layout = Layout([], delimiter, dialect.quote, dialect.backslash, head.has_bare_cr)
+    layout.header_start = layout.data_start = head.bounds[top.first]
+    if start.header_rows:
+        further = rows[start.titles + 1 : start.data_row]
+        parts = ([cell, *(row.cell(at) for row in further)] for at, cell in enumerate(top.cells))
+        layout.columns = [""] * start.has_row_names + [" ".join(filter(None, each)) for each in parts]
+        layout.data_start = head.bounds[rows[start.data_row - 1].last + 1]
+        if start.evidence >= CLOSE_CALL or options.skip_rows is not None:
+            layout.header = top.cells
+        titles = [row.cells[: row.used] for row in (*further, *rows[: start.titles]) if len(row.line) < _LONGEST_TITLE]
+        layout.titles = titles[:_TITLES_KNOWN] if delimiter else []
+    else:
+        layout.columns = [""] * (len(options.columns) or _width(layout, top, start.body))
+    layout.learn_rows(start.body)
+    return Opening(layout, start.header_rows > 0, doubts)
+
+
+def _width(layout: Layout, top: Row, body: Body) -> int:
+    """Without a header, the widest row sets the width, unless it is a rare one whose values have shifted."""
+    layout.learn_rows(body)
+    wider = [row for row in (top, *body.rows) if len(row.cells) > body.width]
+    if len(wider) <= max(1, len(body.rows) / 10):
+        wider = [row for row in wider if not layout.misfits(row.cells)]
+    return max([body.width, *(row.used for row in wider)])
+
+
+def fields_in(line: str) -> list[str]:
+    names = line.removeprefix(FIELDS).strip()
+    return names.split(",") if "," in names else names.split()
+
+
+def _w3c_log(head: Head, options: Options) -> Opening | None:
+    directives = next((at for at, line in enumerate(head.lines) if line and line[0] != "#"), len(head.lines))
+    at = next((at for at in reversed(range(directives)) if head.lines[at].startswith(FIELDS)), None)
+    if at is None or options.no_header or not (names := fields_in(head.lines[at])):
+        return None
+    first_row = "".join(head.lines[directives:][:1])
+    delimiter = "," if "," in head.lines[at] else "\t" if "\t" in first_row else " "
+    layout = Layout(names, options.delimiter or delimiter, bare_cr=head.has_bare_cr, has_directives=True)
+    layout.header_start, layout.data_start = head.bounds[at : at + 2]
+    rows = [row for row in rows_of(head, Dialect(delimiter), directives) if not row.cells[0].startswith("#")]
+    layout.learn_rows(Body(Row(at, at, head.lines[at], names), rows))
+    return Opening(layout, True, [])

@@ -1,0 +1,102 @@
+"""Decodes a block under any framing. The scanner knows one newline, so it is shown a copy that has only that."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..arrays import with_values
+from ..blocks import Block, Framing
+from ..bulk.block import Lines, decode_block
+from ..charsets import try_decode
+from ..errors import Rejected
+from ..judge import Judge
+from ..reasons import Reason
+from ..results import Flag
+from ..text.mojibake import assess
+
+
+def units_of(data: bytes, framing: Framing) -> NDArray[Any]:
+    """Return the code units, each read as little-endian."""
+    unit = len(framing.newline)
+    return np.frombuffer(data, f"<u{unit}", len(data) // unit)
+
+
+def code_of(char: str, encoding: str) -> int:
+    return int.from_bytes(char.encode(encoding, "replace"), "little")
+
+
+def line_ends(lines: Lines, framing: Framing) -> NDArray[np.uint8]:
+    """Return the place in LINE_ENDS of what ends each line."""
+    if framing.length:
+        return np.ones(len(lines.starts), np.uint8)
+    unit = len(framing.newline)
+    ends = (lines.terminators // unit).astype(np.uint8)
+    if not framing.carriage_return:
+        return ends * np.uint8(3)
+    if framing.carriage_return in framing.others and len(units := units_of(lines.block.data, framing)):
+        is_cr = units[lines.bounds[1:] // unit - 1] == int.from_bytes(framing.carriage_return, "little")
+        ends[is_cr & (ends == 1)] = 3
+    return ends
+
+
+def decode_lines(block: Block, framing: Framing, judge: Judge, as_text: NDArray[np.intp] | None = None) -> Lines:
+    """`as_text` are the places of code units that are text, although the scanner would take them for framing."""
+    if not framing.length and as_text is None and not any(end in block.data for end in framing.others):
+        return decode_block(block, Framing(*framing[:2]), judge)
+    units, unit = units_of(block.data, framing).copy(), len(framing.newline)
+    newline, carriage_return = (int.from_bytes(end, "little") for end in framing[:2])
+    hidden = np.empty(0, np.intp) if as_text is None else as_text
+    if framing.length:
+        hidden = np.append(hidden, np.flatnonzero((units == newline) | (units == carriage_return)))
+    for other in framing.others:
+        found = units == int.from_bytes(other, "little")
+        if other == framing.carriage_return:
+            found[:-1] &= units[1:] != newline
+        units[found] = newline
+    units[hidden] = code_of(" ", judge.verdict.encoding)
+    shown, plain = units.tobytes() + block.data[len(units) * unit :], Framing(*framing[:2])
+    if framing.length:
+        lines = _decode_records(block._replace(data=shown), framing.length, plain, judge)
+    else:
+        lines = decode_block(block._replace(data=shown), plain, judge)
+    lines.block = block
+    if framing.length and len(block.data) % framing.length:
+        _settle_remainder(lines, framing.length, judge.verdict.encoding)
+    _restore(lines, np.unique(lines.bounds.searchsorted(hidden * unit, "right") - 1).tolist())
+    return lines
+
+
+def _decode_records(block: Block, length: int, framing: Framing, judge: Judge) -> Lines:
+    data, newline = block.data, framing.newline
+    whole, rest = divmod(len(data), length)
+    ended = np.empty((whole, length + len(newline)), np.uint8)
+    ended[:, :length] = np.frombuffer(data, np.uint8, whole * length).reshape(whole, length)
+    ended[:, length:] = list(newline)
+    lines = decode_block(block._replace(data=ended.tobytes() + data[len(data) - rest :]), framing, judge)
+    added = np.arange(len(lines.starts), dtype=np.int32) * np.int32(len(newline))
+    lines.bounds = np.append(lines.bounds[:-1] - added, np.int32(len(data)))
+    lines.starts, lines.stops, lines.terminators = lines.starts - added, lines.stops - added, np.zeros_like(added)
+    return lines
+
+
+def _settle_remainder(lines: Lines, length: int, encoding: str) -> None:
+    """After the last whole record, only a line end or an end-of-file mark may follow."""
+    last, start, stop = len(lines.starts) - 1, int(lines.bounds[-2]), int(lines.bounds[-1])
+    lines.boms.pop(last, None)
+    lines.rejected.pop(last, None)
+    lines.starts[last] = lines.stops[last] = start
+    if (try_decode(lines.block.data[start:], encoding) or "?").strip("\r\n\x85\x1a\x00"):
+        lines.stops[last] = stop
+        why = Rejected(Reason.SHORT_RECORD, None, encoding, length=stop - start, expected=length, flag="--record-bytes")
+        lines.rejected[last] = why
+
+
+def _restore(lines: Lines, changed: list[int]) -> None:
+    texts = {}
+    for at in changed:
+        if at not in lines.rejected:
+            text = try_decode(lines.raw(at, at), lines.encodings[lines.encoding_codes[at]])
+            if text is not None:
+                texts[at] = assess(text, True)[0] if lines.flags[at] & Flag.REPAIRED.value else text
+    lines.text = with_values(lines.text, texts)

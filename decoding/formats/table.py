@@ -1,0 +1,125 @@
+"""What the formats with columns share: their names, and the lines that are skipped above and below the rows."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ..blocks import Block, last_line_start, line_start
+from ..errors import Rejected
+from ..options import Options
+from ..reasons import Reason
+from ..results import Account, Doubt, Output, Records
+from .base import Reader, Text
+from .batch import EMPTY_ROW, Batch
+from .csv.columns import final_names, outside_schema
+from .lines import pass_over
+
+MAX_COLUMNS = 10_000
+MAX_SKIPPED_CHARACTERS = 256 << 10
+_PREVIEW_ROWS, _PREVIEW_COLUMNS, _PREVIEW_CHARACTERS = 3, 30, 60
+
+
+class TableReader(Reader):
+    def __init__(self, options: Options, account: Account) -> None:
+        super().__init__(options, account)
+        self.tally: Counter[str] = Counter()
+        """What was skipped and is only counted, such as repeated headers."""
+        self._noted = 0
+
+    def name_columns(self, header: Sequence[str]) -> list[str]:
+        require_few_columns(max(len(header), len(self.options.columns)))
+        return final_names(header, self.options)
+
+    def check_expected(self, names: Sequence[str], written: Sequence[str] = ()) -> None:
+        if missing := outside_schema(self.options.expect_columns, [*names, *written]):
+            found = f"It has {', '.join(names[:_PREVIEW_COLUMNS])}." if names else "It has no columns at all."
+            self.doubt(Doubt("missing_column", f"The table lacks {', '.join(missing)}. {found}", {}))
+
+    def doubt(self, doubt: Doubt) -> None:
+        if all(other.kind != doubt.kind for other in self.account.doubts):
+            self.account.doubts.append(doubt)
+
+    def previewing(self, outputs: Iterator[Output]) -> Iterator[Output]:
+        """Pass on all that a text gives, and finish the account of it."""
+        preview = self.account.preview
+        for output in outputs:
+            if isinstance(output, Records) and (wanted := _PREVIEW_ROWS - len(preview)):
+                names = self.account.header[:_PREVIEW_COLUMNS]
+                columns = [output.columns[name][:wanted].to_pylist() for name in names if name in output.columns]
+                preview += ([(cell or "")[:_PREVIEW_CHARACTERS] for cell in row] for row in zip(*columns, strict=True))
+            yield output
+        self.account.skipped += [f"{count} {what}{'s' * (count > 1)}" for what, count in self.tally.items() if count]
+        self.tally.clear()
+        # Some writers always leave off empty cells. Where few rows are short, something has cut those.
+        short, rows = self.account.flags["short_row"], self.account.records
+        if short and short < max(3, rows / 5) and all(doubt.kind != "footer" for doubt in self.account.doubts):
+            self.doubt(
+                Doubt("short_rows", f"Cells are missing from {short:,} of {rows:,} rows, flagged short_row.", {})
+            )
+
+    def note(self, kind: str, line: str) -> None:
+        """Keep a skipped line whole, while there is room."""
+        self._noted += len(line) + len(kind)
+        if self._noted <= MAX_SKIPPED_CHARACTERS:
+            self.account.skipped.append(f"{kind}: {line}")
+        else:
+            self.tally[f"more {kind} line"] += 1
+
+    def skip_lines(self, text: Text, start: int, stop: int, kind: str) -> Iterator[Output]:
+        for block in replace(text, start=start, stop=stop).blocks():
+            if not isinstance(block, Block):
+                yield from pass_over(block, text.judge, self.account)
+                continue
+            batch = Batch(text.decode(block), text, self.account)
+            lines = batch.lines
+            batch.roles[:] = EMPTY_ROW
+            for at in np.flatnonzero(lines.stops > lines.starts).tolist():
+                line = batch.text_of(at, at)
+                if why := batch.rejection_in(at, at):
+                    batch.roles[at] = 0
+                    yield batch.reject(at, at, bad_heading(why))
+                elif line.strip(' \t,;|"\r'):
+                    batch.roles[at] = 0
+                    batch.skip(at, at, kind)
+                    self.note(kind, line)
+            self.tally["empty row"] += batch.count_framing(len(lines.starts))
+
+    def footer_start(self, text: Text, least: int) -> int:
+        """Return where the last --skip-footer lines start, not counting empty ones, but no place before `least`."""
+        stop, wanted = text.source.size, self.options.skip_footer * (text.is_last and not text.is_torn)
+        step = 16 << 10
+        while wanted and stop > least:
+            before = text.source.part("", 0, max(0, stop - step) // 4 * 4)
+            start = max(least, last_line_start(before, text.framing))
+            blocks = (block for block in replace(text, start=start, stop=stop).blocks() if isinstance(block, Block))
+            filled = [
+                block.offset - text.origin + bound
+                for block, lines in ((block, text.decode(block)) for block in blocks)
+                for at, (bound, line) in enumerate(zip(lines.bounds.tolist(), lines.text.to_pylist(), strict=False))
+                if line.strip(' \t,;|"\r') or at in lines.rejected
+            ]
+            if len(filled) >= wanted:
+                return int(filled[-wanted])
+            stop, wanted, step = start, wanted - len(filled), min(4 * step, 1 << 20)
+        return stop
+
+    def row_start(self, text: Text, offset: int, stop: int) -> int:
+        return line_start(text.source, offset, stop, text.framing)
+
+    def start_within(self, text: Text, offset: int, stop: int, data_start: int) -> int:
+        """As `record_start`. What stands above the rows goes with the first of them, and a footer with the last."""
+        if offset in (0, stop):
+            return offset
+        found = data_start if offset <= data_start else self.row_start(text, offset, stop)
+        return text.source.size if found >= self.footer_start(text, data_start) else found
+
+
+def require_few_columns(count: int) -> None:
+    if count > MAX_COLUMNS:
+        raise Rejected(Reason.TOO_MANY_COLUMNS, columns=count, limit=MAX_COLUMNS)
+
+
+def bad_heading(why: Rejected) -> Rejected:
+    return Rejected(Reason.BAD_HEADER, encoding=why.encoding, at=why.at, bad=why.bad, cause=why.detail)
