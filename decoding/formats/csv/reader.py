@@ -60,7 +60,7 @@ class FormatReader(TableReader):
                 self._layout.delimiter = None if delimiter == ONE_COLUMN else delimiter
             if quote := self.options.quote:
                 self._layout.quote = "" if quote == NO_QUOTE else quote
-        return bool(layout) and not self._layout.later_columns
+        return bool(layout)
 
     def can_cut(self, text: Text) -> bool:
         """Where bytes can shift, a quote's byte need not be a quote."""
