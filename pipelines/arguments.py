@@ -4,7 +4,7 @@ import argparse
 from typing import NoReturn
 
 from ..decoding.errors import SettingsError
-from .reading_flags import add_reading_flags, add_switch, add_text_flags
+from .reading_flags import add_reading_flags, add_row_flags, add_switch, add_text_flags
 
 _BEAM_NOTE = "Beam's pipeline options, such as --runner, may be added."
 _STATUSES = "Exit status: 0 done; 1 failed; 2 bad usage or settings; 3 committed, but a delivery has failed."
@@ -42,6 +42,7 @@ def parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParse
     replay.add_argument("--source", metavar="GLOB", action="append", help="only letters from these files")
     replay.add_argument("--reason", metavar="CODE", action="append", help="only letters with this reason")
     add_text_flags(replay)
+    add_row_flags(replay)
 
     compact = command("compact", "merge small parts, and make real columns of extra_columns", _BEAM_NOTE)
     accept = command("accept", "clear the failed deliveries of an output, after you have looked at them")

@@ -93,7 +93,8 @@ def _read_flags(parser: argparse.ArgumentParser, arguments: list[str]) -> tuple[
         beam_values, arguments = split_flags(arguments)
         flags, unknown = parser.parse_known_intermixed_args(arguments)
         _refuse_unknown(unknown, parser)
-    settings = load_settings(vars(flags))
+    reads_files = "inputs" in flags  # a replay's options go on top of those in the output, not those in the file
+    settings = load_settings(vars(flags) if reads_files else {"output": flags.output, "config": flags.config})
     if settings.beam_flags:
         from .runners import split_flags
 

@@ -59,6 +59,7 @@ def print_summary(summary: dict[str, Any]) -> None:
         ("Records", summary["records"], summary["text_flags"]),
         ("Dead letters", summary["dead_letters"], summary["dead_letters_by_reason"]),
     ]
+    rows = rows[2:] if summary["command"] == "replay" else rows  # it reads no file
     cells = [
         (name, f"{total:,}", ", ".join(f"{key} {count:,}" for key, count in parts.items()))
         for name, total, parts in rows

@@ -50,7 +50,7 @@ def load_settings(flags: Mapping[str, Any]) -> Settings:
         if "output" in own:
             raise SettingsError(f"{at}output: a table is written to OUTPUT/{name}; set `output` at the top")
         output = {"output": whole.output and f"{whole.output.rstrip('/')}/{name}"}
-        jobs[name] = _job(_over(config, with_underscores(own), at), given | output, at)
+        jobs[name] = _job(_over(config, with_underscores(own)), given | output, at)
         if not jobs[name].inputs:
             raise SettingsError(f"{at}inputs: name the table's files, folders or globs")
     return Settings(**vars(whole), tables=jobs, beam_flags=beam_flags)
@@ -58,16 +58,22 @@ def load_settings(flags: Mapping[str, Any]) -> Settings:
 
 def _job(config: dict[str, Any], flags: dict[str, Any], where: str) -> Job:
     """Flags win over rules, and rules over the file's other keys. Patterns to exclude add up."""
-    Job.parse(config | {"format": flags.get("format", config.get("format"))}, where)  # so that errors name the file
     options = {key: value for key, value in flags.items() if key in SETTING_NAMES and key != "format"}
-    rules = [with_underscores(rule) | options for rule in config.get("rules") or []]
+    rules = config.get("rules")
+    if isinstance(rules, list):
+        rules = [with_underscores(rule) | options if isinstance(rule, dict) else rule for rule in rules]
     exclude = [*_as_list(config.get("exclude")), *flags.get("exclude", [])]
-    return Job.parse(config | flags | {"rules": rules, "exclude": exclude})
+    try:
+        return Job.parse(config | flags | {"rules": rules, "exclude": exclude})
+    except SettingsError:
+        Job.parse(config | {"format": flags.get("format", config.get("format"))}, where)  # if it is the file's fault
+        raise
 
 
-def _over(shared: dict[str, Any], own: dict[str, Any], where: str) -> dict[str, Any]:
+def _over(shared: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
     """Put a table's settings over the shared ones, less those that its format has no use for."""
-    useless = _FORMATS_OWN - set(Options.parse({"format": (shared | own).get("format")}, where).kind.settings)
+    kind = FORMATS.get(str((shared | own).get("format", Options.format)).lower())
+    useless = _FORMATS_OWN - set(kind.settings if kind else ())
 
     def useful(values: Any) -> Any:
         is_mapping = isinstance(values, dict)

@@ -66,7 +66,7 @@ def take_in(
     for name in plan.dropped:
         revision.remove(name)
     for name, held in plan.updates.items():
-        revision.hold(name, held)
+        revision.hold(name, held._replace(header=revision.ledger.files[name].header))  # it may have been renamed
     intake = Intake(deferred=list(plan.deferred), left_out=plan.left_out, unchanged=plan.unchanged, moved=plan.moved)
     intake.spoilt = [name for name, held in plan.updates.items() if held.outage]
     files: dict[str, FileReceipt] = {}

@@ -14,6 +14,7 @@ from .matching import name_files
 from .receipts import Input
 from .recognition import Known, Match, Relation, is_rotation
 from .revision import dated_name
+from .safe_names import safe_names
 from .stores import store_for
 from .stores.base import UNLISTABLE, Entry
 
@@ -65,6 +66,12 @@ class Planner:
         pending = {self.known.name_at.get(entry.path) for entry in self.pending}
         return all(name in pending for name, held in self._ledger.files.items() if held.records)
 
+    @property
+    def columns(self) -> list[str]:
+        """Those that the output has, as this run spells them."""
+        is_safe = self._job.options.column_names == "safe"
+        return safe_names(self._ledger.columns) if is_safe else self._ledger.columns
+
     def plan(self, surveys: Mapping[Entry, Survey | None], commit: int) -> Plan:
         files, plan = self._ledger.files, Plan(unchanged=len(self._entries) - len(self.pending))
         matches = self.known.recognize({entry: survey for entry, survey in surveys.items() if survey})
@@ -92,7 +99,8 @@ class Planner:
         plan.dropped += self._opened_folders()
         replaced = {file.match.name for file in plan.inputs if file.match}
         is_afresh = plan.inputs and self.may_replace_all() and all(n in replaced for n in files if files[n].records)
-        plan.columns = None if is_afresh else self._ledger.columns
+        if not is_afresh:
+            plan.columns = self.columns
         return plan
 
     def _is_current(self, entry: Entry) -> bool:

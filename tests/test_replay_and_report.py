@@ -39,7 +39,7 @@ def test_replay_of_a_table_whose_source_is_gone(tmp_path):
     assert table(out, "dead_letters") == []
 
 
-def test_a_row_under_a_reordered_header_is_not_replayed_into_the_wrong_columns(tmp_path):
+def test_a_row_under_a_reordered_header_is_replayed_into_its_own_columns(tmp_path):
     _, out, _ = first_run(tmp_path, {"a": b"id,name\n1,Anna\nname,id\nJ\xf6rg,2\n"}, "--format", "csv")
     assert cli("replay", out, "--encoding", "cp1252") == 0
     assert [(row["id"], row["name"]) for row in table(out)] in ([("1", "Anna")], [("1", "Anna"), ("2", "Jörg")])
@@ -105,3 +105,31 @@ def test_the_report_stays_small(tmp_path):
     _, out, _ = first_run(tmp_path, {f"file{number}": b"\xff bad\n" * 3 for number in range(2000)})
     assert (out / "report.html").stat().st_size < 40_000
     assert (out / "summary.json").stat().st_size < 40_000
+
+
+def test_rows_that_did_not_split_are_replayed_with_other_table_options(tmp_path):
+    rows = b"id,item,size\n" + b"".join(b'%d,"nut, steel",%d\n' % (number, number) for number in range(20))
+    drop = write_files(tmp_path / "drop", {"a": rows + b"20;bolt, a, b, c;7\n"})
+    assert cli("run", drop, "--output", out := tmp_path / "out", "--format", "csv") == 0
+    assert [letter["reason"] for letter in table(out, "dead_letters")] == ["surplus_values"]
+    assert (cli("replay", out, "--delimiter", ";"), table(out)[-1]["item"]) == (0, "bolt, a, b, c")
+
+
+def test_the_rule_that_the_report_offers_settles_an_uncertain_encoding(tmp_path):
+    drop, out = write_files(tmp_path / "drop", {"feed [1]/20270101.txt": b"code \xe6\n"}), tmp_path / "out"
+    cli("run", drop, "--output", out)
+    assert summary(out)["needs_a_look"][0]["doubts"][0]["kind"] == "uncertain_encoding"
+    (rule,) = re.findall('<pre class="command rule">(.*?)</pre>', (out / "report.html").read_text("utf-8"), re.DOTALL)
+    write_files(tmp_path, {"job.yaml": html.unescape(rule).encode(), "drop/feed [1]/20270102.txt": b"more \xe6\n"})
+    assert cli("run", drop, "--output", out, "--config", tmp_path / "job.yaml") == 0
+    assert (summary(out)["records"], summary(out)["needs_a_look"]) == (2, [])
+
+
+def test_a_feed_settles_a_small_file_and_its_change_of_encoding_is_reported(tmp_path):
+    drop, out = tmp_path / "drop", tmp_path / "out"
+    for day, data in enumerate(
+        [lines_of(GERMAN * 3, "cp850"), "Staßfurt\n".encode("cp850"), lines_of(GERMAN, "cp1252")]
+    ):
+        assert cli("run", write_files(drop, {f"day-{day}.txt": data}), "--output", out) == 0
+    assert texts(out)[9] == "Staßfurt"
+    assert [doubt["kind"] for doubt in summary(out)["needs_a_look"][0]["doubts"]] == ["encoding_changed"]

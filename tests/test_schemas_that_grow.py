@@ -162,3 +162,37 @@ def test_other_files_raise_doubts_about_a_table(tmp_path):
     }
     site.run(format="csv")
     assert "column_gone" in site.report
+
+
+def test_a_header_that_changes_under_columns_raises_a_doubt(tmp_path):
+    site = Site(tmp_path, "steps")
+    for name, header in (("1.csv", b"Nr,Ort"), ("2.csv", b"NR,Ort"), ("3.csv", b"Ort,Nr")):
+        site.put({name: header + b"\n1,Rome\n2,Oslo\n"})
+        site.run(format="csv", columns="id,city")
+        assert doubts(site) == ({"3.csv": ["header_changed"]} if name == "3.csv" else {})
+
+
+def test_safe_names_are_suggested_and_reach_the_rows_of_files_that_are_gone(tmp_path):
+    site = Site(tmp_path, "steps")
+    for files in ({"a": b"No.,Preis (EUR)\n1,2\n"}, {"b": b"No.,VAT rate\n3,4\n"}):
+        site.put(files)
+        site.run(format="csv")
+    assert "--column-names safe: No., Preis (EUR)." in " ".join(site.summary["notes"])
+    shutil.rmtree(site.drop)
+    site.put({"c": b"No.,Preis (EUR)\n5,6\n"})
+    assert site.run(format="csv", column_names="safe") == 0
+    assert cli("compact", site.out) == 0
+    assert columns(site) == ["No", "Preis_EUR", "VAT_rate"]
+    rows = [list(row.values())[:4] for row in table(site.out)]
+    assert rows == [["1", "2", None, None], ["3", None, "4", None], ["5", "6", None, None]]
+    assert json.loads(table(site.out, "files")[0]["written_columns"]) == ["No.", "Preis (EUR)"]
+
+
+def test_a_missing_expected_column_is_a_failed_delivery_until_a_rule_renames_it(tmp_path):
+    site = Site(tmp_path, "steps")
+    site.put({"a": b"id,amount\n1,2\n", "b": b"id,sum\n3,4\n"})
+    for _ in range(2):
+        assert site.run(format="csv", expect_columns="id,amount") == 3
+        assert [failure["reason"] for failure in site.summary["failures"]] == ["missing_column"]
+    assert site.run(format="csv", expect_columns="id,amount", rules=[{"path": "b", "rename": {"sum": "amount"}}]) == 0
+    assert [row["amount"] for row in table(site.out)] == ["2", "4"]

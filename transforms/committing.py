@@ -6,7 +6,6 @@ from typing import Any, NamedTuple, Self
 
 import apache_beam as beam
 
-from ..decoding.errors import JobError
 from ..storage.output import Output
 from ..storage.trouble import describe
 from .reach import require_reachable, with_store_options
@@ -73,5 +72,5 @@ def _halting(element: Any, function: Callable[..., Iterable[Any]], *arguments: A
         return
     try:
         yield from function(element, *arguments)
-    except (OSError, JobError) as error:
+    except Exception as error:  # whatever one partner's file sets off, the others go on
         yield Halt(describe(error))

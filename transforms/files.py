@@ -9,7 +9,7 @@ from typing import Any, Self
 import apache_beam as beam
 
 from ..decoding.errors import JobError, SettingsError
-from ..decoding.formats.csv.columns import name_columns, outside_schema, union_of
+from ..decoding.formats.csv.columns import declared, name_columns, outside_schema, union_of
 from ..storage import commit
 from ..storage.content import SizesByHead, Survey
 from ..storage.inputs import survey_inputs
@@ -23,6 +23,7 @@ from ..storage.receipts import Input, Outcome, Receipt
 from ..storage.reporting.notes import match_rules, rule_notes, settings_notes
 from ..storage.revision import Revision
 from ..storage.rules import is_leftover
+from ..storage.safe_names import make_names_safe
 from ..storage.stores.base import Entry
 from ..storage.stores.finding import absolute
 from ..storage.trouble import describe
@@ -86,7 +87,7 @@ class NormalizeFiles(Committing):
         planner = Planner(job, ledger, listing.entries, output.lost)
         output.require_parts(ledger, frozenset(planner.known.name_at.values()))
         self._may_be_afresh = job.options.kind.is_table and planner.may_replace_all()
-        _require_fit(job, ledger, self._may_be_afresh)
+        _require_fit(job, ledger, [] if self._may_be_afresh else planner.columns)
         self._night = Night(job, output, _stage(listing, output), bool(self._root))
         self._surveys = len(list(packs(planner.suspects())))
         pending = [Input(entry, entry.path, job.options) for entry in planner.pending]
@@ -158,6 +159,8 @@ def _read_whole(written: list[Receipt], output: Output, columns: list[str]) -> l
 
 def _revise(revision: Revision, night: Night, plan: Plan, written: list[Receipt], united: list[list[str]]) -> Intake:
     job, ledger = night.job, revision.ledger
+    if job.options.column_names == "safe":
+        make_names_safe(revision)
     read = join_pieces(file for receipt in written for file in receipt.files)
     intake = take_in(revision, read, written, night.output.started, plan)
     ledger.format, columns = job.options.format, _columns(plan.columns, united)
@@ -200,10 +203,10 @@ def _stage(listing: Listing, output: Output) -> str:
         raise kind(f"cannot write to the output {run.output}: {describe(error)}") from None
 
 
-def _require_fit(job: Job, ledger: Ledger, may_be_afresh: bool) -> None:
+def _require_fit(job: Job, ledger: Ledger, columns: list[str]) -> None:
     advice, options = "use another output, or --overwrite to start afresh", job.options
     if ledger.files and ledger.format != options.format:
         raise SettingsError(f"the output holds --format {ledger.format}, not {options.format}; {advice}")
-    named = name_columns(options.columns or [""] * options.no_header)
-    if ledger.columns and not may_be_afresh and (strangers := outside_schema(named, ledger.columns)):
+    named = declared(options) if options.columns else name_columns([""] * options.no_header)
+    if columns and (strangers := outside_schema(named, columns)):
         raise SettingsError(f"the settings give a column {strangers[0]!r}, which the output's schema lacks; {advice}")

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 from typing import Any
 
-from ...decoding.formats.csv.columns import outside_schema, union_of
+from ...decoding.formats.csv.columns import outside_schema, safe_name, union_of
 from ...decoding.results import Account
 from ..compaction import surplus_parts
 from ..intake import Intake
@@ -35,6 +35,9 @@ def settings_notes(job: Job, accounts: list[Account], ledger: Ledger, left_out: 
         present = union_of([ledger.columns, *(each.header + each.written_header for each in accounts)])
         if unknown := outside_schema(wanted, present):
             yield f"--percent-columns names columns that no table has: {_some(unknown, len(unknown))}."
+    unsafe = [name for name in ledger.columns if safe_name(name) != name] if accounts else []
+    if unsafe and options.column_names != "safe":
+        yield f"To load into BigQuery or Hive, these columns need --column-names safe: {_some(unsafe, len(unsafe))}."
     if not ledger.files and not left_out:
         yield "No file has ever matched the inputs. Check their paths."
 

@@ -13,7 +13,7 @@ from ..revision import Revision
 from .notes import notes_on
 
 LISTED = 50  # the most names in any list, so that the summary stays small; files/ has them all
-_WORRYING_FLAGS = ("damaged", "short_row", "uncertain_encoding")
+_WORRYING_FLAGS = ("damaged", "uncertain_encoding")
 
 
 def now() -> str:

@@ -3,7 +3,7 @@ import subprocess
 import sys
 import tarfile
 
-from support import COMMAND, ROOT, table, write_files
+from support import COMMAND, ROOT, table
 
 # Runs a script as Dataflow's launcher would, refusing any address but loopback, and keeps what
 # would have been sent to the service.
