@@ -9,8 +9,10 @@ from apache_beam.io.localfilesystem import LocalFileSystem
 from hypothesis import given
 from hypothesis import strategies as st
 from utf8_beam.storage.stores import buffering, open_each, remote
-from utf8_beam.storage.stores.base import is_lasting
+from utf8_beam.storage.stores.base import Entry, is_lasting
 from utf8_beam.storage.stores.finding import find
+from utf8_beam.storage.receipts import Input
+from utf8_beam.transforms.tasks import packs
 
 DATA = bytes(range(251)) * (160 << 10)
 
@@ -107,3 +109,8 @@ def test_a_large_file_read_from_start_to_end_is_fetched_once_in_few_requests(ste
     for offset in range(0, len(DATA) - step, step):
         fetch(offset + 30, step - 30)
     assert (sum(requests) <= len(DATA), len(requests) <= 14) == (True, True)
+
+
+def test_many_small_objects_make_many_tasks():
+    files = [Input(Entry(f"s3://b/{number}", 100, "1"), str(number), None) for number in range(100_000)]
+    assert len(list(packs(files))) == 196
