@@ -2,14 +2,15 @@
 PYTHON ?= python3
 BIN := .venv/bin
 LAYERS := decoding storage transforms pipelines
+EXTENSIONS := decoding/bulk/_scan decoding/detection/_model
 
 # No library may look for a cloud's metadata server.
 export AWS_EC2_METADATA_DISABLED := true
 export NO_GCE_CHECK := true
 
-.PHONY: demo test lint test-lowest test-asan test-cluster bench bench-s3 accuracy flex-metadata
+.PHONY: demo test lint test-lowest test-asan test-cluster bench bench-s3 accuracy model flex-metadata
 
-.venv/ready: pyproject.toml setup.py constraints.txt decoding/bulk/_scan.c
+.venv/ready: pyproject.toml setup.py constraints.txt $(EXTENSIONS:=.c)
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[test]'
 	touch $@
@@ -30,25 +31,29 @@ test-lowest:
 
 # mypy cannot follow setup.py's package_dir, so it is shown the same layout in links.
 lint: .venv/ready
-	$(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt ruff mypy types-PyYAML babel faker
+	$(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt ruff mypy types-PyYAML \
+	  babel chardet faker stopwordsiso
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	mkdir -p build/typecheck/utf8_beam
 	for layer in $(LAYERS); do ln -sfn ../../../$$layer build/typecheck/utf8_beam/$$layer; done
 	$(BIN)/mypy -p utf8_beam
-	$(BIN)/mypy benchmarks samples/show.py
+	$(BIN)/mypy benchmarks model samples/show.py
 
-# The scanner's tests again, on a build that AddressSanitizer watches.
+# The extensions' tests again, on a build that AddressSanitizer watches.
 test-asan: .venv/ready
 	rm -rf build/asan && mkdir -p build/asan/utf8_beam && cp -r $(LAYERS) build/asan/utf8_beam
-	rm -f build/asan/utf8_beam/decoding/bulk/*.so
-	$(CC) -shared -fPIC -g -O1 -Wall -Werror -fsanitize=address,undefined -fno-sanitize-recover=all \
-	  -I"$$($(BIN)/python -c 'import sysconfig; print(sysconfig.get_path("include"))')" \
-	  decoding/bulk/_scan.c -o build/asan/utf8_beam/decoding/bulk/_scan.so
+	find build/asan -name '*.so' -delete
+	for extension in $(EXTENSIONS); do \
+	  $(CC) -shared -fPIC -g -O1 -Wall -Werror -fsanitize=address,undefined -fno-sanitize-recover=all \
+	    -I"$$($(BIN)/python -c 'import sysconfig; print(sysconfig.get_path("include"))')" \
+	    $$extension.c -o build/asan/utf8_beam/$$extension.so || exit; \
+	done
 	PYTHONPATH=build/asan PYTHONMALLOC=malloc ARROW_DEFAULT_MEMORY_POOL=system ASAN_OPTIONS=detect_leaks=0 \
 	  LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) $$($(CC) -print-file-name=libstdc++.so)" \
 	  $(BIN)/python -c 'import sys, pytest; from utf8_beam.decoding.bulk import _scan; \
-	    assert "asan" in _scan.__file__; sys.exit(pytest.main(["tests/test_properties.py", "tests/test_cases.py"]))'
+	    assert "asan" in _scan.__file__; sys.exit(pytest.main(sys.argv[1:]))' \
+	  tests/test_properties.py tests/test_cases.py $(wildcard tests/test_model.py)
 
 # The oldest Beam that we support, which is the newest whose Flink runner is published.
 CLUSTER_BEAM := 2.77.0
@@ -101,5 +106,10 @@ bench:
 	build/bench-venv/bin/python -m benchmarks.speed $(ARGS)
 
 accuracy: .venv/ready
-	$(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt babel faker
+	$(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt babel chardet chardetng-py django faker
 	$(BIN)/python -m benchmarks.accuracy $(ARGS)
+
+# Needs Debian 12 with tesseract-ocr installed, whose tools unpack the word lists.
+model: .venv/ready
+	$(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt babel stopwordsiso
+	$(BIN)/python -m model.build

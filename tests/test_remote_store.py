@@ -8,10 +8,10 @@ from apache_beam.io.filesystem import BeamIOError, FileMetadata
 from apache_beam.io.localfilesystem import LocalFileSystem
 from hypothesis import given
 from hypothesis import strategies as st
+from utf8_beam.storage.receipts import Input
 from utf8_beam.storage.stores import buffering, open_each, remote
 from utf8_beam.storage.stores.base import Entry, is_lasting
 from utf8_beam.storage.stores.finding import find
-from utf8_beam.storage.receipts import Input
 from utf8_beam.transforms.tasks import packs
 
 DATA = bytes(range(251)) * (160 << 10)
