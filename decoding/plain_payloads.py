@@ -27,7 +27,7 @@ def plain_reader(options: Options) -> Callable[[bytes], Reading | None]:
         return lambda _: None
     controls = "\x00" if given else control_bytes(bytes(range(0x80))).decode() + "\x1b"
     escapes = "" if options.percent == "off" else "%\\" + "+" * (options.percent == "form")
-    has_control, has_anything = re.compile(f"[{controls}]").search, _finder(controls + escapes)
+    has_control, find = re.compile(f"[{controls}]").search, _pattern(controls + escapes).search
 
     def read(raw: bytes) -> Reading | None:
         if raw.startswith(_BOMS) or file_type(raw) or len(raw) > results.MAX_RECORD_BYTES:
@@ -39,17 +39,26 @@ def plain_reader(options: Options) -> Callable[[bytes], Reading | None]:
         encoding = given or ("ascii" if text.isascii() else "utf-8")
         if encoding == "utf-8" and not given and not is_surely_utf8(raw, text):
             return None
-        if not has_anything(text):
+        found = find(text)
+        if not found or (_is_harmless_alone(found[0]) and not find(text, found.end())):
             return text, encoding, None
         if has_control(text):
             return None
         text, flags = (text, NO_FLAGS) if text.isascii() else assess(text, options.repair)
-        text, decoded = percent_decode_payload(text, encoding, options)
-        return text, encoding, FLAG_NAMES[flags | decoded]
+        if any(map(text.__contains__, escapes)):
+            text, decoded = percent_decode_payload(text, encoding, options)
+            flags |= decoded
+        return text, encoding, FLAG_NAMES[flags]
 
     return read
 
 
 @cache
-def _finder(characters: str) -> Callable[[str], object]:
-    return sieve.pattern(sieve.damage_signs(), characters).search
+def _pattern(characters: str) -> re.Pattern[str]:
+    return sieve.pattern(sieve.damage_signs(), characters)
+
+
+@cache
+def _is_harmless_alone(found: str) -> bool:
+    """One line of Chinese in twenty has one uncommon character, and it takes two to make it suspect."""
+    return len(found) == 1 and not found.isascii() and not sieve.is_suspect(found)

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shlex
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
@@ -10,7 +9,7 @@ from functools import partial
 
 from ..decoding.errors import SettingsError
 from ..decoding.formats.csv.columns import union_of
-from ..decoding.options import Options
+from ..decoding.options import Options, as_flags
 from ..decoding.read import read_file, table_headers
 from ..decoding.results import Account
 from ..decoding.source import Source
@@ -94,10 +93,5 @@ def _complaints(part: Part) -> Iterator[str]:
         yield f"{letter.source_file}, offset {letter.source_offset}: {letter.reason}: {letter.detail}"
     elif isinstance(part, Account):
         for doubt in part.doubts:
-            flags = " ".join(_as_flag(name, value) for name, value in doubt.fix.items())
+            flags = as_flags(doubt.fix)
             yield f"{part.source_file}: {doubt.detail}" + f" To confirm it, add {flags}." * bool(flags)
-
-
-def _as_flag(name: str, value: object) -> str:
-    text = ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
-    return f"--{name.replace('_', '-')}" + f" {shlex.quote(text)}" * (value is not True)

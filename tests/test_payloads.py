@@ -85,7 +85,7 @@ def test_mistakes_are_named_while_the_pipeline_is_built():
         Normalize(format="csv")
 
 
-WORDS = [*CHINESE, *JAPANESE, *RUSSIAN, *GERMAN, "GrÃ¶ÃŸe", "锟斤拷", "女", "Ů", "犇骉", "\ufeff", "\ufffd", "😀"]
+WORDS = [*CHINESE, *JAPANESE, *RUSSIAN, *GERMAN, "GrÃ¶ÃŸe", "锟斤拷", "女", "Ů", "犇骉", "犇", "\ufeff", "\ufffd", "😀"]
 MARKS = [
     *"\x00\x01\x1a\n\r +@\\",
     "\x1b$B",

@@ -1,6 +1,6 @@
 """Transforms for a user's own PCollection of bytes, in batch or streaming."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, Self
@@ -193,11 +193,17 @@ class _NormalizePayloads(beam.DoFn):
         self._read_text = plain_reader(Options.parse(self._options.settings | {"encoding": "utf-8"}))
 
     def start_bundle(self) -> None:
-        self._by_flags: Counter[str | None] = Counter()  # one of Beam's counters costs as much as a payload
+        self._by_flags: dict[str | None, int] = defaultdict(int)  # one of Beam's counters costs as much as a payload
 
     def process(self, element: Any) -> Any:
-        is_bare = type(element) is bytes
-        result = self._normalize(Payload(element) if is_bare else as_payload(element))
+        try:
+            if type(element) is bytes and (plain := self._read_bytes(element)):  # most of the time goes on this case
+                text, encoding, flags = plain
+                self._by_flags[flags] += 1
+                return (tuple.__new__(Record, (text, "", 0, encoding, flags)),)
+        except Rejected:
+            pass  # it comes again below, and becomes a dead letter
+        result = self._normalize(as_payload(element))
         return (result if type(result) is Record else as_dead_letter(result),)
 
     def finish_bundle(self) -> None:

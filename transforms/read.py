@@ -13,7 +13,7 @@ from apache_beam.io.filesystem import FileMetadata
 
 from ..decoding import results
 from ..decoding.errors import JobError, SettingsError
-from ..decoding.formats.csv.columns import name_columns, union_of
+from ..decoding.formats.csv.columns import declared, name_columns, union_of
 from ..decoding.options import parse_switch
 from ..decoding.results import EXTRA_COLUMNS, Output, Records
 from ..storage.beam_private import TablesAsRows, arrow_schema_of, row_type_of
@@ -53,7 +53,7 @@ class _Read(beam.PTransform):
         self._is_table = self._rules.options.kind.is_table
 
     def _named_columns(self) -> list[str]:
-        return union_of(name_columns(options.columns) for options in self._rules.all_options)
+        return union_of(declared(options) for options in self._rules.all_options)
 
     def _rows(self, start: Any, match: Any, columns: list[str]) -> Normalized:
         headers = dict(zip(field_names(columns), columns, strict=True))
