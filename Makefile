@@ -10,7 +10,7 @@ export NO_GCE_CHECK := true
 
 .PHONY: demo test lint test-lowest test-asan test-cluster bench bench-s3 accuracy model flex-metadata
 
-.venv/ready: pyproject.toml setup.py constraints.txt $(EXTENSIONS:=.c)
+.venv/ready: pyproject.toml setup.py constraints.txt $(wildcard decoding/*/*.c)
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[test]'
 	touch $@
@@ -53,7 +53,7 @@ test-asan: .venv/ready
 	  LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) $$($(CC) -print-file-name=libstdc++.so)" \
 	  $(BIN)/python -c 'import sys, pytest; from utf8_beam.decoding.bulk import _scan; \
 	    assert "asan" in _scan.__file__; sys.exit(pytest.main(sys.argv[1:]))' \
-	  tests/test_properties.py tests/test_cases.py $(wildcard tests/test_model.py)
+	  tests/test_properties.py tests/test_table_properties.py tests/test_cases.py $(wildcard tests/test_model.py)
 
 # The oldest Beam that we support, which is the newest whose Flink runner is published.
 CLUSTER_BEAM := 2.77.0

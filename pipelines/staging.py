@@ -29,7 +29,8 @@ def installable_copy() -> Iterator[str]:
         for layer in ("decoding", "storage", "transforms", "pipelines"):
             built = shutil.ignore_patterns("__pycache__", "*.so", "*.pyd")
             shutil.copytree(layers / layer, Path(folder, "utf8_beam", layer), ignore=built)
-        c_files = sorted(path.relative_to(folder).as_posix() for path in Path(folder).rglob("*.c"))
+        modules = (path for path in Path(folder).rglob("*.c") if b"PyInit_" in path.read_bytes())
+        c_files = sorted(path.relative_to(folder).as_posix() for path in modules)
         setup = Path(folder, "setup.py")
         setup.write_text(_SETUP.format(version=installed.version, requirements=requirements, c_files=c_files))
         yield str(setup)
