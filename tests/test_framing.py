@@ -107,4 +107,17 @@ def test_a_hole_longer_than_the_record_limit_is_padding():
 def test_a_document_with_a_bad_byte_is_one_dead_letter():
     data = lines_of(CHINESE) + b"bad \xff\n"
     (letter,) = read(data, format="document").dead
-    assert letter.raw == data
+    assert (letter.raw, letter.place) == (data, range(len(data) - 2, len(data) - 1))
+    assert letter.detail.startswith(f"Byte {len(data) - 2} of the record (FF)")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "gb18030"])
+@pytest.mark.parametrize("block", [None, 8])
+def test_a_document_keeps_all_that_is_between_its_lines(encoding, block):
+    text = "订单\r\n\n\ufeffsecond\rthird a\x00b\n\r\nlast"
+    with sizes(block=block):
+        assert read(f"\ufeff{text}".encode(encoding), format="document").texts == [text]
+
+
+def test_ebcdic_lines_end_in_nl_or_lf():
+    assert read("one\x85two\nthree\r\x85".encode("cp037"), encoding="cp037").texts == ["one", "two", "three"]

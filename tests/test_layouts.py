@@ -97,6 +97,15 @@ def test_a_doubt_names_the_flags_that_settle_it(text, kind):
     assert kind not in doubts(table(text, **fix))
 
 
+@pytest.mark.parametrize(
+    ("rows", "later"), [(1, "sum,id,x\n5,6,x\n"), (2, "sum,id,x\n5,6,x\n"), (4, "a,b\n5,6\n"), (300, "id,fee\n5,6\n")]
+)
+def test_joined_tables_with_other_columns_lose_no_row_quietly(rows, later):
+    result = table("id,sum\n" + "1,2\n" * rows + later)
+    assert result.values[:rows] == [{"id": "1", "sum": "2"}] * rows
+    assert result.reasons == ["surplus_values"] * 2 or "second_table" in doubts(result)
+
+
 def test_rows_equal_to_a_doubtful_header_are_kept():
     assert len(table("Anna,Rome\nEwa,Oslo\nAnna,Rome\n").rows) == 2
 

@@ -1,13 +1,17 @@
 import csv
 import io
+import json
 from unittest import mock
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import read, read_in_ranges, sizes
+from utf8_beam.decoding.arrays import from_strings
 from utf8_beam.decoding.bulk import scan
 from utf8_beam.decoding.formats.csv import repeats, splitter
+from utf8_beam.decoding.formats.csv.columns import fit
+from utf8_beam.decoding.results import Records
 
 ALPHABETS = {
     "utf-8": "aZ9é中😀",
@@ -202,3 +206,13 @@ def test_blocks_and_ranges_change_no_fixed_table(data, length, above, below, siz
     with sizes(block=size, range=size):
         cut = read_in_ranges(data, **options, skip_rows=above, skip_footer=below)
     assert (cut.rows, cut.dead) == (whole.rows, whole.dead)
+
+
+@given(st.text(), st.lists(st.tuples(st.none() | st.text(), st.text()), min_size=1, max_size=4))
+def test_extra_columns_are_what_json_would_write(name, rows):
+    names = [f"x{name}", "y"]
+    columns = {name: from_strings(list(cells)) for name, cells in zip(names, zip(*rows, strict=True), strict=True)}
+    fitted = fit(Records("in", columns, [0] * len(rows), [], None, None), [])
+    assert fitted.columns["extra_columns"].to_pylist() == [
+        json.dumps(row, ensure_ascii=False) for row in records(names, rows)
+    ]

@@ -3,60 +3,89 @@
 from collections.abc import Iterator
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
 
-from .. import results
-from ..arrays import from_strings
-from ..blocks import Oversized
-from ..charsets import unit_size
+from .. import blocks, results
+from ..arrays import from_bytes, from_numpy, from_strings, string_parts, with_values
+from ..blocks import Block, Framing, Oversized
+from ..bulk.block import Lines, decode_block
+from ..bulk.percent import decode_column
 from ..errors import Rejected
 from ..judge import Judge
-from ..results import NO_FLAGS, Account, DeadLetter, Output, Records
-from ..source import Source
+from ..results import LINE_ENDS, DeadLetter, Output, Records
 from ..text.boms import trim
 from ..text.record import read_record
 from .base import Reader, Text
+from .decode import line_ends
 from .lines import pass_over
 
 
 class FormatReader(Reader):
     def read(self, text: Text) -> Iterator[Output]:
-        return _read_document(text.source, text.origin, text.judge, self.account)
-
-
-def _read_document(source: Source, origin: int, judge: Judge, account: Account) -> Iterator[Output]:
-    if source.size > results.MAX_RECORD_BYTES:
-        yield from pass_over(Oversized(0, source.size, source.read(0, results.KEPT_OF_OVERSIZED), 0), judge, account)
-        return
-    data = source.read(0, source.size)
-    start, stop, bom, _ = trim(data, judge.verdict.encoding, is_last=True)
-    account.framing.update(bom=bom, padding=len(data) - (stop - start) - bom)
-    if start == stop:
-        return
-    try:
-        text, encoding, flags = _document_text(data[start:stop], judge)
-    except Rejected as why:
-        yield account.count_dead(DeadLetter.of(why, data[start:stop], account.source_file, origin + start))
-        return
-    columns, offsets = {"text": from_strings([text])}, np.array([origin + start], np.int64)
-    records = Records(source.name, columns, offsets, [encoding], np.zeros(1, np.uint8), np.array([flags], np.uint8))
-    yield account.count_records(records, stop - start)
-
-
-def _document_text(raw: bytes, judge: Judge) -> tuple[str, str, results.Flag]:
-    """Decode line by line, as the lines may differ in encoding or hold different damage."""
-    lines = raw.splitlines(keepends=True) if unit_size(judge.verdict.encoding) == 1 else [raw]
-    texts, flags = [], NO_FLAGS
-    used: dict[str, None] = {}
-    offset = 0
-    for line in lines:
+        source, judge, account = text.source, text.judge, self.account
+        if source.size > results.MAX_RECORD_BYTES:
+            head = source.read(0, results.KEPT_OF_OVERSIZED)
+            yield from pass_over(Oversized(0, source.size, head, 0), judge, account)
+            return
+        data = source.read(0, source.size)
+        start, stop, bom, _ = trim(data, judge.verdict.encoding, is_last=True)
+        account.framing.update(bom=bom, padding=len(data) - (stop - start) - bom)
+        if start == stop:
+            return
+        document = _Document(Framing(*text.framing[:2]), judge)
         try:
-            text, encoding, found = read_record(line, judge.transcode, judge.options.repair)
-            text, decoded = judge.escapes.decode(text)
+            document.add(data[start:stop])
         except Rejected as why:
-            raise why.detached(moved_by=offset) from None
-        offset += len(line)
-        texts.append(text)
-        flags |= found | decoded
-        if not line.isascii() or encoding != judge.verdict.encoding:
-            used[encoding] = None
-    return "".join(texts), ",".join(used) or judge.verdict.encoding, flags
+            yield account.count_dead(DeadLetter.of(why, data[start:stop], source.name, text.origin + start))
+            return
+        columns = {"text": from_bytes([b"".join(document.parts)], pa.string())}
+        offsets = np.array([text.origin + start], np.int64)
+        encoding, flags = ",".join(document.encodings) or judge.verdict.encoding, np.array([document.flags], np.uint8)
+        records = Records(source.name, columns, offsets, [encoding], np.zeros(1, np.uint8), flags)
+        yield account.count_records(records, stop - start)
+
+
+class _Document:
+    """Decodes by lines, as they may differ in encoding or hold different damage."""
+
+    def __init__(self, framing: Framing, judge: Judge) -> None:
+        self._framing, self._judge = framing, judge
+        self.parts: list[bytes] = []
+        self.encodings: dict[str, None] = {}
+        self.flags = 0
+
+    def add(self, raw: bytes) -> None:
+        start = 0
+        while start < len(raw):
+            stop = self._framing.find(raw, start + blocks.BLOCK_BYTES) or len(raw)
+            self._add_lines(decode_block(Block(start, raw[start:stop]), self._framing, self._judge))
+            start = stop
+
+    def _add_lines(self, lines: Lines) -> None:
+        judge, text, flags, rejected = self._judge, lines.text, lines.flags, lines.rejected
+        if decoded := decode_column(text, judge.escapes):
+            text, flags, rejected = decoded.values, flags | decoded.flags, decoded.rejected | rejected
+        ends, redone = line_ends(lines, self._framing), {}
+        # What is framing round a line is text, or damage, within a document.
+        is_trimmed = lines.stops - lines.starts + lines.terminators < np.diff(lines.bounds)
+        for at in sorted({*np.flatnonzero(is_trimmed).tolist(), *rejected}):
+            start, stop = lines.bounds[at : at + 2].tolist()
+            raw = lines.block.data[start:stop]
+            try:
+                whole, encoding, found = read_record(raw, judge.transcode, judge.options.repair)
+                redone[at], escaped = judge.escapes.decode(whole)
+            except Rejected as why:
+                raise why.detached(moved_by=lines.block.offset + start) from None
+            ends[at], flags[at], lines.encoding_codes[at] = 0, found | escaped, lines.code_of(encoding)
+        self.parts.append(_with_ends(with_values(text, redone), ends))
+        self.flags |= int(np.bitwise_or.reduce(flags))
+        is_telling = np.maximum.reduceat(np.frombuffer(lines.block.data, np.uint8), lines.bounds[:-1]) > 0x7F
+        codes = lines.encoding_codes[is_telling | (lines.encoding_codes > 0)]
+        self.encodings |= dict.fromkeys(lines.encodings[code] for code in dict.fromkeys(codes.tolist()))
+
+
+def _with_ends(text: pa.StringArray, ends: NDArray[np.uint8]) -> bytes:
+    marks = from_strings(list(LINE_ENDS))
+    return string_parts(pc.binary_join_element_wise(text, marks.take(from_numpy(ends)), marks[0]))[1].tobytes()

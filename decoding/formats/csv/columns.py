@@ -5,13 +5,17 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import lru_cache
 
+import numpy as np
 import pyarrow as pa
 
-from ...arrays import from_strings
+from ...arrays import from_strings, string_parts, with_values
 from ...options import Options
 from ...results import EXTRA_COLUMNS, PROVENANCE_COLUMNS, Records
 
+_as_json = json.JSONEncoder(ensure_ascii=False).encode
+_NEEDS_ESCAPE = np.isin(np.arange(256), [*range(0x20), *b'"\\'])
 _LONGEST_SAFE_BYTES = 120  # older Hive metastores hold 128, and a repeat gains a number
 
 
@@ -80,19 +84,39 @@ def union_of(headers: Iterable[Sequence[str]]) -> list[str]:
     return list(union.values())
 
 
+@lru_cache(maxsize=8)  # each of many files is held against the same wide schema
+def _by_key(schema: tuple[str, ...]) -> dict[str, str]:
+    return {column_key(name): name for name in schema}
+
+
 def outside_schema(names: Iterable[str], schema: Sequence[str]) -> list[str]:
-    known = set(map(column_key, schema))
+    known = _by_key(tuple(schema))
     return [name for name in names if column_key(name) not in known]
 
 
 def fit(records: Records, schema: Sequence[str]) -> Records:
     """Return records with exactly the schema's columns; any others go to `extra_columns` as JSON."""
-    nulls = pa.nulls(len(records.offsets), pa.string())
-    by_key = {column_key(name): values for name, values in records.columns.items()}
-    columns = {name: by_key.get(column_key(name), nulls) for name in schema}
-    columns[EXTRA_COLUMNS] = nulls
-    if extra := outside_schema(records.columns, schema):
-        values = zip(*(records.columns[name].to_pylist() for name in extra), strict=True)
-        objects = [json.dumps(dict(zip(extra, row, strict=True)), ensure_ascii=False) for row in values]
-        columns[EXTRA_COLUMNS] = from_strings(objects)
+    known, extra = _by_key(tuple(schema)), {}
+    columns = dict.fromkeys([*schema, EXTRA_COLUMNS], pa.nulls(len(records.offsets), pa.string()))
+    for name, values in records.columns.items():
+        if column_key(name) in known:
+            columns[known[column_key(name)]] = values
+        else:
+            extra[name] = values
+    if extra:
+        columns[EXTRA_COLUMNS] = _as_json_objects(extra)
     return replace(records, columns=columns)
+
+
+def _as_json_objects(columns: dict[str, pa.StringArray]) -> pa.StringArray:
+    import pyarrow.compute as pc  # slow to import, and seldom needed
+
+    nothing, quote, null, end = from_strings(["", '"', "null", "}"])
+    openings = (f"{', ' if at else '{'}{_as_json(name)}: " for at, name in enumerate(columns))
+    parts = []
+    for opening, values in zip(from_strings(list(openings)), columns.values(), strict=True):
+        ends, data = string_parts(values)
+        escaped = np.unique(ends.searchsorted(np.flatnonzero(_NEEDS_ESCAPE[data]), "right") - 1).tolist()
+        plain = with_values(values, {at: _as_json(values[at].as_py())[1:-1] for at in escaped if values[at].is_valid})
+        parts += [opening, pc.coalesce(pc.binary_join_element_wise(quote, plain, quote, nothing), null)]
+    return pc.binary_join_element_wise(*parts, end, nothing)

@@ -13,6 +13,7 @@ from .cells import is_value, untidiness
 from .dialect import NO_DELIMITER, Dialect
 from .head import Head
 from .header import CLOSE_CALL, Row, Start, weigh_starts
+from .repeats import other_header
 
 # How much each delimiter is believed beforehand. Values hold commas more often than the other usual ones.
 _DELIMITERS = dict.fromkeys("\t;|\x01\x1f", 1.0) | {",": 0.99, "^": 0.97} | dict.fromkeys("~¦§#: ", 0.8)
@@ -71,7 +72,8 @@ class Candidate:
         if self.dialect.delimiter == NO_DELIMITER:
             telling = [row for row in table if re.search(r"[\t-\r,;|^\x01\x1f]", row.cells[0]) or row.soundness < 1]
             soundness = sum(row.soundness for row in table) / len(table)
-            return self.belief * soundness * (0.2 + 0.8 * _tidiness(telling, self)) * (0.9 if titles else 1)
+            tidiness = min(_tidiness(telling, self), _tidiness(table[:1], self))
+            return self.belief * soundness * (0.2 + 0.8 * tidiness) * (0.9 if titles else 1)
         if width == 1:
             return 0
         regularity = sum(row.soundness * _fit(row, width) for row in table) / len(table)
@@ -111,6 +113,9 @@ class Candidate:
             detail = f"It was split at {readings[0][0]}, but {readings[1][0]} fits nearly as well."
             fix = {"delimiter": self.dialect.delimiter.replace(NO_DELIMITER, ONE_COLUMN), "quote": self.dialect.quote}
             yield Doubt("layout", detail, {key: value or NO_QUOTE for key, value in fix.items()}, readings)
+        later = (row for row in best.body.rows if row.first > self.rows[max(0, best.data_row - 1)].last)
+        if names := next(filter(best.body.is_named_by, later), None):
+            yield other_header(names.line)
         others = [each for each in others if not each.header_rows or each.data_row != best.data_row]
         if others and others[0].score > best.score - CLOSE_CALL:
             readings = tuple(map(self._described, (best, others[0])))

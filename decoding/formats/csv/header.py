@@ -41,6 +41,10 @@ class Row:
         return bool(_COMMENT.match(self.cells[0]))
 
     @property
+    def is_label(self) -> bool:
+        return self.cells[0].endswith((":", "："))
+
+    @property
     def is_quoted(self) -> bool:
         return self.line.startswith('"')
 
@@ -48,6 +52,10 @@ class Row:
     def is_prose(self) -> bool:
         """Whether it was cut at the commas of a sentence."""
         return self.used > 1 and all(cell.startswith(" ") for cell in self.written[1 : self.used])
+
+    def shares_names(self, other: "Row") -> bool:
+        names = set(map(str.lower, filter(None, self.cells)))
+        return not self.has_values and 2 * len(names & set(map(str.lower, other.cells))) > max(len(names), 2)
 
     def repeats(self, other: "Row") -> bool:
         if self.filled != other.filled or self.cells[0].lower() not in map(str.lower, other.cells):
@@ -76,10 +84,13 @@ class Body:
         words = sum(map(is_word, cells))
         return row.filled > 1 and words > 0 and 2 * words >= len(cells) and not any(map(is_value, cells))
 
+    def is_named_by(self, row: Row) -> bool:
+        return sum(is_word(row.cell(at)) for at in self.typed) > 1 and not row.has_values
+
     def title_cost(self, row: Row) -> float:
         """Return the charge for skipping a row that stands above this body."""
         is_spaced = bool(self.usual) and self.usual[0].is_prose
-        is_remark = row.is_comment or row.cells[0].endswith((":", "：")) or row.is_prose > is_spaced
+        is_remark = row.is_comment or row.is_label or row.is_prose > is_spaced
         fits = row.used <= self.width <= len(row.cells) or self.width - 1 == len(row.cells) > 2
         cells = [row.cell(at) for at in self.typed if not is_missing(row.cell(at))]
         if fits and cells and all(map(is_value, cells)) and (row.filled > 1 or self.width == 1):
@@ -112,7 +123,7 @@ def weigh_starts(rows: list[Row], may_skip: bool, has_header: bool | None) -> li
     starts: list[Start] = []
     for at in _openers(rows) if may_skip else [0]:
         body = Body(rows[at], rows[at + 1 :])
-        starts += _starts_at(rows, at, body, _charge(rows[:at], body), may_skip)
+        starts += _starts_at(rows, at, body, _charge(rows[:at], rows[at], body), may_skip)
     allowed = (start for start in starts if has_header in (None, start.header_rows > 0))
     return sorted(allowed, key=lambda start: -start.score)
 
@@ -132,13 +143,29 @@ def _openers(rows: list[Row]) -> Iterator[int]:
         fullest = max(fullest, row.filled * (not row.is_comment or not at))
 
 
-def _charge(titles: list[Row], body: Body) -> float:
+def _charge(titles: list[Row], top: Row, body: Body) -> float:
     """Past its first few lines a preamble costs little more, unless they look like data or like a table."""
     costs = list(map(body.title_cost, titles))
     slight = sum(cost for cost in costs if cost < 1)
-    tables = (titles[at : at + 4] for at, row in enumerate(titles[:-3]) if row.filled > 1 and not row.has_values)
-    has_table = any(all(row.has_values and row.used == top.used for row in rest) for top, *rest in tables)
-    return sum(costs) - 0.9 * max(0, slight - 1.5) + 0.3 * bool(titles) + 3 * has_table
+    is_earlier_export = any(row.shares_names(top) and below.has_values for row, below in pairwise(titles))
+    is_table = is_earlier_export or _rows_under_a_header(titles) > 1
+    return sum(costs) - 0.9 * max(0, slight - 1.5) + 0.3 * bool(titles) + 8 * is_table
+
+
+def _rows_under_a_header(rows: list[Row]) -> int:
+    """Return the most rows with numbers that follow a row of as many names."""
+
+    def under(at: int) -> int:
+        like = takewhile(lambda row: row.has_values and row.used == rows[at].used, rows[at + 1 :])
+        return sum(not row.is_label and not row.is_comment for row in like)
+
+    tops = (at for at, row in enumerate(rows) if row.filled == row.used > 1 and not (row.has_values or row.is_label))
+    # Under `Owner,Anna`, the rows `Account,7` and `Year,2024` make no table.
+    return max((under(at) for at in tops if rows[at].used > 2 or _starts_with_value(rows[at + 1 : at + 2])), default=0)
+
+
+def _starts_with_value(rows: list[Row]) -> bool:
+    return any(is_value(row.cells[0]) for row in rows)
 
 
 def _starts_at(rows: list[Row], at: int, body: Body, charge: float, may_skip: bool) -> Iterator[Start]:
@@ -171,8 +198,8 @@ def _further_header_rows(rows: list[Row], body: Body) -> int:
     """Count the rows under a header that give units, or the names under a merged cell."""
 
     def goes_on(above: Row, row: Row) -> bool:
-        has_words = sum(is_word(row.cell(at)) for at in body.typed) > 1 and not row.has_values
-        return has_words and row.first == above.last + 1 and not row.repeats(rows[0]) and row.used <= body.width
+        is_next = row.first == above.last + 1 and row.used <= body.width
+        return is_next and body.is_named_by(row) and not row.repeats(rows[0])
 
     return len(list(takewhile(lambda pair: goes_on(*pair), pairwise(rows))))
 

@@ -23,7 +23,7 @@ from .footer import Footer
 from .layout import Layout
 from .nuls import decode_rows
 from .opening import FIELDS, fields_in, open_table
-from .repeats import Repeats
+from .repeats import Repeats, other_header
 from .splitter import Splitter
 
 _DIRECTIVE = re.compile(r"#[A-Z][\w-]*:")
@@ -174,6 +174,8 @@ class FormatReader(TableReader):
                 if self._rename(names, batch.offset_of(first)):
                     parts.append((at, names))
             elif not self._skips_title(batch, first, last, cells):
+                if len(cells) > 1 and self._repeats.is_other_header(cells):
+                    self.doubt(other_header(batch.text_of(first, last)))
                 continue
             is_record[at] = False
         for at in self._swallowing_rows(batch, grid, text):

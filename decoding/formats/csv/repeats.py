@@ -6,12 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...arrays import from_numpy, string_parts
+from ...results import Doubt
 from ..batch import Grid
+from .cells import is_value
 from .columns import column_key
 from .layout import Layout
 
 _FEW_ROWS = 50
-_CELLS_TRIED = 3
 
 
 class Repeats:
@@ -19,23 +20,25 @@ class Repeats:
         self._layout = layout
         self._header = _without_empty_end(layout.header)
         self._keys = list(map(column_key, self._header))
-        self._cells = {*layout.header, *(cell for cells in layout.titles for cell in cells[:_CELLS_TRIED])}
+        self._cells = {*layout.header, *(cell for cells in layout.titles for cell in cells[:2])}
         self._known = set(map(column_key, self._cells))
+        self._opens_empty = any(cells and not any(cells[:2]) for cells in (layout.header, *layout.titles))
 
     def candidates(self, grid: Grid) -> list[int]:
         """Return the rows that open as the header or a title does, in whatever case, order or padding."""
         if not self._known:
             return []
         rows = np.arange(len(grid.counts))
-        if len(rows) > _FEW_ROWS:
-            ends, data = string_parts(grid.cells)
-            for column in range(min(_CELLS_TRIED, grid.width) if len(data) else 0):
-                starts, stops = ends[rows * grid.width + column], ends[rows * grid.width + column + 1]
-                pairs = data.take(starts, mode="clip").astype(np.intp) << 8 | data.take(starts + 1, mode="clip")
-                is_empty = starts == stops
-                rows = rows[np.where(is_empty, column > 0 or "" in self._known, self._openings[pairs])]
-        cells = grid.cells.take(from_numpy(rows * grid.width)).to_pylist() if len(rows) else []
-        return [at for at, cell in zip(rows.tolist(), cells, strict=True) if column_key(cell) in self._known]
+        ends, data = string_parts(grid.cells)
+        places = rows * grid.width
+        places += (ends[places] == ends[places + 1]) * (grid.width > 1)  # the second cell, if the first is empty
+        if len(rows) > _FEW_ROWS and len(data):
+            starts = ends[places]
+            pairs = data.take(starts, mode="clip").astype(np.intp) << 8 | data.take(starts + 1, mode="clip")
+            rows = rows[np.where(starts == ends[places + 1], self._opens_empty, self._openings[pairs])]
+        cells = grid.cells.take(from_numpy(places[rows])).to_pylist() if len(rows) else []
+        found = zip(rows.tolist(), cells, strict=True)
+        return [at for at, cell in found if (column_key(cell) in self._known if cell else self._opens_empty)]
 
     @cached_property
     def _openings(self) -> NDArray[np.bool_]:
@@ -69,8 +72,20 @@ class Repeats:
             return None
         return [names[places[key]] for key in keys] + names[len(keys) :]
 
+    def is_other_header(self, cells: list[str]) -> bool:
+        """Tell whether a row has some of the header's names, and no number where the table has them."""
+        shared = set(map(column_key, filter(None, cells))) & set(self._keys)
+        if not shared or any(map(is_value, map(str.strip, cells))):
+            return False
+        return 2 * len(shared) > max(len(cells), 2) or self._layout.misfits(cells)
+
     def is_title(self, cells: list[str]) -> bool:
         return _without_empty_end(cells) in self._layout.titles
+
+
+def other_header(line: str) -> Doubt:
+    detail = f"A row looks like the header of another table, whose values may be under the wrong names: {line[:200]}"
+    return Doubt("second_table", f"{detail}. Split the file there.", {})
 
 
 def _without_empty_end(cells: list[str]) -> list[str]:
