@@ -51,7 +51,8 @@ def _failure_of(held: Held, limit: float) -> tuple[str, str] | None:
         return held.outage, f"It {what}. Its earlier rows stay."
     if not held.reasons and not held.doubts:
         return None
-    share = f"{_ratio(held):.1%} of its bytes are dead letters"
+    commonest = max(held.reasons, key=held.reasons.__getitem__) if held.reasons else None
+    share = f"{_ratio(held):.1%} of its bytes are dead letters ({commonest})"
     if held.is_unread:
         return Reason.UNREADABLE_FILE.value, "It cannot be read."
     if held.is_over_ratio and _ratio(held) > limit:
@@ -62,7 +63,7 @@ def _failure_of(held: Held, limit: float) -> tuple[str, str] | None:
         return MOSTLY_DEAD, f"{share}."
     letters = sum((held.reasons or {}).values())
     if letters > max(_MOST, limit) * (letters + held.records):
-        return MOSTLY_DEAD, f"{letters:,} of its {letters + held.records:,} rows are dead letters."
+        return MOSTLY_DEAD, f"{letters:,} of its {letters + held.records:,} rows are dead letters ({commonest})."
     return (MISSING_COLUMN, "It lacks a column that --expect-columns names.") if MISSING_COLUMN in held.doubts else None
 
 
