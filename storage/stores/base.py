@@ -25,6 +25,11 @@ class Entry:
     """Changes when the content does: a modification time, an ETag or a generation."""
     real: str | None = field(default=None, compare=False)
     """Where the file really is, if it or a folder above it is a link."""
+    stamp: int = field(default=0, compare=False)
+    """Changes with anything done to the file, a rename or chmod too: its ctime, or 0 where there is none."""
+
+    def __reduce__(self) -> tuple[type["Entry"], tuple[object, ...]]:
+        return Entry, (self.path, self.size, self.version, self.real, self.stamp)  # far quicker than the default
 
 
 class Unreadable(OSError):

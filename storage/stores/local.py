@@ -178,7 +178,7 @@ def _look(path: str, real: str | None = None) -> tuple[Entry | None, bool]:
     if not found:  # listed all the same, so that it ends as a dead letter and not in silence
         return Entry(path, 0, UNLISTABLE, real), False
     if stat.S_ISREG(found.st_mode):
-        return Entry(path, found.st_size, str(found.st_mtime_ns), real), False
+        return Entry(path, found.st_size, str(found.st_mtime_ns), real, found.st_ctime_ns), False
     return None, stat.S_ISDIR(found.st_mode)
 
 
