@@ -74,12 +74,26 @@ def untyped_row(values: Mapping[str, Any]) -> Any:
     return row
 
 
-class TablesAsRows(beam.ParDo):
-    """Turns a PCollection of Arrow tables into one of their rows.
+def rows_in(tables: Any, row_type: Any) -> Any:
+    """Turn a PCollection of Arrow tables into one of their rows.
 
     A batched DoFn that follows is handed each table as it is, and only other steps cause rows to be made.
     """
+    options, runner = tables.pipeline.options, type(tables.pipeline.runner).__name__
+    is_stream = options.view_as(pipeline_options.StandardOptions).streaming or not tables.is_bounded
+    is_old_runner = runner == "BundleBasedDirectRunner" or (runner == "SwitchingDirectRunner" and is_stream)
+    checks = options.view_as(pipeline_options.TypeOptions)
+    if is_old_runner or checks.runtime_type_check or checks.performance_runtime_type_check:  # these know no batches
+        return tables | "Rows" >> beam.FlatMap(_rows_of, row_type).with_output_types(row_type)
+    return tables | "Rows" >> _TablesAsBatches(row_type)
 
+
+def _rows_of(table: Any, row_type: Any) -> Iterator[Any]:
+    for batch in table.to_batches(_ROWS_AT_ONCE):
+        yield from map(getattr(row_type, "user_type", row_type), *(column.to_pylist() for column in batch.columns))
+
+
+class _TablesAsBatches(beam.ParDo):
     def __init__(self, row_type: Any) -> None:
         super().__init__(_AsBatches(row_type))
 
@@ -107,11 +121,9 @@ class _QuickConverter(PyarrowBatchConverter):
         # Pickling changes a converter's element type, and ours must equal that of the next step's, which is pickled.
         super().__init__(pickle.loads(pickle.dumps(plain)).element_type)
         self._arguments = plain, row_type
-        self._make_row = getattr(row_type, "user_type", row_type)
 
     def explode_batch(self, table: pa.Table) -> Iterator[Any]:
-        for batch in table.to_batches(_ROWS_AT_ONCE):
-            yield from map(self._make_row, *(column.to_pylist() for column in batch.columns))
+        return _rows_of(table, self._arguments[1])
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _QuickConverter, self._arguments

@@ -43,7 +43,6 @@ def test_beam_still_links_a_pcollection_to_its_producers_inputs():
 
 
 def test_beam_still_lets_a_pardo_choose_its_batch_converter():
-    tables, rows = local_pipeline() | beam.Create([None]), beam_private.TablesAsRows(Record)
-    tables | rows
+    rows = beam_private.rows_in(local_pipeline() | beam.Create([None]), Record).producer.transform
     converter, row = pickle.loads(pickle.dumps(rows.fn.output_batch_converter)), Record("a", "b", 0, "ascii", None)
     assert [type(each) for each in converter.explode_batch(converter.produce_batch([row]))] == [Record]

@@ -14,11 +14,14 @@ import pyarrow.parquet as pq
 import pytest
 from apache_beam.dataframe.convert import to_dataframe, to_pcollection
 from apache_beam.io import fileio
+from apache_beam.options.pipeline_options import PipelineOptions
+from apache_beam.runners.direct.direct_runner import BundleBasedDirectRunner
+from apache_beam.runners.portability.fn_api_runner import FnApiRunner
 from apache_beam.testing.util import assert_that, equal_to
-from support import CHINESE, GERMAN, lines_of, local_pipeline, write_files
+from support import CHINESE, GERMAN, lines_of, local_pipeline, table, write_files
 from utf8_beam.storage import beam_private
 from utf8_beam.storage.stores.local import LocalStore
-from utf8_beam.transforms import Normalize, ReadAllNormalized, ReadNormalized, Record, Transcode
+from utf8_beam.transforms import Normalize, ReadAllNormalized, ReadNormalized, Record, Transcode, WriteNormalized
 
 TABLE = lines_of(["id,name", f"1,{GERMAN[0]}", "2,x"]) + b"3,cut \xe4\xb8\n"
 
@@ -77,6 +80,15 @@ def test_a_batched_step_gets_the_tables_and_others_get_records(tmp_path):
     with local_pipeline() as pipeline:
         kinds = (pipeline | ReadNormalized(drop)).records | beam.Map(lambda row: type(row) is Record)
         assert_that(kinds, equal_to([True] * 3))
+
+
+@pytest.mark.parametrize("flag", ["--runtime_type_check", "--performance_runtime_type_check", None])
+def test_it_works_where_beam_passes_no_batches(tmp_path, flag):
+    runner = FnApiRunner() if flag else BundleBasedDirectRunner()
+    with beam.Pipeline(runner, PipelineOptions([flag] if flag else [])) as pipeline:
+        drop = write_files(tmp_path / "drop", {"a": TABLE})
+        pipeline | ReadNormalized(drop, format="csv") | WriteNormalized(tmp_path / "out")
+    assert [row["name"] for row in table(tmp_path / "out")] == [GERMAN[0], "x"]
 
 
 @pytest.mark.parametrize("feed", ["paths", "metadata", "readable", "continuous"])

@@ -91,9 +91,10 @@ def test_added_columns_keep_their_types_and_may_grow_on_a_later_night(site):
 
 
 def test_a_field_that_is_null_at_first_takes_the_type_of_its_later_values(site):
-    site.put({"a": b"x\n" * 5000 + b"y\n"})
+    site.put({"a": (b"x\n" * 1000 + b"y\n") * 5})
     site.run(beam.Map(lambda row: beam.Row(**row._asdict(), day=datetime.date.min if row.text == "y" else None)))
-    assert site.column("day") == [None] * 5000 + [datetime.date.min]
+    assert site.column("day") == ([None] * 1000 + [datetime.date.min]) * 5
+    assert len(list(site.out.glob("records/part-0*"))) == 2
 
 
 @pytest.mark.parametrize(

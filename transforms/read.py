@@ -16,7 +16,7 @@ from ..decoding.errors import JobError, SettingsError
 from ..decoding.formats.csv.columns import declared, name_columns, union_of
 from ..decoding.options import parse_switch
 from ..decoding.results import EXTRA_COLUMNS, Output, Records
-from ..storage.beam_private import TablesAsRows, arrow_schema_of, row_type_of
+from ..storage.beam_private import arrow_schema_of, row_type_of, rows_in
 from ..storage.folder import COMMITS, DEAD_LETTERS, OWN_NAMES, STAGING
 from ..storage.inputs import read_inputs
 from ..storage.job import parse_path
@@ -65,7 +65,7 @@ class _Read(beam.PTransform):
         tasks, left_out = start | "Match" >> match.with_output_types(Any).with_outputs(_LEFT_OUT, main="tasks")
         outputs = tasks | SpreadTasks() | "Read" >> read.with_outputs(DEAD_LETTERS, _RECEIPTS, main="tables")
         outputs[DEAD_LETTERS].element_type = DeadLetter
-        result = Normalized(outputs.tables | "Rows" >> TablesAsRows(row_type), outputs[DEAD_LETTERS])
+        result = Normalized(rows_in(outputs.tables, row_type), outputs[DEAD_LETTERS])
         return Origin(self._rules, outputs[_RECEIPTS], left_out, headers).of(result)
 
 

@@ -3,7 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from operator import length_hint
 from typing import Any
 
@@ -138,7 +138,7 @@ class StageRecords(_Stage):
         with self._resources:
             self._take_rows()
             self._close_part()
-        return map(GlobalWindows.windowed_value, self._receipts)
+        yield from map(GlobalWindows.windowed_value, self._receipts)
 
     def _take_rows(self) -> None:
         rows, self._rows, self._row_bytes = self._rows, [], 0
@@ -155,7 +155,10 @@ class StageRecords(_Stage):
 
     def _take(self, table: pa.Table) -> None:
         if self._schema is not None and table.schema != self._schema:
-            self._close_part()  # the commit gives all parts one schema
+            with suppress(pa.ArrowException):  # the commit names types that clash
+                table = pa.concat_tables([self._schema.empty_table(), table], promote_options="permissive")
+            if table.schema != self._schema:
+                self._close_part()  # the commit gives all parts the widest schema
         self._schema = table.schema
         self._tables.append(table)
         self._table_bytes += table.nbytes + _TABLE_OVERHEAD_BYTES

@@ -14,7 +14,7 @@ from ..decoding.errors import SettingsError
 from ..decoding.options import Options
 from ..storage.beam_private import arrow_schema_of, fields_of, row_type_of
 from ..storage.folder import DEAD_LETTERS, RECORDS
-from ..storage.handover import Handover, take_over
+from ..storage.handover.taking import Handover, take_over
 from ..storage.job import Job
 from ..storage.output import Output, Summary
 from ..storage.rules import Rules
@@ -68,8 +68,11 @@ class WriteNormalized(beam.PTransform):
             _unwindowed(records, RECORDS) | "Write records" >> beam.ParDo(stage(options, headers, types), output),
             _unwindowed(dead_letters, DEAD_LETTERS) | "Write dead letters" >> beam.ParDo(StageLetters(options), output),
         ]
-        read = [rows for reader in readers for rows in (reader.receipts, reader.left_out)]
-        sides = map(beam.pvalue.AsList, (*staged, *(_unwindowed(rows, str(at)) for at, rows in enumerate(read))))
+        sides = [
+            _as_one_list(staged, "parts"),
+            _as_one_list([reader.receipts for reader in readers], "receipts"),
+            _as_one_list([reader.left_out for reader in readers], "left out"),
+        ]
         return begun | "Commit" >> beam.Map(with_store_options(_commit), job, declared, *sides)
 
 
@@ -93,15 +96,19 @@ def _unwindowed(rows: Any, label: str) -> Any:
     return rows if rows.windowing.is_default() else rows | f"Window {label}" >> beam.WindowInto(GlobalWindows())
 
 
+def _as_one_list(several: list[Any], label: str) -> Any:
+    unwindowed = [_unwindowed(each, f"{label} {number}") for number, each in enumerate(several)]
+    return beam.pvalue.AsList(unwindowed | f"Gather {label}" >> beam.Flatten()) if several else []
+
+
 def _begin(_: bytes, job: Job) -> Output:
     output, _ledger = Output.begin(job.output or "", "WriteNormalized", job.max_dead_ratio, job.overwrite)
     output.run.store.require_commits(output.run.path(output.run.new_staged("")))
     return output
 
 
-def _commit(output: Output, job: Job, declared: pa.Schema | None, records: Any, letters: Any, *read: Any) -> Summary:
-    """`read` has each reader's receipts, and then the paths that it left out."""
-    written = [sealed.open() for sealed in (*records, *letters)]
-    readings = [receipt for receipts in read[::2] for sealed in receipts for receipt in sealed.open()]
-    left_out = sorted({path for paths in read[1::2] for path in paths})
-    return output.finish(written, partial(take_over, Handover(output, job, declared, readings, left_out, written)))
+def _commit(output: Output, job: Job, declared: pa.Schema | None, parts: Any, receipts: Any, left_out: Any) -> Summary:
+    written = [sealed.open() for sealed in parts]
+    readings = [receipt for sealed in receipts for receipt in sealed.open()]
+    handover = Handover(output, job, declared, readings, sorted(set(left_out)), written)
+    return output.finish(written, partial(take_over, handover))

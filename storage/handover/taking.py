@@ -1,41 +1,35 @@
-"""Takes in rows that a user's pipeline has read, named and perhaps filtered, before the ledger had its say."""
+"""Works out, from the readers' receipts, which earlier rows a pipeline's rows replace."""
 
-from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
 import pyarrow as pa
 
-from ..decoding.arrays import from_strings
-from ..decoding.errors import JobError
-from ..decoding.formats.csv.columns import fit, outside_schema
-from ..decoding.names import unused_name
-from ..decoding.reasons import Reason
-from ..decoding.results import Account, DeadLetter, Records, join_by_source
-from ..decoding.source import containers_of
-from . import gate
+from ...decoding.errors import JobError
+from ...decoding.formats.csv.columns import fit, outside_schema
+from ...decoding.names import unused_name
+from ...decoding.reasons import Reason
+from ...decoding.results import Account, DeadLetter, Records, join_by_source
+from .. import gate
+from ..content import BROKEN, Content
+from ..folder import DEAD_LETTERS, RECORDS
+from ..inputs import survey_inputs
+from ..intake import Intake, join_pieces, take_in
+from ..job import Job
+from ..mending import mend_again
+from ..output import Output
+from ..parquet import open_part, rows_of
+from ..planning import Plan, Planner
+from ..receipts import FileReceipt, Input, Receipt, require_accounted
+from ..recognition import Match, Relation
+from ..reporting.notes import match_rules, rule_notes, settings_notes
+from ..revision import Revision, dated_name
+from ..writer import RowWriter
 from .added import adopt_schemas
-from .content import BROKEN, Content
-from .folder import DEAD_LETTERS, FILES, RECORDS, folder_of
-from .inputs import survey_inputs
-from .intake import Intake, join_pieces, take_in
-from .job import Job
-from .ledger import Held
-from .mending import mend_again
-from .output import Output
-from .parquet import open_part, row_groups, rows_of, stage_tables
-from .planning import Plan, Planner
-from .receipts import FileReceipt, Input, Receipt, require_accounted
-from .recognition import Match, Relation
-from .reporting.notes import match_rules, rule_notes, settings_notes
-from .revision import Revision, dated_name, without
-from .schemas import COUNTS, file_table
-from .writer import RowWriter
-
-_BARE = ""
-"""The `source_file` of payloads that name none. They add up."""
+from .bare import BARE, add_up
+from .renaming import holder_among, new_name, renamed, with_names
 
 
 class Handover(NamedTuple):
@@ -58,14 +52,14 @@ def take_over(handover: Handover, revision: Revision) -> Intake:
     output.require_parts(ledger, frozenset(file.match.name for file in plan.inputs if file.match))
     inputs = _inputs(revision, job, plan, joined, written)
     schemas = [*([declared] if declared else []), *_record_schemas(revision, written)]
-    written = [_renamed(revision, receipt, inputs) for receipt in written]
+    written = [renamed(revision, receipt, inputs) for receipt in written]
     files = _files(inputs, read, written)
     if any(file.file.replays for file in files.values()):
         written = [_replayed(revision, receipt, files) for receipt in written]
         files = _files(inputs, read, written)
 
-    bare = ledger.files.get(_BARE) if _BARE in files else None
-    is_failing = any(failure.source_file == _BARE for failure in gate.failures(ledger)) if bare else False
+    bare = ledger.files.get(BARE) if BARE in files else None
+    is_failing = any(failure.source_file == BARE for failure in gate.failures(ledger)) if bare else False
     plan.left_out = left_out
     intake = take_in(revision, files | dict.fromkeys(joined.keys() - read.keys()), written, output.started, plan)
 
@@ -76,7 +70,7 @@ def take_over(handover: Handover, revision: Revision) -> Intake:
     for account in filter(lambda account: account.records, intake.accounts):
         account.extra_columns = account.extra_columns or outside_schema(account.header, ledger.columns)
     if bare:
-        _add_up(revision, bare, is_failing)
+        add_up(revision, bare, is_failing)
     for name, held in ledger.files.items():
         if (held.reasons or held.outage or held.doubts) and (job.rules.excludes(held.path) or held.path in left_out):
             ledger.files[name] = held._replace(is_accepted=True)
@@ -121,52 +115,15 @@ def _inputs(
     claimed |= {file.match.name for file in plan.inputs if file.match}
     holders = read.keys() | {name for name, each in held.items() if each.members}
     for source in (each.file for receipt in written for each in receipt.files):
-        name = _holder_among(holders, source.name)
+        name = holder_among(holders, source.name)
         if name in inputs:
             continue
         # No file was read, so nothing says whether these rows are the same as those held under their name.
-        new, match = name, Match(name, Relation.OTHER) if name != _BARE and name in held else None
+        new, match = name, Match(name, Relation.OTHER) if name != BARE and name in held else None
         if name in claimed or (match and job.on_change == "append"):
             new, match = unused_name(dated_name(name, revision.run.number), claimed | held.keys()), None
         inputs[name] = Input(replace(source.entry, path=name), new, source.options, known_as=(name,), match=match)
     return inputs
-
-
-def _holder_among(names: Mapping[str, object] | set[str], source_file: str) -> str:
-    return next((name for name in reversed(containers_of(source_file)) if name in names), source_file)
-
-
-def _new_name(inputs: Mapping[str, Input | None], source_file: str) -> str | None:
-    file = inputs[holder := _holder_among(inputs, source_file)]
-    return file.name + source_file[len(holder) :] if file else None
-
-
-def _renamed(revision: Revision, receipt: Receipt, inputs: Mapping[str, Input | None]) -> Receipt:
-    """Give a part's rows the names that they are held under, which differ once a file has moved or a name is reused."""
-    rename, files, parts = partial(_new_name, inputs), [], receipt.parts
-    for each in receipt.files:
-        if file := inputs[_holder_among(inputs, each.file.name)]:
-            files.append(FileReceipt(file, accounts=list(_with_names(each.accounts, rename))))
-    if any(rename(each.file.name) != each.file.name for each in receipt.files):
-        parts = {}
-        for folder, staged in receipt.parts.items():
-            tables = (_with_sources(table, rename) for table in row_groups(revision.run, staged.path))
-            parts |= {folder: again} if (again := stage_tables(revision.run, tables)) else {}
-    letters = ((example, rename(example.letter.source_file)) for example in receipt.examples)
-    examples = [
-        each._replace(letter=each.letter._replace(source_file=name)) for each, name in letters if name is not None
-    ]
-    return Receipt(files, parts, examples)
-
-
-def _with_names(accounts: list[Account], rename: Callable[[str], str | None]) -> Iterator[Account]:
-    return (replace(account, source_file=rename(account.source_file) or _BARE) for account in accounts)
-
-
-def _with_sources(table: pa.Table, rename: Callable[[str], str | None]) -> pa.Table:
-    old = table["source_file"].combine_chunks().dictionary_encode()
-    new = from_strings(list(map(rename, old.dictionary.to_pylist()))).take(old.indices)
-    return table.set_column(table.column_names.index("source_file"), "source_file", new).filter(new.is_valid())
 
 
 def _files(
@@ -181,7 +138,7 @@ def _files(
         if file:
             kept = {account.source_file: account for account in join_by_source(counted.get(file.name, []))}
             reading = read.get(name, FileReceipt(file))
-            accounts = _with_names(reading.accounts, partial(_new_name, inputs))
+            accounts = with_names(reading.accounts, partial(new_name, inputs))
             as_written = [_as_written(each, kept.pop(each.source_file, Account("", 0))) for each in accounts]
             files[file.name] = replace(reading, file=file, accounts=[*as_written, *kept.values()])
     return files
@@ -220,28 +177,3 @@ def _record_schemas(revision: Revision, written: list[Receipt]) -> Iterator[pa.S
     for receipt in (receipt for receipt in written if RECORDS in receipt.parts):
         with open_part(revision.run, receipt.parts[RECORDS].path) as part:
             yield part.schema_arrow
-
-
-def _add_up(revision: Revision, earlier: Held, is_failing: bool) -> None:
-    """Make one held file, with one row in files/, of the earlier bare payloads and the new ones."""
-    held = revision.ledger.files[_BARE]
-    (old_part,), (new_part,) = ([part for part in each.parts if folder_of(part) == FILES] for each in (earlier, held))
-    (old_row,) = (row for row in rows_of(revision.run, old_part) if row["source_file"] == _BARE)
-
-    def with_old_counts(table: pa.Table) -> pa.Table:
-        rows = table.to_pylist()
-        for row in (row for row in rows if row["source_file"] == _BARE):
-            row |= {name: row[name] + (old_row[name] or 0) for name in COUNTS if row[name] is not None}
-        return file_table(rows)
-
-    revision.edit(old_part, partial(without, lambda source_file: source_file == _BARE))
-    revision.edit(new_part, with_old_counts)
-    held = held._replace(
-        parts=(*held.parts, *(part for part in earlier.parts if part != old_part)),
-        records=earlier.records + held.records,
-        reasons=dict(Counter(earlier.reasons) + Counter(held.reasons)) or None,
-    )
-    if is_failing:  # good payloads must not thin out a failure that stands
-        dead, total = earlier.dead_bytes + held.dead_bytes, earlier.input_bytes + held.dead_bytes
-        held = held._replace(is_over_ratio=earlier.is_over_ratio, dead_bytes=dead, input_bytes=total)
-    revision.ledger.files[_BARE] = held
