@@ -206,6 +206,7 @@ def _held(receipt: FileReceipt, commit: int, parts: tuple[str, ...]) -> Held:
         file.entry.size,
         file.entry.version,
         file.entry.real,
+        file.entry.stamp,
         origin=None if file.origin == file.name else file.origin,
         content=Content.of(accounts) if is_known else None,
         commit=commit,

@@ -32,6 +32,7 @@ class Held(NamedTuple):
     size: int
     version: str
     real: str | None = None
+    stamp: int = 0
     presence: str = Presence.THERE
     origin: str | None = None
     """The name that it would have had, if another file had not had it first."""
@@ -81,6 +82,7 @@ class Held(NamedTuple):
             size=entry.size,
             version=entry.version,
             real=self.real if entry.version == UNLISTABLE else entry.real,
+            stamp=entry.stamp,
             presence=presence,
             outage=outage,
             is_accepted=self.is_accepted and not is_news,
@@ -88,6 +90,10 @@ class Held(NamedTuple):
 
     def is_listed_as(self, entry: Entry) -> bool:
         return (self.size, self.version) == (entry.size, entry.version)
+
+    def is_untouched(self, entry: Entry) -> bool:
+        """A file of the same size and time may have been put in its place, but not with the same stamp."""
+        return self.is_listed_as(entry) and self.stamp in (0, entry.stamp)
 
 
 _SHARED = [Held._fields.index(name) for name in ("parts", "header", "written_header")]

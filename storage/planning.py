@@ -52,7 +52,7 @@ class Planner:
         for entry in self.pending:
             name = self.known.name_at.get(entry.path)
             held = self._ledger.files[name] if name else None
-            if held and held.content and held.is_listed_as(entry) and held.presence == Presence.THERE:
+            if held and held.content and held.is_untouched(entry) and held.presence == Presence.THERE:
                 continue  # only its settings have changed
             if self.known.has_strays or (held and held.has_rows):
                 # A file from version 1 has no digest yet, and the match asks for one.
@@ -105,7 +105,7 @@ class Planner:
 
     def _is_current(self, entry: Entry) -> bool:
         name = self.known.name_at.get(entry.path)
-        if not name or not (held := self._ledger.files[name]).is_listed_as(entry) or held.is_unread:
+        if not name or not (held := self._ledger.files[name]).is_untouched(entry) or held.is_unread:
             return False
         if held.presence == Presence.SPOILT:
             return not held.outage or (held.is_accepted and held.outage != Reason.UNREADABLE_FILE)

@@ -53,7 +53,7 @@ class Known:
                 continue  # a link that points elsewhere now, while its old target is listed too
             if name:
                 self.name_at[entry.path], held = name, self._files[name]
-                if not held.is_listed_as(entry):
+                if not held.is_untouched(entry):
                     self._changed.add(name)
                 elif held.presence == Presence.THERE:
                     settled.add(name)

@@ -344,3 +344,14 @@ def test_a_large_log_whose_packed_copy_is_corrupt_keeps_its_rows(quick):
     assert (quick.run(), quick.summary["outstanding"]["records"], quick.summary["rows_removed"]) == (3, 150_001, 0)
     quick.put({"app.log.1.gz": packed})
     assert (quick.run(), quick.summary["outstanding"]["records"], quick.summary["rows_removed"]) == (0, 550_001, 0)
+
+
+def test_logs_of_one_size_and_time_are_told_apart_when_they_rotate(quick):
+    quick.put({"app.log.1": b"day 1\n", "app.log": b"day 2\n"})
+    for name in ("app.log", "app.log.1"):
+        os.utime(quick.drop / name, (1, 1))
+    quick.run()
+    rotate(quick)
+    quick.put({"app.log": b"day 3\n"})
+    os.utime(quick.drop / "app.log", (1, 1))
+    assert (quick.run(), quick.texts, quick.superseded) == (0, ["day 1", "day 2", "day 3"], [])

@@ -192,7 +192,7 @@ def _columns(fixed: list[str] | None, united: list[list[str]]) -> list[str]:
 
 
 def _stage(listing: Listing, output: Output) -> str:
-    entries = [[entry.path, entry.size, entry.version, entry.real] for entry in listing.entries]
+    entries = [[entry.path, entry.size, entry.version, entry.real, entry.stamp] for entry in listing.entries]
     run = output.run
     try:
         run.store.require_commits(run.path(run.new_staged("")))
