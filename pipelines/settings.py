@@ -9,14 +9,12 @@ from typing import Any
 import yaml
 
 from ..decoding.errors import SettingsError
-from ..decoding.formats.registry import FORMATS
-from ..decoding.options import SETTING_NAMES, Options, require_known
+from ..decoding.options import SETTING_NAMES, require_known
 from ..storage.folder import OWN_NAMES
-from ..storage.job import JOB_KEYS, Job
+from ..storage.job import JOB_KEYS, Job, useful_for
 from ..storage.rules import with_underscores
 
 _TABLE_NAME = re.compile(r"[^\W_][\w.-]*")
-_FORMATS_OWN = {key for kind in FORMATS.values() for key in kind.settings}
 
 
 @dataclass(frozen=True)
@@ -72,19 +70,10 @@ def _job(config: dict[str, Any], flags: dict[str, Any], where: str) -> Job:
 
 def _over(shared: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
     """Put a table's settings over the shared ones, less those that its format has no use for."""
-    kind = FORMATS.get(str((shared | own).get("format", Options.format)).lower())
-    useless = _FORMATS_OWN - set(kind.settings if kind else ())
-
-    def useful(values: Any) -> Any:
-        is_mapping = isinstance(values, dict)
-        return (
-            {key: each for key, each in with_underscores(values).items() if key not in useless}
-            if is_mapping
-            else values
-        )
-
-    lists = {key: [*_as_list(own.get(key)), *map(useful, _as_list(shared.get(key)))] for key in ("rules", "exclude")}
-    return dict(useful(shared) | own | lists)
+    format = (shared | own).get("format")
+    rules = [useful_for(format, rule) if isinstance(rule, dict) else rule for rule in _as_list(shared.get("rules"))]
+    exclude = [*_as_list(own.get("exclude")), *_as_list(shared.get("exclude"))]
+    return useful_for(format, shared) | own | {"rules": [*_as_list(own.get("rules")), *rules], "exclude": exclude}
 
 
 def _as_list(value: object) -> list[Any]:

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from ..decoding.errors import SettingsError
+from ..decoding.formats.registry import FORMATS
 from ..decoding.options import SETTING_NAMES, Options, parse_switch, require_known
-from .rules import Rules
+from .rules import Rules, with_underscores
 
 DEFAULT_MAX_DEAD_RATIO = 0.1
 
@@ -44,6 +45,13 @@ class Job:
 
     def options_for(self, name: str) -> Options:
         return self.rules.options_for(name)
+
+
+def useful_for(format: object, values: Mapping[str, Any]) -> dict[str, Any]:
+    """Leave out, of settings that several tables share, those that one table's format has no use for."""
+    kind = FORMATS.get(str(format or Options.format).lower())
+    useless = {key for other in FORMATS.values() for key in other.settings} - set(kind.settings if kind else ())
+    return {key: value for key, value in with_underscores(values).items() if key not in useless}
 
 
 def parse_path(value: object) -> str:

@@ -121,6 +121,9 @@ class Ledger:
     def held_parts(self) -> set[str]:
         return {part for parts in {held.parts for held in self.files.values()} for part in parts}
 
+    def has_file_under(self, path: str) -> bool:
+        return any(f"{held.path}/".startswith(f"{path}/") for held in self.files.values())
+
     def holder_of(self, source_file: str) -> str:
         """Return the name of the file that a source is, or is a member of. A folder's name may end in `!` too."""
         return next((name for name in reversed(containers_of(source_file)) if name in self.files), source_file)

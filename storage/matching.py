@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from itertools import takewhile
 from typing import NamedTuple
 
@@ -27,15 +27,22 @@ def match(inputs: Iterable[str], allow_empty: bool = False, rules: Rules | None 
 
 
 def list_inputs(
-    inputs: Iterable[str], output: str | None = None, allow_empty: bool = False, rules: Rules | None = None
+    inputs: Iterable[str],
+    output: str | None = None,
+    allow_empty: bool = False,
+    rules: Rules | None = None,
+    is_known: Callable[[str], bool] = lambda _: False,
 ) -> Listing:
-    """A path that exists is taken literally."""
+    """A path that exists is taken literally. One that cannot be opened is a mistake, unless it `is_known`."""
     by_place: dict[str, Entry] = {}
     left_out = set()
     for given in inputs:
         named = absolute(given)
         wants_leftovers = is_leftover(named)
-        for entry in _entries_at(given, output, allow_empty):
+        found = _entries_at(given, output, allow_empty)
+        if len(found) == 1 and (found[0].path, found[0].version) == (named, UNLISTABLE) and not is_known(named):
+            raise SettingsError(f"cannot open the input {given}: it is forbidden, or a broken link")
+        for entry in found:
             is_asked_for = entry.path == named or wants_leftovers
             if (is_leftover(entry.path) and not is_asked_for) or (rules and rules.excludes(entry.path)):
                 left_out.add(entry.path)
@@ -51,8 +58,6 @@ def _entries_at(given: str, output: str | None, allow_empty: bool) -> list[Entry
     except OSError as error:
         kind = SettingsError if is_lasting(error) or isinstance(error, FileNotFoundError) else JobError
         raise kind(f"cannot list the input {given}: {error}") from None
-    if [(entry.path, entry.version) for entry in entries] == [(absolute(given), UNLISTABLE)]:
-        raise SettingsError(f"cannot open the input {given}: it is forbidden, or a broken link")
     if not entries and not allow_empty:
         raise SettingsError(f"no file found at {given}; if that is expected, add --allow-empty")
     return entries

@@ -355,3 +355,14 @@ def test_logs_of_one_size_and_time_are_told_apart_when_they_rotate(quick):
     quick.put({"app.log": b"day 3\n"})
     os.utime(quick.drop / "app.log", (1, 1))
     assert (quick.run(), quick.texts, quick.superseded) == (0, ["day 1", "day 2", "day 3"], [])
+
+
+def test_a_known_file_that_is_named_outright_and_is_now_a_dead_link_holds_up_no_other(tmp_path):
+    site = Site(tmp_path)
+    site.put({"a": b"a1\n", "b": b"b1\n"})
+    (site.drop / "dead").symlink_to("nowhere")
+    arguments = ["run", site.drop / "a", site.drop / "b", "--output", site.out]
+    assert (cli(*arguments[:2], site.drop / "dead", *arguments[2:]), cli(*arguments)) == (2, 0)
+    (site.drop / "dead").replace(site.drop / "a")
+    site.append("b", b"b2\n")
+    assert (cli(*arguments), site.texts) == (3, ["a1", "b1", "b2"])

@@ -137,3 +137,10 @@ def test_a_crash_all_through_the_job(run, out):
         assert (texts(out / "logs"), len(table(out / "logs", "superseded"))) == (["other"], 1)
         assert ([row["id"] for row in table(out / "orders")], summary(out)["status"]) == (["1", "2"], "done")
     assert step > 50
+
+
+def test_a_replay_of_the_whole_takes_table_options_and_hides_no_failed_run(run, out):
+    run()
+    shutil.rmtree(out.parent / "drop/logs")
+    assert run() == 2
+    assert (cli("replay", out, "--delimiter", ","), statuses(out)) == (0, {"logs": "refused", "orders": "done"})

@@ -82,8 +82,8 @@ class NormalizeFiles(Committing):
 
     def _begin(self) -> Begun:
         job, path = self._job, absolute(self._job.output or "")
-        listing = list_inputs(job.inputs, self._root or path, job.allow_empty, job.rules)
         output, ledger = Output.begin(path, "run", job.max_dead_ratio, job.overwrite)
+        listing = list_inputs(job.inputs, self._root or path, job.allow_empty, job.rules, ledger.has_file_under)
         planner = Planner(job, ledger, listing.entries, output.lost)
         output.require_parts(ledger, frozenset(planner.known.name_at.values()))
         self._may_be_afresh = job.options.kind.is_table and planner.may_replace_all()

@@ -17,6 +17,7 @@ from ..decoding.results import Account, DeadLetter, Records, join_by_source
 from ..storage import commit
 from ..storage.folder import DEAD_LETTERS, FILES, RECORDS, folder_of
 from ..storage.intake import Intake
+from ..storage.job import useful_for
 from ..storage.ledger import Held, Ledger
 from ..storage.mending import Attempt, count_mended
 from ..storage.output import Output, Summary
@@ -50,7 +51,10 @@ class Replay(Committing):
     def _begin(self) -> Begun:
         output, ledger = Output.reopen(self._path, "replay")
         output.require_parts(ledger)
-        _options(ledger, "", self._attempt)
+        if self._root:
+            self._attempt = replace(self._attempt, overrides=useful_for(ledger.format, self._attempt.overrides))
+        for fingerprint in ledger.settings or [""]:
+            _options(ledger, fingerprint, self._attempt)
         return Begun(output)
 
     def _steps(self, start: Any, output: Output) -> Any:

@@ -61,6 +61,8 @@ def _write(root: str, tables: dict[str, dict[str, Any]], stops: Mapping[str, Sto
         line = {key: summary.get(key) for key in _SHOWN} | {"has_page": bool(summary)}
         notes = summary["notes"][len(list(failure_notes(summary))) :] if "failures" in summary else []
         line |= {"needs_a_look": summary.get("sources_needing_a_look", 0), "notes": notes}
+        if not stop and summary["command"] in ("replay", "compact") and "detail" in tables.get(name, {}):
+            stop = {key: tables[name][key] for key in ("status", "detail")}  # they do not make up for a failed run
         tables[name] = line | (stop or {})
     tables = dict(sorted(tables.items(), key=lambda item: (_WORST_FIRST.index(item[1]["status"]), item[0])))
     status = next((line["status"] for line in tables.values()), "done")
