@@ -114,3 +114,10 @@ def test_a_large_file_read_from_start_to_end_is_fetched_once_in_few_requests(ste
 def test_many_small_objects_make_many_tasks():
     files = [Input(Entry(f"s3://b/{number}", 100, "1"), str(number), None) for number in range(100_000)]
     assert len(list(packs(files))) == 196
+
+
+def test_leftovers_are_bounded_and_serve_once():
+    leftovers, files = buffering.Leftovers(), [Entry(name, 12 << 20, "1") for name in "abc"]
+    for file in [files[0], *files]:
+        leftovers.keep(file, DATA[: file.size])
+    assert [bool(leftovers.take(file)) for file in [*files, files[2]]] == [False, True, True, False]

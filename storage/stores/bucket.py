@@ -10,7 +10,8 @@ from tempfile import SpooledTemporaryFile
 from typing import Any, BinaryIO, ClassVar, TypeVar, cast
 
 from ..beam_private import file_system_options
-from .base import Move, OutputStore
+from .base import Entry, Move, OutputStore
+from .buffering import Leftovers
 from .remote import Item, RemoteStore, ahead
 
 BUSY_STATUSES = (408, 429, 500, 502, 503, 504)
@@ -29,7 +30,7 @@ class Busy(OSError):
 
 class BucketStore(RemoteStore, OutputStore):
     pins_reads = True
-    _last_clients: ClassVar[dict[type, tuple[Any, Any]]] = {}
+    _last_clients: ClassVar[dict[type, tuple[Any, Any, Leftovers]]] = {}
     _lock = threading.Lock()
 
     def __init__(self) -> None:
@@ -38,8 +39,8 @@ class BucketStore(RemoteStore, OutputStore):
         with self._lock:
             last = self._last_clients.get(type(self))
             if not last or last[0] is not options:
-                last = self._last_clients[type(self)] = options, self._new_client(options)
-        self._client = last[1]
+                last = self._last_clients[type(self)] = options, self._new_client(options), Leftovers()
+        _, self._client, self._leftovers = last
 
     @abstractmethod
     def _new_client(self, options: Any) -> Any:
@@ -64,6 +65,11 @@ class BucketStore(RemoteStore, OutputStore):
                 if not isinstance(failure, Busy) or (pause := next(pauses, None)) is None:
                     raise failure from None
             time.sleep(random.uniform(pause / 2, pause))
+
+    def _whole(self, file: Entry) -> bytes:
+        if not (content := self._leftovers.take(file)):
+            self._leftovers.keep(file, content := super()._whole(file))
+        return content
 
     @contextmanager
     def create(self, path: str) -> Iterator[BinaryIO]:

@@ -1,8 +1,12 @@
 """Serves many reads of a remote file from few requests, fetching few bytes twice."""
 
-from .base import Fetch
+import threading
+from collections import OrderedDict
+
+from .base import Entry, Fetch
 
 WHOLE_BYTES = 32 << 20
+_ENTRY_BYTES = 500
 _PROBE_BYTES = 16 << 10
 _READ_AHEAD_BYTES = 4 << 20
 _KEPT_BYTES = 40 << 20  # a whole range, which may be searched before it is read
@@ -36,3 +40,24 @@ class Buffered:
             del self._windows[next(iter(self._windows))]
         self._windows[start] = self._download(start, stop - start)
         return start
+
+
+class Leftovers:
+    """Keeps the latest small files for one more reading: a table is read for its header, and then for its rows."""
+
+    def __init__(self) -> None:
+        self._contents: OrderedDict[Entry, bytes] = OrderedDict()
+        self._size, self._lock = 0, threading.Lock()
+
+    def take(self, file: Entry) -> bytes | None:
+        with self._lock:
+            content = self._contents.pop(file, None)
+            self._size -= len(content) + _ENTRY_BYTES if content else 0
+        return content
+
+    def keep(self, file: Entry, content: bytes) -> None:
+        with self._lock:
+            self._size += 0 if file in self._contents else len(content) + _ENTRY_BYTES
+            self._contents[file] = content
+            while self._size > WHOLE_BYTES:
+                self._size -= len(self._contents.popitem(last=False)[1]) + _ENTRY_BYTES

@@ -56,7 +56,7 @@ class RemoteStore(Store):
 
     def open_each(self, files: Iterable[Entry]) -> Iterator[Opening]:
         def prefetch(file: Entry) -> bytes | None:
-            return self._exactly(file, 0, file.size) if 0 < file.size <= WHOLE_BYTES else None
+            return self._whole(file) if 0 < file.size <= WHOLE_BYTES else None
 
         for file, content in ahead(prefetch, files, weigh=lambda file: file.size / WHOLE_BYTES):
             yield self._open_prefetched(file, content)
@@ -68,6 +68,9 @@ class RemoteStore(Store):
         else:
             with self.open(file) as fetch:
                 yield fetch
+
+    def _whole(self, file: Entry) -> bytes:
+        return self._exactly(file, 0, file.size)
 
     def _exactly(self, file: Entry, offset: int, length: int) -> bytes:
         data = self.download(file, offset, length)

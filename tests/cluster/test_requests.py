@@ -46,12 +46,12 @@ def zip_of(count, size):
     return packed.getvalue()
 
 
-@pytest.mark.parametrize(("format", "most"), [("lines", 1), ("csv", 2)])
-def test_an_object_takes_one_request_and_a_table_one_more(bucket, format, most):
+@pytest.mark.parametrize("format", ["lines", "csv"])
+def test_an_object_takes_one_request(bucket, format):
     put(bucket, {"plain": log_of(5_000_000), "packed": zip_of(100, 40_000), "small": log_of(500)})
     with proxy_to(bucket.port) as proxy:
         assert run(bucket, f"--format={format}", port=proxy.server_port) == 0
-    assert [len(proxy.about(f"drop/{name}")) for name in ("plain", "packed", "small")] == [most] * 3
+    assert [len(proxy.about(f"drop/{name}")) for name in ("plain", "packed", "small")] == [1, 1, 1]
 
 
 def test_a_large_zip_of_small_members_takes_few_requests(s3_bucket):
