@@ -75,7 +75,7 @@ def read_source(source: Source, options: Options) -> Iterator[Item]:
             except Rejected as why:
                 yield from refuse(source, why)
                 return
-            if options.kind.has_many_records and (hint := hint_at_length(text)):
+            if options.kind.has_many_records and not account.delimiter and (hint := hint_at_length(text)):
                 account.doubts.append(hint)
         yield from reader.read(text)
         if section is sections[0]:

@@ -66,7 +66,10 @@ def test_no_header(above, count):
     [
         ("country,2022,2023\nChile,1.5,1.7\nPeru,2.1,2.4\n", ["country", "2022", "2023"]),
         ("size,1,2,3\n10,4,2,9\n20,8,1,7\n", ["size", "1", "2", "3"]),
-        ("day,temp,rain\n,degC,mm\n1,4.5,0\n2,5.5,3\n3,6.0,1\n", ["day", "temp degC", "rain mm"]),
+        ("day,temp,rain\n,degC,mm\n1,4.5,0\n2,5.5,3\n3,6.0,1\n", ["day", "temp", "rain"]),
+        ("day,cost,\n,net,tax\n1,4.5,0\n2,5.5,3\n3,6.0,1\n", ["day", "cost net", "tax"]),
+        ("a,b,c\n1,b,c\n2,b,c\n", ["a", "b", "c"]),
+        ("'x' 'y'\n1 2\n3 4\n5 6\n", ["x", "y"]),
         ("left\tright\nabc1\t1.5\t2.5\nxyz2\t3.5\t4.5\n", ["column_1", "left", "right"]),
         ('"x" "y"\n1 2\n3 4\n', ["x", "y"]),
         ("mail\nanna@example.org\newa@example.org\n", ["mail"]),
@@ -79,6 +82,11 @@ def test_what_is_a_header(text, names):
     assert list(table(text).values[0]) == names
 
 
+def test_a_row_of_units_is_part_of_the_header():
+    result = table("id,name,sum\n,,$\n1,Anna,5\n2,Ewa,6\n3,Ole,7\n")
+    assert (result.column("sum"), result.accounts[0].skipped) == (["5", "6", "7"], ["header: id,name,sum\n,,$"])
+
+
 def test_an_unquoted_decimal_comma_in_every_row_is_not_read_as_row_names():
     assert table("name,sum\nAnna,1,50\nEwa,2,75\n").reasons == ["surplus_values"] * 2
 
@@ -88,6 +96,7 @@ def test_an_unquoted_decimal_comma_in_every_row_is_not_read_as_row_names():
     [
         ("Anna,Rome\nEwa,Oslo\nOle,Bergen\n", "header"),
         ("id;left|right\n1;a|b\n2;c|d\n", "layout"),
+        ("id   sum\n1    5.0\n22   6.5\n333  7.5\n", "layout"),
         ("id,sum\n1,5\n2,6\nEnd of list\n", "footer"),
         ("id,sum\n1,5\n2,6\nTotal,11\n", "footer"),
     ],

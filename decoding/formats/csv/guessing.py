@@ -93,7 +93,8 @@ class Candidate:
         """Spaces, colons and the like stand in ordinary text, so they must part numbers, or very many cells."""
         start = self.starts[0]
         if not start.body.rows or all(is_value(row.line.strip()) for row in start.body.usual):
-            return start.evidence > 3 or (width > 2 and self.dialect.delimiter == " " and len(start.body.rows) > 2)
+            has_columns = width > 2 or all(re.fullmatch(r"-?\d+\.\d+", row.cells[0]) for row in start.body.usual)
+            return start.evidence > 3 or (has_columns and self.dialect.delimiter == " " and len(start.body.rows) > 2)
         if self.dialect.delimiter in " :":
             is_quoted = all(self.dialect.has_quote(row.line) for row in start.body.usual)
             return is_quoted or (start.evidence > 3 and not start.titles) or len(start.body.typed) > max(1, width / 2)
@@ -113,6 +114,9 @@ class Candidate:
             detail = f"It was split at {readings[0][0]}, but {readings[1][0]} fits nearly as well."
             fix = {"delimiter": self.dialect.delimiter.replace(NO_DELIMITER, ONE_COLUMN), "quote": self.dialect.quote}
             yield Doubt("layout", detail, {key: value or NO_QUOTE for key, value in fix.items()}, readings)
+        elif self.dialect.delimiter == NO_DELIMITER and not self.options.delimiter and _is_aligned(best.body.rows):
+            detail = "It was read as one column, but seems to be aligned with spaces. If so, use --format fixed."
+            yield Doubt("layout", detail, {"delimiter": ONE_COLUMN})
         later = (row for row in best.body.rows if row.first > self.rows[max(0, best.data_row - 1)].last)
         if names := next(filter(best.body.is_named_by, later), None):
             yield other_header(names.line)
@@ -122,7 +126,7 @@ class Candidate:
             detail = f"It was read with {readings[0][0]}, but could have {readings[1][0]}."
             yield Doubt("header", detail, self._settling(best), readings)
         elif best.header_rows > 1 and self.rows[best.data_row - 1].cells[0]:
-            detail = f"The header seems to have {best.header_rows} rows. Their words were joined to name the columns."
+            detail = f"The header seems to have {best.header_rows} rows, none of which became a record."
             yield Doubt("header", detail, self._settling(best), (self._described(best),))
         elif best.score < -CLOSE_CALL and self.options.skip_rows is None and not self.options.no_header:
             detail = f"It was read with {self._described(best)[0]}, which does not fit well."
@@ -199,7 +203,7 @@ def _quotes_in(text: str, options: Options) -> list[str]:
     if options.quote:
         return ["" if options.quote == NO_QUOTE else options.quote]
     enclosed = _SINGLE_QUOTED.findall(text) if "'" in text else []
-    return ['"', "'"] if 2 * len(enclosed) > text.count("\n") else ['"']
+    return ['"', "'"] if 2 * len(enclosed) > text.count("\n") or re.match("'.*'$", text, re.MULTILINE) else ['"']
 
 
 def rows_of(head: Head, dialect: Dialect, first: int) -> list[Row]:
@@ -222,6 +226,10 @@ def rows_of(head: Head, dialect: Dialect, first: int) -> list[Row]:
             rows.append(row)
         first = last + 1
     return rows
+
+
+def _is_aligned(rows: list[Row]) -> bool:
+    return len(rows) > 1 and sum("  " in row.cells[0] for row in rows) > 0.8 * len(rows)
 
 
 def _fit(row: Row, width: int) -> float:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise, takewhile
+from operator import mul
 
 from .cells import NAMES_VALUES, Column, is_missing, is_usual_name, is_value, is_word
 
@@ -191,7 +192,10 @@ def _starts_at(rows: list[Row], at: int, body: Body, charge: float, may_skip: bo
     yield Start(at, 1, body, score, evidence, has_row_names)
 
     if may_skip and evidence > 0 and (more := _further_header_rows(rows[at : at + 3], body)):
-        yield Start(at, 1 + more, body, score + 3 * bool(wordy) - 0.8, evidence, has_row_names)
+        last = rows[at + more]
+        is_completed = top.filled > 1 and not last.cells[0] and all(top.cell(n) or last.cell(n) for n in body.typed)
+        score += (2.2 if wordy else CLOSE_CALL) + is_completed * _misfit_as_header(top, body, has_row_names)
+        yield Start(at, 1 + more, body, score + 0.5 * is_completed, evidence, has_row_names)
 
 
 def _further_header_rows(rows: list[Row], body: Body) -> int:
@@ -199,7 +203,8 @@ def _further_header_rows(rows: list[Row], body: Body) -> int:
 
     def goes_on(above: Row, row: Row) -> bool:
         is_next = row.first == above.last + 1 and row.used <= body.width
-        return is_next and body.is_named_by(row) and not row.repeats(rows[0])
+        is_units = not row.cells[0] and sum(is_word(row.cell(at)) for at in body.typed) == row.filled
+        return is_next and (is_units or body.is_named_by(row)) and not row.repeats(rows[0])
 
     return len(list(takewhile(lambda pair: goes_on(*pair), pairwise(rows))))
 
@@ -211,7 +216,10 @@ def _evidence(cells: list[str], body: Body) -> float:
     names = [cell for cell in cells if cell]
     if typed := odds.count(NAMES_VALUES):
         # Words above several columns of numbers outweigh years or codes above others, and mere likeness says little.
-        total = 0.7 + sum(each if abs(each) > 2 else each / 3 for each in odds) + 2 * (typed - 1)
+        weights = (
+            1 if each == NAMES_VALUES or is_value(cell) else 1 / 3 for each, cell in zip(odds, cells, strict=False)
+        )
+        total = 0.7 + sum(map(mul, odds, weights)) + 2 * (typed - 1)
     else:
         total = 0.7 + sum(odds) - 2 * (1 - len(set(names)) / len(names))
     return max(-_MOST_EVIDENCE, min(_MOST_EVIDENCE, total))

@@ -41,7 +41,9 @@ def open_table(text: Text, options: Options) -> Opening | None:
     layout.header_start = layout.data_start = head.bounds[top.first]
     if start.header_rows:
         further = rows[start.titles + 1 : start.data_row]
-        parts = ([cell, *(row.cell(at) for row in further)] for at, cell in enumerate(top.cells))
+        # Under a merged cell a further row holds names. Otherwise it holds units, which are no part of a name.
+        naming = [row for row in further if any(row.cell(at) for at, cell in enumerate(top.cells) if not cell)]
+        parts = ([cell, *(row.cell(at) for row in naming)] for at, cell in enumerate(top.cells))
         layout.columns = [""] * start.has_row_names + [" ".join(filter(None, each)) for each in parts]
         layout.data_start = head.bounds[rows[start.data_row - 1].last + 1]
         if start.evidence >= CLOSE_CALL or options.skip_rows is not None:
