@@ -21,7 +21,7 @@ BOMS = {
     "gb18030": "\ufeff".encode("gb18030"),
     "utf-7": b"+/v8-",
 }
-_ANY_BOM = (*BOMS.values(), b"+/v")
+ANY_BOM = (*BOMS.values(), b"+/v")
 # Where another character shares the signature's run of base64, no byte is the signature's alone.
 _UTF7_SIGNATURE = re.compile(rb"\+/v(?:8-|[89+/][\w+/]{2,}[-\s,;.])")
 
@@ -72,7 +72,7 @@ def decode_loosely(data: bytes, encoding: str) -> str:
 
 
 def bom_encoding(data: bytes) -> str | None:
-    if not data.startswith(_ANY_BOM):
+    if not data.startswith(ANY_BOM):
         return None
     if _UTF7_SIGNATURE.match(data):
         return "utf-7"

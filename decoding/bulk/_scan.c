@@ -1,4 +1,4 @@
-/* The optional fast form of scan.py's scan_with_codec() and unescape.py's unescape_with_numpy().
+/* The optional fast form of scan.py's scan_with_codec(), and shortcuts for the modules beside it.
  *
  * It knows no encoding but UTF-8 and UTF-16: code pages come as tables made from Python's codecs.
  * It never reports an error. A line that it cannot decode is marked suspect, for Python to redo.
@@ -28,6 +28,7 @@ typedef struct {
     byte *out;
     const uint32_t *signs;
     uint32_t seen;
+    int could_be_utf8;
 } Line;
 
 /* Returns how many of these eight bytes are ASCII before one is not. */
@@ -134,12 +135,13 @@ INLINE int from_table(Line *line, const byte *at, const byte *stop, const Charac
 
 INLINE int from_single_bytes(Line *line, const byte *at, const byte *stop, const Character *table) {
     at = copy_ascii(line, at, stop);
-    return !could_be_utf8(*line, at, stop) && from_table(line, at, stop, table);
+    line->could_be_utf8 = could_be_utf8(*line, at, stop);
+    return from_table(line, at, stop, table);
 }
 
 INLINE int from_double_bytes(Line *line, const byte *at, const byte *stop, const Character *table) {
     at = copy_ascii(line, at, stop);
-    if (could_be_utf8(*line, at, stop)) return 0;
+    line->could_be_utf8 = could_be_utf8(*line, at, stop);
     while (at < stop) {
         const Character *pair;
         for (; stop - at >= 2 && *at >= 0x80 && (pair = &table[at[0] << 8 | at[1]])->length; at += 2) put(line, pair);
@@ -237,9 +239,9 @@ static Py_ssize_t fill(const Block *block, int32_t *bounds, int32_t *stops, int3
         } else {
             sound = mode == UTF16_BE ? from_utf16(&line, at, stop, 1) : from_utf16(&line, at, stop, 0);
         }
-        sound = sound && is_clear(&line, out) && !(may_hold_nul && memchr(out, 0, line.out - out));
+        sound = sound && !(may_hold_nul && memchr(out, 0, line.out - out));
+        suspect[count] = !sound || line.could_be_utf8 || !is_clear(&line, out);
         if (sound) out = line.out;
-        suspect[count] = !sound;
         stops[count] = stop - block->begin;
         bounds[count] = next - block->begin;
         offsets[count] = out - data;
@@ -347,9 +349,59 @@ static PyObject *unescape(PyObject *module, PyObject *args) {
     return fits ? Py_NewRef(Py_None) : PyErr_Format(PyExc_ValueError, "bad offsets, or a buffer of the wrong size");
 }
 
+static PyObject *trips(PyObject *module, PyObject *args) {
+    PyObject *text, *utf8;
+    Py_buffer signs;
+    if (!PyArg_ParseTuple(args, "Uy*", &text, &signs)) return NULL;
+    PyObject *result = NULL;
+    if (signs.len != TABLE_ENTRIES * 4) {
+        PyErr_SetString(PyExc_ValueError, "a buffer of the wrong size");
+    } else if ((utf8 = PyUnicode_AsEncodedString(text, "utf-8", "surrogatepass"))) {
+        const byte *start = (byte *)PyBytes_AS_STRING(utf8);
+        result = PyBool_FromLong(!weighs_little(start, start + PyBytes_GET_SIZE(utf8), signs.buf));
+        Py_DECREF(utf8);
+    }
+    PyBuffer_Release(&signs);
+    return result;
+}
+
+/* Hashes the words that have a byte outside ASCII, each with the byte before it. A run of digits counts as one. */
+static uint64_t fingerprint_of(const byte *at, const byte *stop) {
+    uint64_t kept = 0, word = 0;
+    for (byte high = 0, was_digit = 0; at <= stop; at++) {
+        byte value = at < stop ? *at : 0, is_digit = value >= '0' && value <= '9';
+        if (value < '0' || (value > '9' && value < '@')) {
+            if (high & 0x80) kept = word;
+            word = kept;
+            high = 0;
+        }
+        if (!is_digit || !was_digit) word = (word ^ word >> 29 ^ (is_digit ? '0' : value)) * 0x9E3779B97F4A7C15u + 1;
+        high |= value;
+        was_digit = is_digit;
+    }
+    return kept;
+}
+
+static PyObject *fingerprints(PyObject *module, PyObject *args) {
+    Py_buffer source, spans;
+    if (!PyArg_ParseTuple(args, "y*y*", &source, &spans)) return NULL;
+    const int32_t *span = spans.buf;
+    PyObject *result = PyBytes_FromStringAndSize(NULL, spans.len / 8 * 8);
+    for (Py_ssize_t i = 0; result && i < spans.len / 8; i++, span += 2) {
+        int fits = 0 <= span[0] && span[0] <= span[1] && span[1] <= source.len;
+        uint64_t found = fits ? fingerprint_of((byte *)source.buf + span[0], (byte *)source.buf + span[1]) : 0;
+        memcpy(PyBytes_AS_STRING(result) + 8 * i, &found, 8);
+    }
+    PyBuffer_Release(&source);
+    PyBuffer_Release(&spans);
+    return result;
+}
+
 #include "_split.c"
 
 static PyMethodDef methods[] = {
+    {"trips", trips, METH_VARARGS, "Tell whether a text trips the signs."},
+    {"fingerprints", fingerprints, METH_VARARGS, "Return 64 bits for each pair of a start and a stop in the source."},
     SPLIT_METHODS,
     {"scan", scan, METH_VARARGS, "Fill the target; return (lines, bounds, stops, offsets, suspect), with room to spare."},
     {"unescape", unescape, METH_VARARGS, "Fill the target and `found`, and move the offsets to match."},

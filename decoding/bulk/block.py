@@ -7,7 +7,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from .. import results
-from ..arrays import with_values
+from ..arrays import string_parts, with_values
 from ..blocks import Block, Framing
 from ..charsets import decode_loosely, is_legacy
 from ..detection.verdict import Verdict
@@ -16,7 +16,7 @@ from ..judge import Judge
 from ..text.boms import Trimmed, trim
 from ..text.record import read_record
 from ..text.transcode import is_surprising, transcode
-from . import sieve
+from . import sieve, suspects
 from .mixed import rescan_mixed
 from .scan import Scan, scan
 
@@ -58,17 +58,47 @@ def decode_block(block: Block, framing: Framing, judge: Judge) -> Lines:
     (bounds, stops, text, suspect), encodings, codes = _scan_block(data, framing, judge)
     terminators = bounds[1:] - stops
     lines = Lines(block, bounds, bounds[:-1], stops, terminators, text, encodings, codes, np.zeros_like(codes))
-    careful = set(suspect.nonzero()[0].tolist())
-    if not terminators[-1]:
-        careful.add(len(stops) - 1)
+    careful = suspect.copy() if suspect.any() or not terminators[-1] else None
     if judge.verdict.encoding == "ascii" and b"\x1b" in data and is_surprising(data, judge.verdict):
-        escapes = np.flatnonzero(np.frombuffer(data, np.uint8) == 0x1B)
-        careful.update((np.searchsorted(bounds, escapes, "right") - 1).tolist())
-    if careful:
-        lines.starts, lines.stops = lines.starts.copy(), stops.copy()
-        redone = ((at, _redo(lines, at, judge)) for at in sorted(careful))
-        lines.text = with_values(text, {at: line for at, line in redone if line is not None})
+        careful = suspect.copy()
+        careful[np.searchsorted(bounds, np.flatnonzero(np.frombuffer(data, np.uint8) == 0x1B), "right") - 1] = True
+    if careful is not None:
+        careful[-1] |= not terminators[-1]
+        _look_closely(lines, careful, judge)
     return lines
+
+
+def _look_closely(lines: Lines, careful: NDArray[np.bool_], judge: Judge) -> None:
+    """Put lines through the careful path. The block's text is copied only if that changes one of them."""
+    offsets, scanned = string_parts(lines.text)
+    lines.starts, lines.stops = lines.starts.copy(), lines.stops.copy()
+    changed = {}
+
+    def redo(rows: NDArray[np.intp]) -> None:
+        spans = (each[rows].tolist() for each in (lines.starts, lines.stops, offsets[:-1], offsets[1:]))
+        for at, start, stop, text_start, text_stop in zip(rows.tolist(), *spans, strict=True):
+            text = _redo(lines, at, start, stop, judge)
+            if text is not None and text.encode() != scanned.data[text_start:text_stop]:
+                changed[at] = text
+
+    encoding = judge.verdict.encoding
+    if careful.sum() >= suspects.WORTH_A_PASS and (encoding in ("ascii", "utf-8") or is_legacy(encoding)):
+        rows = np.flatnonzero(careful & (np.diff(offsets) > 0) & (lines.terminators > 0))
+        if encoding == "utf-8" and not judge.options.repair and len(rows) >= suspects.WORTH_A_PASS:
+            is_plain = suspects.plainly_damaged(lines.text, rows)
+            lines.flags[rows[is_plain]], careful[rows[is_plain]] = results.Flag.DAMAGED, False
+            rows = rows[~is_plain]
+        twins = suspects.twins(lines.block.data, lines.starts, lines.stops, rows)
+        redo(rows[twins == rows])
+        is_settled = (twins == rows) | ~np.isin(twins, [*changed, *lines.rejected])
+        rows, twins = rows[is_settled], twins[is_settled]
+        lines.flags[rows], lines.encoding_codes[rows], careful[rows] = (
+            lines.flags[twins],
+            lines.encoding_codes[twins],
+            False,
+        )
+    redo(np.flatnonzero(careful))
+    lines.text = with_values(lines.text, changed)
 
 
 def _scan_block(data: bytes, framing: Framing, judge: Judge) -> tuple[Scan, list[str], NDArray[np.uint8]]:
@@ -89,10 +119,11 @@ def _scan_block(data: bytes, framing: Framing, judge: Judge) -> tuple[Scan, list
     return found, encodings, codes
 
 
-def _redo(lines: Lines, at: int, judge: Judge) -> str | None:
-    line, begin = lines.raw(at, at), lines.starts[at]
-    trimmed = trim(line, judge.verdict.encoding, is_last=not lines.terminators[at])
-    lines.starts[at], lines.stops[at] = begin + trimmed.start, begin + trimmed.stop
+def _redo(lines: Lines, at: int, start: int, stop: int, judge: Judge) -> str | None:
+    line = lines.block.data[start:stop]
+    trimmed = trim(line, judge.verdict.encoding, is_last=stop == len(lines.block.data))
+    if trimmed.stop - trimmed.start < len(line):
+        lines.starts[at], lines.stops[at] = start + trimmed.start, start + trimmed.stop
     if trimmed.bom:
         lines.boms[at] = trimmed.bom
     try:

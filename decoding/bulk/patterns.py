@@ -13,9 +13,9 @@ UTF8_CHARACTER = (
 """The bytes of one that is not ASCII."""
 
 
-def raw_lines(block: bytes, bounds: NDArray[np.int32]) -> pa.BinaryArray:
-    """View a block's lines, with their terminators, as an array."""
-    return pa.Array.from_buffers(pa.binary(), len(bounds) - 1, [None, pa.py_buffer(bounds), pa.py_buffer(block)])
+def packed(bounds: NDArray[np.int32], data: object) -> pa.BinaryArray:
+    """View a buffer as an array, whose value i is `data[bounds[i]:bounds[i + 1]]`."""
+    return pa.Array.from_buffers(pa.binary(), len(bounds) - 1, [None, pa.py_buffer(bounds), pa.py_buffer(data)])
 
 
 def matching(values: pa.Array, pattern: str) -> NDArray[np.bool_]:

@@ -1,4 +1,4 @@
-"""Percent-decodes a column: in bulk where the escapes are plain UTF-8, and by value elsewhere."""
+"""Percent-decodes a column: in bulk where the escapes plainly spell text, and by value elsewhere."""
 
 import re
 from functools import cache
@@ -8,13 +8,17 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from ..arrays import holds_byte, string_parts, with_values
+from ..arrays import from_numpy, holds_byte, string_parts, with_values
+from ..charsets import is_legacy
 from ..detection.model import code_points
+from ..detection.verdict import Verdict
 from ..errors import Rejected
 from ..results import Flag
 from ..text.percent import HIDDEN, Escapes, other_signs
 from . import sieve
-from .patterns import matching
+from .legacy_escapes import in_code_page
+from .patterns import matching, packed
+from .suspects import WORTH_A_PASS
 from .unescape import DOUBTFUL, HIGH, LOW, unescape
 
 
@@ -45,21 +49,33 @@ def decode_column(values: pa.StringArray, escapes: Escapes) -> DecodedColumn | N
     if not found.any():
         return None
 
-    by_value = DOUBTFUL
+    by_value = (found & DOUBTFUL) > 0
     if escapes.options.percent_charset not in (None, "utf-8"):
-        by_value |= HIGH | LOW
+        by_value = found > 0
     elif (found & HIGH).any() and escapes.verdict.label != "utf-8":
-        by_value |= HIGH
+        by_value |= (found & HIGH) > 0
+    unescaped = packed(new_offsets, new_data)
+    order, parts = np.arange(len(values)), [unescaped.view(pa.string())]
+    if (found & HIGH).any() and by_value.sum() >= WORTH_A_PASS and not signs and _is_one_page(escapes.verdict):
+        rows, text = in_code_page(packed(offsets, data), unescaped, escapes.verdict.encoding, _signs_of_doubt())
+        by_value[rows], order[rows] = False, len(values) + np.arange(len(rows))
+        parts.append(text)
+
     flags = (found > 0) * np.uint8(Flag.PERCENT_DECODED)
     replaced, rejected = {}, {}
-    for row in np.flatnonzero(found & by_value).tolist():
+    for row in np.flatnonzero(by_value).tolist():
         try:
             replaced[row], flags[row] = escapes.decode(values[row].as_py())
         except Rejected as why:
-            rejected[row] = why.detached()
-    present = values.is_valid().buffers()[1] if values.null_count else None
-    decoded = pa.StringArray.from_buffers(len(values), pa.py_buffer(new_offsets), new_data, present)
-    return DecodedColumn(with_values(decoded, replaced), flags, rejected)
+            replaced[row], rejected[row] = "", why.detached()
+    decoded = with_values(pa.concat_arrays(parts).take(from_numpy(order)) if parts[1:] else parts[0], replaced)
+    if values.null_count:
+        decoded = pa.StringArray.from_buffers(len(values), *decoded.buffers()[1:], values.is_valid().buffers()[1])
+    return DecodedColumn(decoded, flags, rejected)
+
+
+def _is_one_page(verdict: Verdict) -> bool:
+    return is_legacy(verdict.encoding) and not (verdict.mixed or verdict.doubted)
 
 
 @cache

@@ -11,13 +11,9 @@ from ..blocks import BARE_CR, LF, Framing
 from ..charsets import decode, is_legacy, is_stateful, try_decode
 from ..detection.model import code_points
 from . import sieve
-from .patterns import UTF8_CHARACTER, matching, raw_lines
+from .native import native
+from .patterns import UTF8_CHARACTER, matching, packed
 from .scan_tables import mode_and_table
-
-try:
-    from . import _scan as native
-except ImportError:  # installed without a compiler
-    native = None  # type: ignore[assignment]
 
 __all__ = ["Scan", "native", "scan", "scan_with_codec"]
 
@@ -31,7 +27,7 @@ class Scan(NamedTuple):
     stops: NDArray[np.int32]
     """Where each line's terminator starts."""
     text: pa.StringArray
-    """Says nothing for suspect lines."""
+    """For a suspect line it is empty, or the line as the encoding reads it."""
     suspect: NDArray[np.bool_]
 
 
@@ -75,7 +71,7 @@ def scan_with_codec(block: bytes, encoding: str, framing: Framing, signs: sieve.
         weights = sieve.weights(codes, signs) + (codes == 0) * np.uint32(sieve.THRESHOLD)
         suspect |= np.add.reduceat(weights, starts, dtype=np.int64) >= sieve.THRESHOLD
     if is_legacy(encoding) and not block.isascii():
-        suspect |= matching(raw_lines(block, bounds), _UTF8_BEYOND_ASCII)
+        suspect |= matching(packed(bounds, block), _UTF8_BEYOND_ASCII)
     utf8 = text.encode()
     text_bounds, text_stops = _frame(utf8, LF if framing.carriage_return else BARE_CR)
     return Scan(bounds, stops, _without_terminators(utf8, text_bounds, text_stops), suspect)

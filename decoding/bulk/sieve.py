@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from ..charsets import is_single_byte, try_decode, unit_size
 from ..detection.model import code_points, letter_costs
 from ..detection.verdict import UNKNOWN, Verdict
+from .native import native
 
 Signs = NDArray[np.uint32]
 
@@ -23,13 +24,14 @@ _RARE_COST = 13.0
 _LONG_TEXT = 1 << 20
 _OPENS, _FOLLOWS = 8, 16
 _CONTINUATIONS = bytes(range(0x80, 0xC0))
-_PUNCTUATION = "…‘’“”–—«»\xa0".encode("cp1252")  # sound text puts these side by side
+SOUND_NEIGHBOURS = "…‘’“”–—«»\xa0šžŠŽ"
+"""Continuation bytes in Windows-1252 that sound text puts before others."""
 _WESTERN = ("latin-1", "cp1252", "cp1254")
 _CENTRAL = ("cp1250", "cp1257", "iso8859-2")
 
 # Neighbouring bytes of one encoding, and the code pages through which they turn into mojibake.
 _MOJIBAKE_PAIRS = [
-    (bytes(range(0xC2, 0xE0)) + _CONTINUATIONS.translate(None, _PUNCTUATION), _CONTINUATIONS, _WESTERN),
+    (bytes(range(0xC2, 0xE0)) + _CONTINUATIONS.translate(None, SOUND_NEIGHBOURS.encode("cp1252")), _CONTINUATIONS, _WESTERN),
     (bytes(range(0xB0, 0xD8)), bytes(range(0xA1, 0xFF)), ("latin-1",)),  # GBK
     (b"\xc2\xc3\xc4\xc5\xd0\xd1", _CONTINUATIONS, _CENTRAL),
     (b"\xc3\xc4\xc5\xce\xcf\xd0\xd1", _CONTINUATIONS, ("cp1251", "cp1253")),
@@ -108,6 +110,8 @@ def weights(codes: NDArray[np.uint32], signs: Signs) -> NDArray[np.uint32]:
 def is_suspect(text: str, is_wide: bool = False) -> bool:
     if text.isascii():
         return False
+    if native:
+        return native.trips(text, wide_signs() if is_wide else damage_signs())
     if len(text) <= _LONG_TEXT:
         return _weight(text, is_wide) >= THRESHOLD
     # In pieces, to bound the memory. They overlap for the sake of pairs, so one character is taken off again.
@@ -137,7 +141,14 @@ def pattern(signs: Signs, others: str = "") -> re.Pattern[str]:
 
 
 def has_mojibake_pair(text: str) -> bool:
+    if native:
+        return native.trips(text, _pair_signs())
     return bool(_pairs(damage_signs().take(code_points(text), mode="clip")).any())
+
+
+@cache
+def _pair_signs() -> Signs:
+    return damage_signs() & ~np.uint32(0xFF)
 
 
 def _pairs(found: Signs) -> NDArray[np.bool_]:

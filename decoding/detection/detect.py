@@ -68,13 +68,13 @@ def detect_lines(sample: bytes, hints: Hints = NO_HINTS, partial: bool = False) 
     has_utf8_words = False
     if words and (utf8 or doubtful or well_formed_share(some_of(words, 2000)) >= DAMAGED_SHARE):
         legacy = next(reading.encoding for reading in readings if reading.encoding != UNKNOWN)
+        had_valid = bool(utf8)
         utf8, others = sort_out(utf8, others, legacy)
         has_utf8_words = bool(doubtful) and is_real_utf8(b" ".join(doubtful), legacy, mixed=False)
-        if utf8:
-            words = distinct_words(b"\n".join(others))
-            unfed = unfed._replace(expects_utf8=True)
+        known, words = words, distinct_words(b"\n".join(others)) if had_valid or utf8 else words
         words = _without(words, doubtful) if has_utf8_words else words
-        if utf8 or not words or readings[0].probability < 1:
+        unfed = unfed._replace(expects_utf8=True) if utf8 else unfed
+        if utf8 or readings[0].probability < 1 or len(words) > len(known):
             readings = read_words(words, unfed) if words else []
     is_fed = False
     if hints.feed and words:

@@ -100,6 +100,13 @@ def text_cost(text: str) -> float:
     return int((costs([text[:_LONGEST_TEXT]])[0] + model().rarities).min()) / STEPS
 
 
+def mean_letter_cost(text: str) -> float:
+    """Return what the characters outside ASCII cost on average, each out of context."""
+    codes = code_points(text)
+    found = letter_costs().take(codes[codes >= 0x80], mode="clip").tolist()
+    return float(sum(found) / (len(found) or 1))
+
+
 def costs_with_numpy(text: str) -> NDArray[np.int32]:
     tables = model()
     codes = np.minimum(code_points(f"  {text} "), 0xFFFF)  # U+FFFF stands for all above it

@@ -14,6 +14,7 @@ SURE = 0.97
 FIRM = 0.99
 _FEED_AT_MOST = 0.98  # so that a guess from the feed never becomes evidence for the next file
 _TOO_CLOSE = 1.5  # to one
+_ALL_HIGH = bytes(range(0x80, 0x100))
 _POSSIBLE = 0.01
 _DECISIVE_LEAD = 35.0
 _OUT = 1e-18  # of the running
@@ -63,7 +64,9 @@ def verdict_of(readings: list[Reading], sample: bytes, hints: Hints, partial: bo
         f"it declares {best.encoding}, and {evidence}" if is_declared else evidence,
         runner_up,
         best.probability,
-        familiar=frozenset(decode_loosely(high_bytes(sample), best.encoding)) if watched else None,
+        familiar=frozenset(decode_loosely(_ALL_HIGH.translate(None, _ALL_HIGH.translate(None, sample)), best.encoding))
+        if watched
+        else None,
         firm=lead(readings) >= _DECISIVE_LEAD,
         partial=partial,
     )

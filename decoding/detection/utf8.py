@@ -1,6 +1,7 @@
 """Tells real UTF-8 from legacy bytes that are valid UTF-8 by accident, and from damaged UTF-8."""
 
 import re
+from collections.abc import Callable
 from functools import cache
 
 from ..caching import cache_if_short
@@ -51,15 +52,19 @@ def _by_validity(pieces: list[bytes]) -> tuple[list[bytes], list[bytes]]:
 
 def sort_out(valid: list[bytes], invalid: list[bytes], legacy: str) -> tuple[list[bytes], list[bytes]]:
     """Return the lines that were written as UTF-8, whether damaged or not, and the legacy ones."""
-    valid, compared = valid[:_MAX_LINES_COMPARED], invalid[:_MAX_LINES_COMPARED]
-    accidents = {line for line in valid if not is_real_utf8(line, legacy, mixed=False)}
+    real, accidents = _parted(valid[:_MAX_LINES_COMPARED], lambda line: is_real_utf8(line, legacy, mixed=False))
     # Short UTF-8 lines are unconvincing one by one, so they are also heard together.
-    if accidents and not is_real_utf8(b" ".join(sorted(accidents)), legacy, mixed=False):
-        valid = [line for line in valid if line not in accidents]
-    damaged = {line for line in compared if is_damaged_utf8(line, legacy)}
-    others = [line for line in compared if line not in damaged]
+    if accidents and is_real_utf8(b" ".join(accidents), legacy, mixed=False):
+        real, accidents = real + accidents, []
+    damaged, others = _parted(invalid[:_MAX_LINES_COMPARED], lambda line: is_damaged_utf8(line, legacy))
     # In any long legacy file, a line or two pass for damaged UTF-8.
-    return valid + (sorted(damaged) if len(damaged) >= len(others) else []), others
+    utf8 = real + (damaged if len(damaged) >= len(others) else [])
+    return (utf8, others) if utf8 else ([], invalid + accidents)
+
+
+def _parted(lines: list[bytes], test: Callable[[bytes], bool]) -> tuple[list[bytes], list[bytes]]:
+    passed = dict.fromkeys(filter(test, lines))
+    return list(passed), [line for line in lines if line not in passed]
 
 
 def utf8_words(words: list[bytes]) -> list[bytes]:

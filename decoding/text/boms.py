@@ -4,7 +4,7 @@ import codecs
 import re
 from typing import NamedTuple
 
-from ..charsets import BOMS, is_legacy, try_decode, unit_size
+from ..charsets import ANY_BOM, BOMS, is_legacy, try_decode, unit_size
 from ..detection.utf8 import DAMAGED_SHARE, is_damaged_utf8, well_formed_share
 
 _NOT_NUL = re.compile(rb"[^\x00]")
@@ -23,6 +23,8 @@ class Trimmed(NamedTuple):
 
 def trim(line: bytes, encoding: str, is_last: bool = False) -> Trimmed:
     """Find the record within leading BOMs, NUL padding, and the Ctrl-Z that may end a file."""
+    if not is_last and 0 not in line and not line.startswith(ANY_BOM):
+        return Trimmed(0, len(line), 0, False)
     unit = unit_size(encoding)
     start, stop, bom, marked_utf8 = 0, len(line), 0, False
     if is_last:

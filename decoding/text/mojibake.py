@@ -14,11 +14,22 @@ from ..detection.ranking import rank
 from ..detection.statistics import SURE
 from ..results import NO_FLAGS, Flag
 
-_FOLLOWER = "[\x80-\xbf€‚ƒ„…†‡ˆ‰Š‹ŒŽ‘’“”•–—˜™š›œžŸ]"  # UTF-8's continuation bytes, as Windows-1252 shows them
-PLAINLY_DAMAGED = (
-    "\ufffd|锟斤拷|ï¿½|"  # U+FFFD, and what it looks like after a further misreading
-    f"[a-z][ÂÃÄÅ]{_FOLLOWER}|Ã[¡-ª¬¯-º¼-¿]|(?:^|[ (])(?:Ã\xa0|Â[«°§©®£])|â€{_FOLLOWER}|"
-    f"(?:[ÎÏÐÑ×ØÙ]{_FOLLOWER}){{2}}|(?:[à-ï]{_FOLLOWER}{{2}}){{2}}"
+
+def _read_in(page: str, first: int, last: int) -> str:
+    """Return a regex for a range of bytes, as a code page shows them."""
+    return "[" + "".join(try_decode(bytes([byte]), page) or chr(byte) for byte in range(first, last + 1)) + "]"
+
+
+_FOLLOWER = _read_in("cp1252", 0x80, 0xBF)[:-1] + "\x80-\x9f]"  # UTF-8's continuation bytes
+_ODD_FOLLOWER = "".join(char for char in _FOLLOWER if char not in sieve.SOUND_NEIGHBOURS)
+PLAINLY_DAMAGED = "|".join(
+    [
+        "\ufffd|锟斤拷|ï¿½",  # U+FFFD, and what it looks like after a further misreading
+        f"[a-z][ÂÃÄÅ]{_FOLLOWER}|[a-z][ĂĹ]{_read_in('cp1250', 0x80, 0xBF)}",
+        f"Ã[¡-ª¬¯-º¼-¿]|(?:^|[ (])(?:Ã\xa0|Â[«°§©®£])|â€{_FOLLOWER}",
+        f"(?:[ÎÏÐÑ×ØÙ]{_FOLLOWER}){{2}}|(?:[à-ï]{_ODD_FOLLOWER}{_FOLLOWER}){{2}}",
+        f"(?:[РС]{_read_in('cp1251', 0x80, 0xBF)}){{3}}|(?:[ΞΟ]{_read_in('cp1253', 0x80, 0xBF)}){{3}}",
+    ]
 )
 """What needs no model to be called damage, in a syntax that both Python and Arrow read."""
 _PLAINLY_DAMAGED = re.compile(PLAINLY_DAMAGED)
@@ -46,22 +57,25 @@ Undoing = Callable[[str], Iterator[_Mended]]
 """Yields what a word was, if it went through one kind of misreading."""
 
 
+def is_plainly_damaged(text: str) -> bool:
+    return "\ufffd" in text or "锟斤拷" in text or (sieve.has_mojibake_pair(text) and bool(_PLAINLY_DAMAGED.search(text)))
+
+
 def assess(text: str, repair: bool) -> tuple[str, Flag]:
     """Return the text, changed only if `repair` is set, and its flags."""
     if not sieve.is_suspect(text):
         return text, NO_FLAGS
-    is_plain = bool(_PLAINLY_DAMAGED.search(text))
-    if is_plain and not repair:
-        return text, Flag.DAMAGED
     words = _WORD.findall(text)
+    if not repair:
+        return text, Flag.DAMAGED if is_plainly_damaged(text) or any(map(_proven_undoing, words)) else NO_FLAGS
     proven = tuple(dict.fromkeys(filter(None, map(_proven_undoing, words))))
     # In garbled company, a word that is too short to convince alone is taken to be garbled in the same way.
-    restored = _WORD.sub(lambda word: _mend(word[0], proven).text, text) if proven and repair else text
+    restored = _WORD.sub(lambda word: _mend(word[0], proven).text, text) if proven else text
     if restored == text:
-        return text, Flag.DAMAGED if proven or is_plain else NO_FLAGS
+        return text, Flag.DAMAGED if proven or is_plainly_damaged(text) else NO_FLAGS
     is_left = (
         any(_mend(word, proven).is_lossy for word in words)
-        or _PLAINLY_DAMAGED.search(restored)
+        or is_plainly_damaged(restored)
         or _REMNANT.search(restored)
         or any(map(_is_gibberish, _WORD.findall(restored)))
     )

@@ -24,15 +24,17 @@ HIGH_ESCAPE = re.compile("%[89A-Fa-f][0-9A-Fa-f]")
 HIDDEN = re.compile("[\x00-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ufeff\ufffd]")
 
 # Not the separators of a URL or log line, none of which is ever a trail byte.
-_IN_FIELD = r"[!#$%*+\-.0-9:@-~]"
-_FIELD = re.compile(f"(?<!{_IN_FIELD})(?={_IN_FIELD}*?{HIGH_ESCAPE.pattern}){_IN_FIELD}+")
+IN_FIELD = r"[!#$%*+\-.0-9:@-~]"
+BARE = IN_FIELD.replace("%", "")
+_FIELD = re.compile(f"(?<!{IN_FIELD}){BARE}*+(?=%)(?={IN_FIELD}*?{HIGH_ESCAPE.pattern}){IN_FIELD}+")
 """A stretch between separators that has an escape beyond ASCII in it."""
 # A plain repeat keeps 100 bytes for each step, and a possessive one overshoots before Python 3.11.5.
 _RUN_OF = "(?>(?:%s){1,1000})+"
 _RUN = re.compile((_RUN_OF % "%[0-9A-Fa-f]{2}").encode())
 _HIGH_RUN = re.compile(_RUN_OF % HIGH_ESCAPE.pattern)
 _UNICODE_RUN = re.compile(f"({_RUN_OF % '%u[0-9A-Fa-f]{4}'})")
-_CUT_UTF8 = re.compile("[^%]*%E[0-9A-F]%[89AB][0-9A-F]", re.IGNORECASE)
+CUT_UTF8 = "%[Ee][0-9A-Fa-f]%[89ABab][0-9A-Fa-f]"
+_CUT_UTF8 = re.compile(f"[^%]*{CUT_UTF8}")
 _STRAY_PERCENT = re.compile("%(?![0-9A-Fa-f]{2})")
 _BYTE = re.compile("%[0-9A-Fa-f]{2}|.")
 _ASCII_RUN = re.compile("[\x00-\x7f]+")
@@ -124,11 +126,17 @@ class Escapes:
             flags |= found
             return decoded
 
+        def checked_field(escaped: str, decoded: str) -> str:
+            nonlocal flags
+            if not decoded.isascii():
+                flags |= _reading_of(escaped, self.verdict)[1]
+            return _NON_ASCII_RUN.sub(lambda part: checked(part[0]), decoded)
+
         def whole(run: re.Match[str]) -> str:
-            return _NON_ASCII_RUN.sub(lambda part: checked(part[0]), self._decode_all(run[0]))
+            return checked_field(run[0], self._decode_all(run[0]))
 
         def cautious(field: re.Match[str]) -> str:
-            return _NON_ASCII_RUN.sub(lambda part: checked(part[0]), self._decode_text(field))
+            return checked_field(field[0], self._decode_text(field))
 
         pattern, replace = (_FIELD, cautious) if mode == "text" else (_ASCII_RUN, whole)
         parts = _UNICODE_RUN.split(text)
@@ -152,7 +160,7 @@ class Escapes:
 
     def _decode_text(self, field: re.Match[str]) -> str:
         written = field[0]
-        encoding = _encoding_of(written, self.verdict)
+        encoding = _reading_of(written, self.verdict)[0]
         if encoding == "utf-8":
             return _HIGH_RUN.sub(lambda run: _decode_utf8_run(run[0]), written)
         if encoding and is_single_byte(encoding) and _CUT_UTF8.fullmatch(written):
@@ -167,12 +175,12 @@ def _unescaped(written: str) -> bytes:
 
 
 @cache_if_short
-def _encoding_of(written: str, verdict: Verdict) -> str:
-    """Return the encoding of one field's escapes, or "" if they spell nothing for certain."""
+def _reading_of(written: str, verdict: Verdict) -> tuple[str, Flag]:
+    """Return the encoding of one field's escapes, or "" if they spell nothing for certain, and any doubt of it."""
     try:
-        return transcode(_unescaped(written), verdict)[1]
+        return transcode(_unescaped(written), verdict)[1:]
     except Rejected as why:
-        return "utf-8" if why.encoding == "utf-8" else ""
+        return "utf-8" if why.encoding == "utf-8" else "", NO_FLAGS
 
 
 def _telling_fields(text: str, cautious: bool) -> Iterator[str]:

@@ -5,7 +5,7 @@ import re
 
 from ..bulk import sieve
 from ..charsets import decode, decode_loosely, is_legacy, is_single_byte, try_decode, unit_size
-from ..detection.model import text_cost
+from ..detection.model import mean_letter_cost, text_cost
 from ..detection.ranking import rank
 from ..detection.utf8 import CESU_PAIR, is_beyond_accident, is_damaged_utf8, is_real_utf8, real_utf8_word, utf8_lead
 from ..detection.verdict import BINARY, UNKNOWN, Verdict
@@ -15,13 +15,15 @@ from ..reasons import Reason
 from ..results import NO_FLAGS, Flag
 from ..terminal import printable
 from ..widths import is_narrow_line
+from .mojibake import is_plainly_damaged
 from .shifted import is_out_of_step
 
 _EXCERPT = 40
 _CLEAR_LEAD = 3.5  # about 97%
 _MISFIT_BYTES = 12
-_MISFIT_COST_PER_BYTE = 5.5
+_MISFIT_COST_PER_BYTE, _MISFIT_LETTER_COST = 5.5, 10.3
 _MISFIT_LEAD, _MISFIT_LEAD_PER_BYTE = 30.0, 1.8
+_ASCII = frozenset(map(chr, range(0x80)))
 _SHIFT = re.compile(rb"\x1b(?:\$|\(I)")
 
 Decoded = tuple[str, str, Flag]
@@ -39,8 +41,10 @@ def is_surprising(raw: bytes, verdict: Verdict) -> bool:
         return verdict.encoding == "utf-8"
     if verdict.familiar is None:
         return False
-    strangers = set(text) - verdict.familiar
-    return any(char >= "\x80" and (char < "\u0800" or verdict.encoding != "utf-8") for char in strangers)
+    strangers = set(text).difference(verdict.familiar, _ASCII)
+    if verdict.encoding == "utf-8":
+        return min(strangers, default="\u0800") < "\u0800" and not is_plainly_damaged(text)
+    return bool(strangers)
 
 
 def transcode(raw: bytes, verdict: Verdict, repair: bool = False) -> Decoded:
@@ -61,12 +65,12 @@ def transcode(raw: bytes, verdict: Verdict, repair: bool = False) -> Decoded:
         raise _invalid(raw, error, encoding) from None
     if unit_size(encoding) > 1:
         _require_one_width(raw, text, encoding)
-    elif encoding == verdict.encoding and not verdict.is_given:
+    elif (is_code_page or verdict.doubted or verdict.rivals) and encoding == verdict.encoding and not verdict.is_given:
         for rival in (*verdict.rivals, *(_better_fit(raw, text, verdict) if is_code_page else ())):
             if try_decode(raw, rival) not in (None, text):
                 readings = dict(zip(("reading", "rival_reading"), excerpts(raw, encoding, rival), strict=True))
                 raise Rejected(Reason.AMBIGUOUS_ENCODING, None, encoding, at=0, bad=b"", rival=rival, **readings)
-        if any(_read_as(raw, other) != text for other in verdict.doubted):
+        if verdict.doubted and any(_read_as(raw, other) != text for other in verdict.doubted):
             flags = Flag.UNCERTAIN_ENCODING
     return text, encoding, flags
 
@@ -116,6 +120,9 @@ def _better_fit(raw: bytes, text: str, verdict: Verdict) -> list[str]:
     """Catch a line that is plainly in another legacy encoding than the rest of its file."""
     stands_out = sieve.is_suspect(text) or (is_single_byte(verdict.encoding) and is_surprising(raw, verdict))
     if not stands_out or len(high_bytes(raw)) < _MISFIT_BYTES:
+        return []
+    # Rare words are far commoner than whole lines of them, and this costs a tenth of spelling.
+    if not is_single_byte(verdict.encoding) and mean_letter_cost(text) < _MISFIT_LETTER_COST:
         return []
     words = telling_words(raw)
     cost, evidence = text_cost(decode_loosely(words, verdict.encoding)), len(high_bytes(words))

@@ -1,0 +1,37 @@
+"""Reads the percent escapes of many values in one code page."""
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from ..arrays import from_numpy, from_strings, string_parts
+from ..blocks import LF
+from ..charsets import is_single_byte
+from ..text.percent import BARE, CUT_UTF8, IN_FIELD
+from . import scan, sieve
+from .patterns import UTF8_CHARACTER, matching
+
+_BREAK = "[^" + IN_FIELD[1:-1] + r"\x00\r\n\x80-\xff]"
+_ESCAPE = "%[0-9A-Fa-f]{2}"
+# A field that text/percent.py believes, wherever it stands: it has no escape above ASCII, or several, or one in a word.
+_CREDIBLE = f"(?:(?:{BARE}*{_ESCAPE}){{2,}}|{BARE}*(?:%[0-7][0-9A-Fa-f]|[A-Za-z]%(?:[A-F][0-9A-F]|[89][A-F])))?{BARE}*"
+_ALL_CREDIBLE = f"^{_CREDIBLE}(?:{_BREAK}{_CREDIBLE})*$"
+_CUT_FIELD = f"(?:^|{_BREAK}){BARE}*{CUT_UTF8}(?:$|{_BREAK})"
+_UTF8_FIELD = rf"(?:^|{_BREAK}){IN_FIELD}*(?:{UTF8_CHARACTER}{IN_FIELD}*)+(?:$|{_BREAK})|[\r\n]"
+
+
+def in_code_page(
+    written: pa.BinaryArray, unescaped: pa.BinaryArray, encoding: str, signs: sieve.Signs
+) -> tuple[NDArray[np.intp], pa.StringArray]:
+    """Return the places of the values whose escapes plainly spell text in a code page, and that text."""
+    import pyarrow.compute as pc
+
+    is_plain = matching(written, _ALL_CREDIBLE) & ~matching(unescaped, _UTF8_FIELD)
+    rows = np.flatnonzero(is_plain & ~matching(written, _CUT_FIELD) if is_single_byte(encoding) else is_plain)
+    if not len(rows):
+        return rows, from_strings([])
+    nothing, newline = from_strings(["", "\n"]).view(pa.binary())
+    lines = pc.binary_join_element_wise(unescaped.take(from_numpy(rows)), nothing, newline)
+    found = scan.scan(string_parts(lines)[1].tobytes(), encoding, LF, signs)
+    kept = np.flatnonzero(~found.suspect)
+    return rows[kept], found.text.take(from_numpy(kept))
