@@ -65,6 +65,8 @@ def try_decode(data: bytes, encoding: str) -> str | None:
 def decode_loosely(data: bytes, encoding: str) -> str:
     """Return text with U+FFFD for bad bytes: for scoring and previews, never for output."""
     text = data.decode(encoding, "replace")
+    if encoding not in _VENDOR_CHARACTERS and encoding != "iso2022_kr":
+        return text
     bad = text.count("\ufffd")
     may_be_vendors = encoding in _VENDOR_CHARACTERS and 0 < bad <= 2 + len(text) // 8
     needs_care = may_be_vendors or encoding == "iso2022_kr" or (encoding == "cp950" and not bad)

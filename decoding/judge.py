@@ -88,7 +88,9 @@ class Judge:
         account.encoding, account.decided_by = verdict.label, verdict.basis
         account.evidence, account.runner_up = verdict.evidence, verdict.runner_up
         account.confidence = verdict.confidence
-        account.doubts += _doubts(verdict.fallback or verdict, "uncertain_encoding", "encoding")
+        late = self._findings.late if self._was_surprised else None
+        found = (_doubts(each.fallback or each, "uncertain_encoding", "encoding") for each in (late, verdict) if each)
+        account.doubts += next(filter(None, found), [])
         if escapes := self._escapes:
             account.doubts += _doubts(escapes.fallback or escapes, "uncertain_escapes", "percent_charset")
 

@@ -1,11 +1,18 @@
 """The steps for a record that arrives alone, with no file around it."""
 
-from functools import cache
+import re
+from functools import cache, lru_cache
 
-from .charsets import bom_encoding, is_legacy
-from .detection.detect import detect
-from .detection.ranking import Hints
+from .charsets import ANY_BOM, bom_encoding, is_legacy
+from .detection.detect import detect, detect_lines
+from .detection.pages import obvious_page
+from .detection.ranking import Hints, rank
+from .detection.statistics import SURE
+from .detection.structure import file_type
+from .detection.utf8 import DAMAGED_SHARE, well_formed_share
 from .detection.verdict import BINARY, Verdict
+from .detection.wide import wide_encoding
+from .detection.words import distinct_words, high_bytes
 from .errors import Rejected
 from .options import Options
 from .reasons import Reason
@@ -17,9 +24,39 @@ from .text.percent import Escapes, judge_escapes, with_plain_signs
 from .text.record import read_record
 from .text.transcode import transcode
 
+_SHORT_BYTES = 200
+_NOT_PLAIN = re.compile(rb"[\x00-\x08\x0a-\x1f]|<(?i:\?xml|meta)")
+_PLAIN = re.compile(rb"[ ,.0-9]|^[^@%]*$")  # what rules out EBCDIC
+
+
+def judge_short_payload(raw: bytes, languages: tuple[str, ...]) -> tuple[str, Flag] | None:
+    """Do as `judge_payload` does for one short line of legacy text, by its words alone. For any other, give None."""
+    if len(raw) > _SHORT_BYTES or _NOT_PLAIN.search(raw) or not _PLAIN.search(raw) or file_type(raw):
+        return None
+    if raw.startswith(ANY_BOM) or wide_encoding(raw):
+        return None
+    return _judge_words(b" ".join(distinct_words(raw)), languages)
+
+
+@lru_cache(maxsize=1 << 14)
+def _judge_words(words: bytes, languages: tuple[str, ...]) -> tuple[str, Flag] | None:
+    if len(words.decode("utf-8", "ignore").encode()) == len(words):
+        return None
+    if not languages and well_formed_share(words) < DAMAGED_SHARE:
+        if page := obvious_page(words):
+            return page, NO_FLAGS
+        if len(high_bytes(words)) > 1 and (best := rank(words)[0]).probability >= SURE and best.text:
+            return best.encoding, NO_FLAGS
+    verdict = detect_lines(words, Hints(languages))
+    if not is_legacy(verdict.encoding) or verdict.mixed or verdict.rivals:
+        return None
+    return verdict.encoding, Flag.UNCERTAIN_ENCODING if verdict.doubted else NO_FLAGS
+
 
 def judge_payload(raw: bytes, options: Options) -> tuple[str, Flag]:
     """Return the encoding and any doubt of it, or raise Rejected if the bytes are not text or fit two encodings."""
+    if not options.encoding and (found := judge_short_payload(raw, options.language)):
+        return found
     sample, is_partial = take_sample(Source.of("", raw))
     if is_partial and sample.isascii():
         sample = raw
@@ -49,5 +86,7 @@ def transcode_payload(raw: bytes, encoding: str, repair: bool) -> tuple[str, Fla
 
 
 def percent_decode_payload(text: str, encoding: str | None, options: Options) -> tuple[str, Flag]:
+    if options.percent == "text" and "%" not in text and not options.backslash_escapes:
+        return text, NO_FLAGS
     verdict = cache(lambda: judge_escapes(with_plain_signs(text, options), options, encoding or "utf-8"))
     return Escapes(options, verdict).decode(text)

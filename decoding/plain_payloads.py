@@ -6,11 +6,11 @@ from functools import cache
 
 from . import results
 from .bulk import sieve
-from .charsets import BOMS, decode, is_legacy
+from .charsets import BOMS, decode, is_legacy, try_decode
 from .detection.structure import control_bytes, file_type
 from .detection.utf8 import is_surely_utf8
 from .options import Options
-from .payload import percent_decode_payload
+from .payload import judge_short_payload, percent_decode_payload
 from .results import FLAG_NAMES, NO_FLAGS
 from .text.mojibake import assess
 
@@ -35,8 +35,12 @@ def plain_reader(options: Options) -> Callable[[bytes], Reading | None]:
         try:
             text = decode(raw, given) if given else raw.decode()
         except UnicodeDecodeError:
-            return None
-        encoding = given or ("ascii" if text.isascii() else "utf-8")
+            found_page = None if given else judge_short_payload(raw, options.language)
+            if not found_page or found_page[1] or (legacy := try_decode(raw, found_page[0])) is None:
+                return None
+            text, encoding = legacy, found_page[0]
+        else:
+            encoding = given or ("ascii" if text.isascii() else "utf-8")
         if encoding == "utf-8" and not given and not is_surely_utf8(raw, text):
             return None
         found = find(text)

@@ -6,6 +6,7 @@ from utf8_beam.decoding.detection.model import PATH, STEPS
 
 from .characters import characters
 from .grams import weigh
+from .pairs import PairCounts
 from .words import weighted_words
 
 _UNSPACED = ("zh", "ja", "th")
@@ -13,11 +14,15 @@ _EAST_ASIAN = ("zh", "zh-hant", "ja", "ko")
 
 
 def _budget(language: Language) -> int:
-    return 40_000 if language.name in _EAST_ASIAN else 16_000 if language.rarity < 4 else 7_000
+    return 40_000 if language.name in _EAST_ASIAN else 14_000 if language.rarity < 4 else 6_000
 
 
 def main() -> None:
-    found = [weigh(weighted_words(each), _budget(each), each.code in _UNSPACED) for each in languages()]
+    found, pairs = [], PairCounts()
+    for language in languages():
+        words = weighted_words(language)
+        found.append(weigh(words, _budget(language), language.code in _UNSPACED))
+        pairs.add(language, words)
     hashes = np.concatenate([each.hashes for each in found])
     columns = np.repeat(np.arange(len(found)), [len(each.hashes) for each in found])
     weights = np.rint(np.concatenate([each.weights for each in found]) * STEPS).clip(-128, 127)
@@ -31,6 +36,8 @@ def main() -> None:
         PATH,
         characters=table,
         letter_costs=np.minimum(cheapest[table["letter"]] * STEPS, table["cost"]).astype(np.uint8),
+        pages=np.array(pairs.pages),
+        pair_costs=pairs.costs(),
         hashes=distinct,
         sizes=sizes.astype(np.uint8),
         entries=np.stack([columns[order], weights[order]], axis=1).astype(np.int8),

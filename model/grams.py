@@ -62,11 +62,11 @@ def _count(words: dict[str, float], is_unspaced: bool) -> list[_Level]:
     levels: list[_Level] = []
     for back, (found, word) in enumerate(grams_of(code_points("".join(words)).astype(np.uint16), opens)):
         grams, places = np.unique(found, return_inverse=True)
-        counts = np.bincount(places, weights[word])
+        counts = np.bincount(places, weights[word]).astype(float)
         before = levels[-1].grams if levels else np.zeros(1, np.uint64)
         prefixes = before.searchsorted(grams >> np.uint64(16))
         suffixes = before.searchsorted(grams & np.uint64((1 << 16 * back) - 1))
-        totals = np.bincount(prefixes, counts + _CAUTION, len(before))
+        totals = np.bincount(prefixes, counts + _CAUTION, len(before)).astype(float)
         if is_unspaced:
             counts[grams & np.uint64(0xFFFF) == 0] *= _ENDS_KEPT
         levels.append(_Level(grams, counts, prefixes, suffixes, totals))
@@ -78,7 +78,7 @@ def _chances(
 ) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float64]]:
     """Return what each context leaves over, and each n-gram's chance without and with its own count."""
     own = level.counts * keep / level.totals[level.prefixes]
-    left = 1 - np.bincount(level.prefixes, own, len(before))
+    left = 1 - np.bincount(level.prefixes, own, len(before)).astype(float)
     shorter = left[level.prefixes] * before[level.suffixes]
     return left, shorter, own + shorter
 

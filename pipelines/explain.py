@@ -58,7 +58,8 @@ def explain(data: bytes, encoding: str | None = None) -> Iterator[str]:
     if not is_other or not encoding:
         yield from _explain_utf8(data)
     if is_other and (encoding or try_decode(data, "utf-8") is None):
-        yield f"As {verdict.encoding} ({verdict.evidence}): {decode_loosely(data, verdict.encoding)}"
+        chance = "" if verdict.is_given else f"; probability {verdict.confidence:.0%}"
+        yield f"As {verdict.encoding} ({verdict.evidence}{chance}): {decode_loosely(data, verdict.encoding)}"
         try:
             text = decode(data, verdict.encoding)
         except UnicodeDecodeError as error:

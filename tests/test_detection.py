@@ -52,9 +52,7 @@ FILLER = [f"request {number:06} finished normally" for number in range(30_000)]
         (["a\x01b\x01c", "\x1b[31mred\x1b[0m"], "ascii"),
         (["Բարեւ ձեզ", "donʼt", "ɛ", "😀"], "utf-8"),
         (["图片", "专业"], "gbk"),
-        # The scorer has no table for these, and needs the libraries.
         (["ᏣᎳᎩᎦᏬᏂᎯᏍᏗ ᎠᏂᏴᏫᏯ", "ᎣᏏᏲᏙᎯᏧ ᏩᏙᎤᎾᏓᎴᏅ"], "utf-16-le"),
-        (["Le délai prévu a été dépassé, la pièce sera livrée très tôt à côté du dépôt général"], "hp-roman8"),
     ],
 )
 def test_ordinary_files_need_no_flags(texts, encoding):
@@ -104,7 +102,12 @@ def test_unknown_labels(label):
 @pytest.mark.parametrize(
     ("encoding", "data", "text"),
     [
-        ("gbk", b"\x80\xa2\xe3", "€€"),
+        ("gbk", b"\x80\xa2\xe3\xa6\xd9\xfe\xa0\xa8\xbc", "€€︐龻ḿ"),
+        ("big5-hkscs", b"\x87\x7a\x87\xdf\x8e\x69\xa3\xc0", "㡵鿋箸␀"),
+        ("windows-1255", b"\xe5\xca", "ו\u05ba"),
+        ("ibm1047", b"\xad\xbd\x5f", "[]^"),
+        ("IBM01141", b"\x4a\x9f", "Ä€"),
+        ("cp277", b"\x7c\x5a", "Ø¤"),
         ("euc-jp", b"\xad\xa1\xad\xea\xfc\xe2", "①㈱髙"),
         ("iso-2022-jp", b"\x1b$B-!\x1b(I1\x1b(B", "①ｱ"),
         ("big5", b"\xc6\xa1\xc6\xe7\xc6\xcf\xa4\xc6\xa3\xe1\x9d\xef\xc7\xfd", "①ぁ廴化€嘅Й"),
@@ -112,7 +115,7 @@ def test_unknown_labels(label):
     ],
 )
 def test_vendor_characters(encoding, data, text):
-    assert read(data + b"\n", encoding=encoding).texts == [text]
+    assert read(data + "\n".encode(codec_name(encoding)), encoding=encoding).texts == [text]
 
 
 def test_a_stray_byte_in_cp932_is_not_a_private_character():

@@ -2,7 +2,7 @@ import tracemalloc
 from urllib.parse import quote
 
 import pytest
-from support import CHINESE, JAPANESE, RUSSIAN, lines_of, read
+from support import CHINESE, GERMAN, JAPANESE, RUSSIAN, lines_of, read
 from utf8_beam.decoding.options import Options
 from utf8_beam.decoding.payload import percent_decode_payload
 
@@ -167,3 +167,49 @@ def test_the_evidence_for_one_very_long_field_is_not_cut_within_an_escape():
 )
 def test_other_kinds_of_escape(options, written, expected):
     assert read(lines_of([written]), **options).texts == [expected]
+
+
+def test_a_record_that_is_mended_in_part_stays_damaged():
+    garbled = "Árvíz után kérjük".encode().decode("cp1252", "ignore")
+    result = read(lines_of([garbled, "Müller;cafÃ©"]), repair=True)
+    assert result.texts[0].endswith(" után kérjük")
+    assert (result.texts[1], result.column("text_flags")) == ("Müller;café", ["repaired,damaged", "repaired"])
+
+
+def test_mojibake_of_mojibake_is_repaired():
+    twice = "Größe".encode().decode("cp1252").encode().decode("cp1252")
+    assert read(lines_of([twice]), repair=True).texts == ["Größe"]
+
+
+@pytest.mark.parametrize("order", ["le", "be"])
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+@pytest.mark.parametrize("texts", [CHINESE, JAPANESE, RUSSIAN, ["id,city", "1,Leeds", "2,York"]])
+@pytest.mark.parametrize("harm", ["text mode", "8-bit CRLF", "8-bit LF", "lost byte"])
+def test_damaged_utf16_is_never_written_as_sound(harm, texts, end, order):
+    encoding = f"utf-16-{order}"
+    data = "\ufeff".encode(encoding) + lines_of(texts * 2, encoding, end)
+    data = {
+        "text mode": data.replace(b"\n", b"\r\n"),
+        "8-bit CRLF": data.replace(end.encode(encoding), b"\r\n"),
+        "8-bit LF": data.replace(end.encode(encoding), b"\n"),
+        "lost byte": data[:31] + data[32:],
+    }[harm]
+    result = read(data)
+    assert result.dead
+    assert {row["text"] for row in result.rows if not row["text_flags"]} <= {*texts, ""}
+
+
+@pytest.mark.parametrize("text", ["ਪੰਜਾਬੀ ਭਾਸ਼ਾ", "ഊണ് കഴിച്ചു", "一刀一言，最开一", "魑魅魍魎饕餮龌龊"])
+def test_sound_utf16_is_not_taken_for_shifted(text):
+    assert read(f"{text}\n".encode("utf-16")).texts == [text]
+
+
+@pytest.mark.parametrize(
+    ("names", "places", "legacy"),
+    [(["王芳", "刘洋", "陈静"], CHINESE, "gbk"), (["Zoë", "José", "Søren"], GERMAN, "cp1252")],
+)
+def test_a_utf8_column_beside_a_legacy_one_is_not_garbled(names, places, legacy):
+    result = read(
+        b"".join(b"%b,%b\n" % (name.encode(), place.encode(legacy)) for name, place in zip(names, places, strict=True))
+    )
+    assert len(result.dead) + result.column("text_flags").count("damaged") == 3

@@ -8,9 +8,10 @@ from hypothesis import strategies as st
 from support import CHINESE, GERMAN, RUSSIAN, read, read_in_ranges, sizes
 from utf8_beam.decoding.arrays import from_strings
 from utf8_beam.decoding.blocks import LF, Framing
-from utf8_beam.decoding.bulk import block, scan, sieve
+from utf8_beam.decoding.bulk import block, scan, sieve, suspects
 from utf8_beam.decoding.bulk.percent import decode_column
 from utf8_beam.decoding.charsets import BOMS, decode, try_decode
+from utf8_beam.decoding.detection.verdict import Verdict
 from utf8_beam.decoding.errors import Rejected
 from utf8_beam.decoding.options import Options
 from utf8_beam.decoding.text.percent import Escapes, judge_escapes
@@ -35,7 +36,7 @@ PIECES += [CHINESE[0].encode(name) for name in ("gbk", "utf-8", "utf-16-le")] + 
 awkward_bytes = st.lists(st.sampled_from(PIECES) | st.binary(max_size=5), max_size=30).map(b"".join)
 WORDS = [text.encode(name) for text in (CHINESE[0], "图片", RUSSIAN[0]) for name in ("utf-8", "gbk")]
 WORDS += [RUSSIAN[1].encode("koi8-r"), GERMAN[1].encode("cp1252"), GERMAN[1].encode(), CHINESE[1].encode()[:-1]]
-WORDS += [b"plain", b"\xe4\xb8", "cafÃ©".encode()]
+WORDS += [b"plain", b"\xe4\xb8", "cafÃ©".encode(), "女".encode("gbk"), b"7", b"42", b"Vakar\xeb", "\ufffd".encode()]
 any_encoding = st.sampled_from([None] * 8 + UNICODE + LEGACY)
 
 
@@ -88,8 +89,12 @@ def test_the_bulk_paths_give_what_the_careful_path_gives(data):
         found, *labels = real(*arguments)
         return found._replace(suspect=found.suspect | True), *labels
 
-    expected = read(data)
-    with mock.patch.object(block, "_scan_block", vouching_for_nothing):
+    with mock.patch.object(suspects, "WORTH_A_PASS", 1):
+        expected = read(data)
+    with (
+        mock.patch.object(block, "_scan_block", vouching_for_nothing),
+        mock.patch.object(suspects, "WORTH_A_PASS", 999),
+    ):
         assert read(data) == expected
 
 
@@ -125,6 +130,20 @@ def test_both_scanners_suspect_the_same_lines_of_valid_text(text, encoding):
 
 
 @needs_native
+@given(st.text("Ã©Â’éРџ a中锟亍兀😀\ufffd\u0a0d"), st.booleans())
+def test_one_text_is_sieved_alike_without_a_compiler(text, is_wide):
+    expected = sieve.is_suspect(text, is_wide), sieve.has_mojibake_pair(text)
+    with mock.patch.object(sieve, "native", None):
+        assert (sieve.is_suspect(text, is_wide), sieve.has_mojibake_pair(text)) == expected
+
+
+def test_a_suspect_line_that_stays_as_it_is_costs_no_copy():
+    with mock.patch.object(block, "with_values", wraps=block.with_values) as patching:
+        result = read("cafÃ©\nplain\n".encode())
+    assert (result.column("text_flags"), patching.call_args.args[1]) == (["damaged", None], {})
+
+
+@needs_native
 def test_a_block_of_bad_lines_does_not_keep_their_room():
     before = pa.total_allocated_bytes()
     found = scan.scan(b"ok\n" + b"a" * 500_000 + b"\xff\n", "gb18030", LF, sieve.damage_signs())
@@ -135,7 +154,7 @@ def test_a_block_of_bad_lines_does_not_keep_their_room():
 @given(awkward_bytes, any_encoding)
 def test_an_install_without_a_compiler_gives_the_same_rows(data, encoding):
     expected = read(data, encoding=encoding)
-    with mock.patch.object(scan, "native", None):
+    with mock.patch.object(scan, "native", None), mock.patch.object(sieve, "native", None):
         assert read(data, encoding=encoding) == expected
 
 
@@ -167,19 +186,37 @@ def test_the_native_scanner_knows_the_edges_of_utf8():
 
 
 ESCAPES = ["%E4%B8%AD", "%c3%a9", "%C3", "%D6%D0%CE%C4", "%20", "%25", "%0A", "%", "%4", "%u4E2D", "%uD83D", "+", "é"]
-ESCAPES += ["%E2%80%AE", "%C2%85", "%EF%BF%BD", "%C3%83%C2%A9", "%F0%9F%98%80", "q=", "&", " ", "a", "1"]
+ESCAPES += [
+    "%E2%80%AE",
+    "%C2%85",
+    "%EF%BF%BD",
+    "%C3%83%C2%A9",
+    "%F0%9F%98%80",
+    "q=",
+    "&",
+    " ",
+    "a",
+    "1",
+    "%FC",
+    "%83e",
+    "%83%65",
+    "%E9%9B",
+    "%AD",
+]
 
 
 @given(
     st.lists(st.none() | st.lists(st.sampled_from(ESCAPES), max_size=6).map("".join), min_size=1, max_size=6),
     st.sampled_from(["text", "all", "form"]),
     st.sampled_from([scan.native, None]),
+    st.sampled_from([None, "gb18030", "cp932", "cp1252"]),
 )
-def test_a_column_is_percent_decoded_as_its_values_are(values, mode, native):
+def test_a_column_is_percent_decoded_as_its_values_are(values, mode, native, page):
     options = Options(percent=mode)
     verdict = judge_escapes("\n".join(filter(None, values)), options, "utf-8")
+    verdict = Verdict(page, "statistics", "") if page else verdict
     escapes = Escapes(options, lambda: verdict)
-    with mock.patch.object(scan, "native", native):
+    with mock.patch.object(scan, "native", native), mock.patch.object(suspects, "WORTH_A_PASS", 1):
         column = decode_column(from_strings([None, "%", *values])[2:], escapes)
     for at, value in enumerate(values):
         try:

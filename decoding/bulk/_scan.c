@@ -69,15 +69,17 @@ INLINE int continues(byte value) { return (value & 0xC0) == 0x80; }
 
 /* Applies the rule in sieve.py to valid UTF-8. */
 static int weighs_little(const byte *at, const byte *stop, const uint32_t *signs) {
-    uint32_t weight = 0, previous = 0;
+    uint32_t weight = 0, previous = 0, before = 0;
     while (at < stop) {
         int length = *at < 0x80 ? 1 : *at < 0xE0 ? 2 : *at < 0xF0 ? 3 : 4;
-        uint32_t sign = length == 2   ? signs[(at[0] & 0x1F) << 6 | (at[1] & 0x3F)]
-                        : length == 3 ? signs[(at[0] & 0x0F) << 12 | (at[1] & 0x3F) << 6 | (at[2] & 0x3F)]
-                        : length == 1 ? signs[*at]
-                                      : 0;
-        if ((weight += sign & 0xFF) >= THRESHOLD || (previous >> 8 & sign >> 16 & 0xFF)) return 0;
+        uint32_t entry = length == 1   ? *at
+                         : length == 2 ? (at[0] & 0x1F) << 6 | (at[1] & 0x3F)
+                         : length == 3 ? (at[0] & 0x0F) << 12 | (at[1] & 0x3F) << 6 | (at[2] & 0x3F)
+                                       : 0xFFFF;
+        uint32_t sign = signs[entry];
+        if ((weight += entry == before ? 0 : sign & 0xFF) >= THRESHOLD || (previous >> 8 & sign >> 16 & 0xFF)) return 0;
         previous = sign;
+        before = entry;
         at += length;
     }
     return 1;

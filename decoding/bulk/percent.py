@@ -15,10 +15,9 @@ from ..detection.verdict import Verdict
 from ..errors import Rejected
 from ..results import Flag
 from ..text.percent import HIDDEN, Escapes, other_signs
-from . import sieve
+from . import sieve, suspects
 from .legacy_escapes import in_code_page
 from .patterns import matching, packed
-from .suspects import WORTH_A_PASS
 from .unescape import DOUBTFUL, HIGH, LOW, unescape
 
 
@@ -56,7 +55,7 @@ def decode_column(values: pa.StringArray, escapes: Escapes) -> DecodedColumn | N
         by_value |= (found & HIGH) > 0
     unescaped = packed(new_offsets, new_data)
     order, parts = np.arange(len(values)), [unescaped.view(pa.string())]
-    if (found & HIGH).any() and by_value.sum() >= WORTH_A_PASS and not signs and _is_one_page(escapes.verdict):
+    if (found & HIGH).any() and by_value.sum() >= suspects.WORTH_A_PASS and not signs and _is_one_page(escapes.verdict):
         rows, text = in_code_page(packed(offsets, data), unescaped, escapes.verdict.encoding, _signs_of_doubt())
         by_value[rows], order[rows] = False, len(values) + np.arange(len(rows))
         parts.append(text)

@@ -2,7 +2,7 @@
 
 Each character of the basic plane has a 32-bit sign: a weight, and two sets of eight bits. A line is
 suspect if its weights reach THRESHOLD, or if a character's `opens` bits meet the `follows` bits
-of the next. `_scan.c` applies the same rule.
+of the next. A doubled character, as Chinese has many, weighs once. `_scan.c` applies the same rule.
 """
 
 import re
@@ -31,7 +31,11 @@ _CENTRAL = ("cp1250", "cp1257", "iso8859-2")
 
 # Neighbouring bytes of one encoding, and the code pages through which they turn into mojibake.
 _MOJIBAKE_PAIRS = [
-    (bytes(range(0xC2, 0xE0)) + _CONTINUATIONS.translate(None, SOUND_NEIGHBOURS.encode("cp1252")), _CONTINUATIONS, _WESTERN),
+    (
+        bytes(range(0xC2, 0xE0)) + _CONTINUATIONS.translate(None, SOUND_NEIGHBOURS.encode("cp1252")),
+        _CONTINUATIONS,
+        _WESTERN,
+    ),
     (bytes(range(0xB0, 0xD8)), bytes(range(0xA1, 0xFF)), ("latin-1",)),  # GBK
     (b"\xc2\xc3\xc4\xc5\xd0\xd1", _CONTINUATIONS, _CENTRAL),
     (b"\xc3\xc4\xc5\xce\xcf\xd0\xd1", _CONTINUATIONS, ("cp1251", "cp1253")),
@@ -103,6 +107,7 @@ def weights(codes: NDArray[np.uint32], signs: Signs) -> NDArray[np.uint32]:
     """Return what each character adds to its line's total."""
     found = signs.take(codes, mode="clip")
     weight = found & np.uint32(0xFF)
+    weight[1:] *= codes[1:] != codes[:-1]
     weight[1:] += _pairs(found) * np.uint32(THRESHOLD)
     return weight
 

@@ -9,7 +9,7 @@ from .pages import likely_texts, mainframe_pages
 from .ranking import Hints, compare
 from .statistics import verdict_of
 from .verdict import BINARY, Verdict
-from .words import high_bytes, some_of
+from .words import some_of
 
 _ASCII_SIGNS = re.compile(rb"[ ,.0-9]")  # EBCDIC has no use for these bytes
 _OWN_SIGNS = re.compile(rb"[@%\x15]")  # its space, LF and NL
@@ -28,7 +28,7 @@ def mainframe_verdict(sample: bytes, hints: Hints) -> Verdict | None:
         return Verdict(BINARY, "structure", "it shifts as IBM's double-byte host pages do", None, None, is_unknown=True)
     found = [word for word in dict.fromkeys(_BREAKS.split(sample)) if word]
     words = some_of(found, _WORD_BYTES).replace(b" ", b"@")
-    texts = likely_texts(words, len(high_bytes(words))) | {"utf-8": decode_loosely(words, "utf-8")}
+    texts = likely_texts(words) | {"utf-8": decode_loosely(words, "utf-8")}
     texts |= {page: decode_loosely(words, page) for page in mainframe_pages()}
     signs = {text: _SIGN_COST * (len(text) - len(text.translate(_NOT_LETTERS))) for text in texts.values()}
     readings = compare(words, texts, hints, signs)

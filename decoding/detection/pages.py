@@ -1,19 +1,20 @@
-"""The code pages that the model knows, and a quick way to rule most of them out."""
+"""The code pages that the model knows, and its first, quick look: what each pair of bytes costs in each page."""
 
-import codecs
 from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..charsets import decode_loosely, is_single_byte
-from ..ebcdic import is_ebcdic
-from .kinds import join_costs
+from ..charsets import decode_loosely, try_decode
 from .languages import languages
-from .model import code_points, letter_costs, model
+from .model import PATH, STEPS
+from .words import high_bytes
 
-# How far behind the best a page may be, by pairs of bytes, and still get the model's full attention.
-_MARGIN, _MARGIN_PER_BYTE = 11.0, 2.5
+# The table is smaller for taking all digits as one byte, and all bytes between words as another.
+BYTE_CLASSES = bytes(byte - 0x3E if byte >= 0x40 else 0x30 <= byte <= 0x39 for byte in range(0x100))
+# How far behind the best a page may be and still be spelt out, and how far ahead it must be to need no spelling.
+_MARGIN, _MARGIN_PER_BYTE = 12.0, 2.6
+_OBVIOUS_LEAD, _OBVIOUS_COST_PER_BYTE = 10.0, 5.0
 
 
 @cache
@@ -27,46 +28,39 @@ def is_known(page: str) -> bool:
 
 @cache
 def mainframe_pages() -> list[str]:
-    return list(filter(is_ebcdic, pages()))
+    return [page for page in pages() if page not in _pair_table()[0]]
+
+
+def likely_texts(words: bytes) -> dict[str, str]:
+    """Return what `words` read as, in each page that extends ASCII and is not plainly wrong."""
+    names, rough = _rough_costs(words)
+    most = rough[rough.argmin()] + STEPS * (_MARGIN + _MARGIN_PER_BYTE * len(high_bytes(words)))
+    return {names[at]: decode_loosely(words, names[at]) for at in (rough <= int(most)).nonzero()[0].tolist()}
+
+
+def obvious_page(words: bytes) -> str | None:
+    """Return the page in which the words' pairs of bytes are sound, if every other text is far behind."""
+    if 3 * len(high_bytes(words)) < 2 * len(words):  # a Latin word's few accents need its whole spelling
+        return None
+    names, rough = _rough_costs(words)
+    least = int(rough[rough.argmin()])
+    if least > STEPS * _OBVIOUS_COST_PER_BYTE * len(words):
+        return None
+    most = least + STEPS * (_OBVIOUS_LEAD + len(words) / 5)
+    close = [names[at] for at in (rough <= int(most)).nonzero()[0].tolist()]
+    text = try_decode(words, close[0])
+    return close[0] if text and all(words.decode(name, "replace") == text for name in close[1:]) else None
+
+
+def _rough_costs(words: bytes) -> tuple[list[str], NDArray[np.int32]]:
+    names, by_pair = _pair_table()
+    pairs = np.ndarray(len(words) + 1, ">u2", (b" %b " % words).translate(BYTE_CLASSES), strides=(1,))
+    return names, np.add.reduce(by_pair.take(pairs, axis=0), axis=0, dtype=np.int32)
 
 
 @cache
-def multi_byte_pages() -> list[str]:
-    return [page for page in pages() if not is_single_byte(page)]
-
-
-def likely_texts(words: bytes, evidence: int) -> dict[str, str]:
-    """Return what `words` read as, in each page that extends ASCII and is not plainly wrong.
-
-    `evidence` is the number of their bytes outside ASCII.
-    """
-    names, tables, by_pair = _single_byte_pages()
-    pairs = np.ndarray(len(words) + 1, ">u2", b" %b " % words, strides=(1,))
-    rough = np.add.reduce(by_pair.take(pairs, axis=0), axis=0, dtype=np.int32).tolist()
-    most = min(rough) + 2 * (_MARGIN + _MARGIN_PER_BYTE * evidence)
-    texts = {
-        name: codecs.charmap_decode(words, "strict", table)[0]
-        for name, table, cost in zip(names, tables, rough, strict=True)
-        if cost <= most
-    }
-    for name in multi_byte_pages():
-        text = decode_loosely(words, name)
-        if text.count("\ufffd") <= 1 + evidence // 6:
-            texts[name] = text
-    return texts
-
-
-@cache
-def _single_byte_pages() -> tuple[list[str], list[str], NDArray[np.int8]]:
-    """Return their names, their characters, and in half points the cost of each byte after each other."""
-    names = [page for page in pages() if page not in (*multi_byte_pages(), *mainframe_pages())]
-    tables = [bytes(range(256)).decode(name, "replace") for name in names]
-    joins = np.rint(2 * join_costs()[0]).astype(np.int8)
-    by_pair = np.empty((256, 256, len(names)), np.int8)
-    codes = code_points("".join(tables)).reshape(len(names), 256).T
-    kinds, alone = model().characters["kind"][codes], np.rint(2 * letter_costs()[codes]).astype(np.int8)
-    after_kind = joins[:, kinds] + alone
-    by_pair[:] = 0
-    for kind, costs in enumerate(after_kind):
-        by_pair += (kinds == kind)[:, None, :] * costs
-    return names, tables, by_pair.reshape(0x10000, len(names))
+def _pair_table() -> tuple[list[str], NDArray[np.uint8]]:
+    """Return the pages that extend ASCII, commonest first, and a row of their costs for each pair of classes."""
+    with np.load(PATH) as stored:
+        names, square = stored["pages"].tolist(), stored["pair_costs"]
+    return names, np.pad(square, [(0, 0), (0, 0x100 - len(square)), (0, 0)]).reshape(-1, len(names))

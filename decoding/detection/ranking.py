@@ -13,11 +13,10 @@ from .languages import languages
 from .model import STEPS, costs, model, text_cost
 from .pages import is_known, likely_texts, pages
 from .verdict import UNKNOWN
-from .words import high_bytes
 
 _TEMPER = 1.25  # the model is surer than it should be, by this factor
 _UNLISTED_RARITY = 20.0  # of a language in a page that is not listed for it
-_OTHER_PAGE_RARITY = 10.0
+_OTHER_PAGE_RARITY, _HINTED_RARITY = 10.0, 3.0
 _ONE_BYTE_RARITY = 5.0  # of a file in another script than Latin with a single letter of it
 _UTF8_BONUS = 11.0  # legacy text is seldom valid UTF-8
 _NAMED_LANGUAGE_BONUS, _DECLARATION_BONUS, _FEED_BONUS = 8.0, 10.0, 6.0
@@ -57,9 +56,10 @@ class Reading(NamedTuple):
 
 def rank(words: bytes, hints: Hints = NO_HINTS, also: Iterable[str] = ()) -> list[Reading]:
     """Return the readings of `words`, best first: in the pages that extend ASCII, in those of `also`, and as noise."""
-    texts = likely_texts(words, len(high_bytes(words)))
-    hinted = (page for page in (*hints.feed, hints.declared) if page and is_legacy(page))
-    texts.update({page: decode_loosely(words, page) for page in (*also, *hinted)})
+    texts = likely_texts(words)
+    if also or hints.feed or hints.declared:
+        hinted = (page for page in (*hints.feed, hints.declared) if page and is_legacy(page))
+        texts.update({page: decode_loosely(words, page) for page in (*also, *hinted)})
     return compare(words, texts, hints)
 
 
@@ -116,7 +116,8 @@ def _priors(hints: Hints, is_one_byte: bool) -> tuple[dict[str, int], NDArray[np
     bonuses = {page: _FEED_BONUS / (1 + age) for age, page in enumerate(hints.feed)}
     rarities[-1] -= bonuses.pop("utf-8", 0)
     for page, bonus in (bonuses | {hints.declared or "": _DECLARATION_BONUS}).items():
-        rarities[places[page]] -= bonus + max(0, rarities[places[page]].min())  # its rarity elsewhere no longer matters
+        row = rarities[places[page]]
+        row[:] = np.where(row < _OTHER_PAGE_RARITY, 0, _HINTED_RARITY) - bonus  # its rarity elsewhere no longer matters
     named = [language.is_named_in(hints.languages) for language in languages()]
     rarities += np.where(named, -_NAMED_LANGUAGE_BONUS, model().rarities / STEPS)
     rarities[:-1] += [_ONE_BYTE_RARITY * (is_one_byte and not language.is_latin) for language in languages()]

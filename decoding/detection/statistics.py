@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from ..charsets import decode_loosely, is_legacy, is_single_byte
 from .normalizer import proposed_pages
-from .pages import is_known
+from .pages import pages
 from .ranking import Hints, Reading, compare, language_of, lead, rank
 from .verdict import UNKNOWN, Verdict
 from .words import high_bytes, some_of, spread
@@ -34,10 +34,12 @@ def read_words(words: list[bytes], hints: Hints, also: tuple[str, ...] = ()) -> 
         chosen, readings = more, compare(more, {page: decode_loosely(more, page) for page in left}, hints)
         if lead(readings) >= _DECISIVE_LEAD and readings[0].encoding != UNKNOWN:
             break
-    if readings[0].encoding == UNKNOWN and len(high_bytes(chosen)) >= _WORTH_ASKING_BYTES:
-        others = [page for page in proposed_pages(chosen) if not is_known(page) and is_legacy(page)]
-        return rank(some_of(words, _LATER_ROUNDS[0]), hints, others) if others else readings
-    return readings
+    if readings[0].encoding != UNKNOWN:
+        return readings
+    # Before giving up, every page is spelt out, and so are those that only charset-normalizer knows.
+    proposed = proposed_pages(chosen) if len(high_bytes(chosen)) >= _WORTH_ASKING_BYTES else []
+    others = [*also, *filter(is_legacy, [*pages(), *proposed])]
+    return rank(some_of(words, _LATER_ROUNDS[0]), hints, others)
 
 
 def with_feed(readings: list[Reading], words: list[bytes], hints: Hints) -> tuple[list[Reading], bool]:

@@ -23,9 +23,10 @@ def doubting_strays(verdict: Verdict, sample: bytes, word: bytes) -> Verdict:
     letters = ascii_lowercase.upper() if (before + after).isupper() else ascii_lowercase
     inserted, *replaced = (costs([before + c + after for c in ("", *letters)]) + model().rarities).min(axis=1) / STEPS
     as_damage = min(inserted + _INSERTED_COST, min(replaced) + _REPLACED_COST if before or after else math.inf)
+    text = decode_loosely(word, verdict.encoding)
     # The longer the file, the more room for an accident, and the odder that its language needs just one accent.
-    room = math.log(max(1, len(sample) / _SHORT_FILE_BYTES)) * decode_loosely(stray, verdict.encoding).isalpha()
-    odds = math.exp(min(text_cost(decode_loosely(word, verdict.encoding)) - as_damage + room, _MOST_ODDS))
+    room = math.log(max(1, len(sample) / _SHORT_FILE_BYTES)) * any(map(str.isalpha, text))
+    odds = math.exp(min(text_cost(text) - as_damage + room, _MOST_ODDS))
     confidence = (verdict.confidence or 0) / (1 + odds)
     if confidence >= SURE:
         return replace(verdict, confidence=confidence)

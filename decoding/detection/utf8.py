@@ -23,7 +23,7 @@ BEYOND_ACCIDENT = 16  # bytes outside ASCII that do not all form everyday UTF-8 
 
 def is_surely_utf8(raw: bytes, text: str) -> bool:
     """Tell whether valid UTF-8 is too ordinary to be legacy text by accident, so that no reading need be scored."""
-    return not _accident().search(text)
+    return not _accident().search(text) or (2 * (len(raw) - len(text)) >= BEYOND_ACCIDENT and not has_odd_letters(text))
 
 
 @cache

@@ -58,7 +58,9 @@ Undoing = Callable[[str], Iterator[_Mended]]
 
 
 def is_plainly_damaged(text: str) -> bool:
-    return "\ufffd" in text or "锟斤拷" in text or (sieve.has_mojibake_pair(text) and bool(_PLAINLY_DAMAGED.search(text)))
+    return (
+        "\ufffd" in text or "锟斤拷" in text or (sieve.has_mojibake_pair(text) and bool(_PLAINLY_DAMAGED.search(text)))
+    )
 
 
 def assess(text: str, repair: bool) -> tuple[str, Flag]:

@@ -6,7 +6,8 @@ from ..caching import cache_if_short
 from ..detection.model import text_cost
 
 # What CR LF or a line end's two halves become in one code unit. U+0D0A is also a letter of Malayalam.
-_LINE_END = re.compile("[\u0a00\u0a0d]|(?<![\u0d00-\u0d7f])[\u0d00\u0d0a](?![\u0d00-\u0d7f])")
+_MALAYALAM = "[\u0d01-\u0d09\u0d0b-\u0d7f]"
+_LINE_END = re.compile(f"[\u0a00\u0a0d]|(?<!{_MALAYALAM})[\u0d00\u0d0a](?!{_MALAYALAM})")
 _RUN = re.compile("[^\x00-\xff]{3,60}")
 _REQUIRED_GAIN = 25.0
 _ASCII_COST = 2.0  # the model takes digits and punctuation for granted
