@@ -61,10 +61,12 @@ def _pyarrow(source: str, delimiter: str, quirk: str, columns: list[str]) -> Non
     import pyarrow.parquet as pq
 
     names = columns or ["text"]
+    dialect = {"delimiter": delimiter, "newlines_in_values": True}
+    dialect = dialect if columns else {"delimiter": _NO_DELIMITER, "quote_char": False}
     batches = csv.open_csv(
         sys.stdin.buffer if source == "-" else source,
         csv.ReadOptions(column_names=names, skip_rows=int(bool(columns)), block_size=4 << 20),
-        csv.ParseOptions(delimiter, newlines_in_values=True) if columns else csv.ParseOptions(_NO_DELIMITER, False),
+        csv.ParseOptions(**dialect),
         csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
     )
     lean = {"use_dictionary": False, "write_statistics": False}

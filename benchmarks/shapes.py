@@ -39,6 +39,8 @@ def _vocabulary(page: str) -> tuple[list[str], list[float]]:
     """Return every word beyond ASCII that the code page can spell, however rare, with running totals of their use."""
     uses = get_frequency_dict(_LANGUAGES[page])
     words = [w for w in uses if w.isalpha() and not w.isascii() and w.encode(page, "replace").decode(page) == w]
+    if page == "big5":  # Python puts kana and Cyrillic at codes where no other software has them
+        words = [word for word in words if min(word) >= "\u3400"]
     return words, list(accumulate(map(uses.__getitem__, words)))
 
 
