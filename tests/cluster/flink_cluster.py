@@ -68,6 +68,7 @@ taskmanager.memory.jvm-overhead.max: 192m
 @contextmanager
 def worker_pool(folder, host, port):
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}", "PYTHONPATH": ""}
+    environment["AWS_EXECUTION_ENV"] = host  # boto3 adds this to its User-Agent
     command = [sys.executable, "-c", WORKER_POOL, f"{host}:{port}"]
     with serving(command, port, host, folder / f"pool-{host}.log", cwd=folder, env=environment) as pool:
         yield pool
@@ -87,12 +88,9 @@ def program_flags(cluster):
 
 @dataclass
 class Node:
+    host: str
     task_manager: object
     pool: object
-
-    def workers(self):
-        threads = Path(f"/proc/{self.pool.pid}/task").iterdir()
-        return [int(pid) for thread in threads for pid in (thread / "children").read_text().split()]
 
     def kill(self):
         for process in (self.task_manager, self.pool):
@@ -135,7 +133,7 @@ def session_cluster(folder):
             command = [*java(host, "taskexecutor.TaskManagerRunner", host), f"-Dtaskmanager.rpc.port={port}"]
             task_manager = running.enter_context(serving(command, port, log=folder / f"taskmanager-{host}.log"))
             cluster.nodes.append(
-                Node(task_manager, running.enter_context(worker_pool(folder, host, cluster.pool_port)))
+                Node(host, task_manager, running.enter_context(worker_pool(folder, host, cluster.pool_port)))
             )
         wait_for(lambda: cluster.ask("overview")["taskmanagers"] == 2)
         yield cluster

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import itertools
 import os
 import shutil
 import signal
@@ -16,11 +17,12 @@ import pyarrow.parquet as pq
 from support import CHINESE, GERMAN, JAPANESE, ROOT, RUSSIAN, cli, lines_of, summary, write_files
 
 TOOLS = ROOT / "build" / "cluster"
+_ports = itertools.count(20_000)
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+    """The namespace is ours alone, and the system hands out only higher ports."""
+    return next(_ports)
 
 
 def wait_for(condition, seconds=300):

@@ -34,9 +34,10 @@ def test_a_cluster_on_s3_survives_a_killed_task_manager(s3_bucket, tmp_path):
         flags += ["--number_of_execution_retries=5", "--object_reuse", "--max_bundle_size=1"]
         job = subprocess.Popen([COMMAND, "run", *paths, *flags, *s3_bucket.flags_for(proxy.server_port)])
         try:
-            wait_for(lambda: job.poll() is not None or (len(parts) > 2 and all(n.workers() for n in cluster.nodes)))
+            wait_for(lambda: job.poll() is not None or len(parts) > 2)
             assert (job.poll(), s3_bucket.keys("out/_commits")) == (None, [])
-            cluster.nodes[0].kill()
+            (victim,) = (node for node in cluster.nodes if node.host in parts[2].headers["User-Agent"])
+            victim.kill()
             killed.set()
             assert job.wait(600) == 0
         finally:
@@ -44,6 +45,7 @@ def test_a_cluster_on_s3_survives_a_killed_task_manager(s3_bucket, tmp_path):
             job.kill()
         (ran,) = cluster.ask("jobs")["jobs"]
         assert cluster.ask(f"jobs/{ran['id']}/exceptions")["exceptionHistory"]["entries"], "no task was lost"
+        assert any(victim.host not in part.headers["User-Agent"] for part in parts), "no other node took over"
         assert cluster.ask(f"jobs/{ran['id']}/config")["execution-config"]["object-reuse-mode"], "a flag was dropped"
         assert_same_rows(tmp_path / "local", download(s3_bucket, tmp_path))
 
