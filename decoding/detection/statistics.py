@@ -17,9 +17,9 @@ _TOO_CLOSE = 1.5  # to one
 _ALL_HIGH = bytes(range(0x80, 0x100))
 _POSSIBLE = 0.01
 _DECISIVE_LEAD = 35.0
-_OUT = 1e-18  # of the running
-_FIRST_ROUND, _LATER_ROUNDS = 120, (500, 12_000)  # bytes of words
-_WORTH_ASKING_BYTES = 12
+_OUT = 1e-13  # of the running
+_FIRST_ROUND, _LATER_ROUNDS = 64, (250, 8000)  # bytes of words
+_WORTH_ASKING_BYTES, _LAST_RESORT_BYTES = 12, 1000
 
 
 def read_words(words: list[bytes], hints: Hints, also: tuple[str, ...] = ()) -> list[Reading]:
@@ -39,7 +39,7 @@ def read_words(words: list[bytes], hints: Hints, also: tuple[str, ...] = ()) -> 
     # Before giving up, every page is spelt out, and so are those that only charset-normalizer knows.
     proposed = proposed_pages(chosen) if len(high_bytes(chosen)) >= _WORTH_ASKING_BYTES else []
     others = [*also, *filter(is_legacy, [*pages(), *proposed])]
-    return rank(some_of(words, _LATER_ROUNDS[0]), hints, others)
+    return rank(some_of(words, _LAST_RESORT_BYTES), hints, others)
 
 
 def with_feed(readings: list[Reading], words: list[bytes], hints: Hints) -> tuple[list[Reading], bool]:

@@ -11,7 +11,7 @@ from .structure import control_bytes, without_padding
 from .words import high_bytes, telling_words
 
 _WIDE = ("utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be")
-_SAMPLE_BYTES = 2048
+_SAMPLE_BYTES = 1024
 _ASCII_COST = 3.0
 _MAX_COST_PER_CHARACTER = 12.0  # random bytes cost about 16
 _REQUIRED_LEAD = 8.0
