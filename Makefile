@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 LAYERS := decoding storage transforms pipelines
-EXTENSIONS := decoding/bulk/_scan decoding/detection/_model
+EXTENSIONS := decoding/bulk/_scan
 
 # No library may look for a cloud's metadata server.
 export AWS_EC2_METADATA_DISABLED := true

@@ -11,7 +11,6 @@ setup(
     package_data={"": ["py.typed", "*.pyi", "*.html", "*.toml", "*.c", "*.npz"]},
     # Optional: without a compiler, numpy and Python's codecs do the same work.
     ext_modules=[
-        Extension("utf8_beam.decoding.detection._model", ["decoding/detection/_model.c"], optional=True),
         Extension("utf8_beam.decoding.bulk._scan", ["decoding/bulk/_scan.c"], optional=True),
     ],
 )

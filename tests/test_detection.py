@@ -128,6 +128,21 @@ def test_one_rare_byte_among_many_words_is_heard():
     assert read(lines_of(texts, "iso8859-15")).texts == texts
 
 
+def test_a_rare_byte_at_the_end_of_a_long_row_is_heard():
+    texts = [
+        f"{word}|{'field|' * 50}x"
+        for word in ["été", "café", "prévu", "dépôt", "général", "délai", "pièce", "livrée", "très", "côté"]
+    ]
+    texts.append(f"été|{'field|' * 50}sœur|cœur")
+    assert read(lines_of(texts, "iso8859-15")).texts == texts
+
+
+def test_short_values_that_are_utf8_by_accident_do_not_make_a_file_mixed():
+    texts = [f"{name},{CHINESE[at % 3]}" for at, name in enumerate("毛茅楼卢陆路鲁吕莫牛聂肖")]
+    result = read(lines_of(texts, "gbk"))
+    assert (result.texts, result.accounts[0].encoding) == (texts, "gb18030")
+
+
 def test_a_bom_beats_the_setting():
     assert read("é\n".encode("utf-16"), encoding="gbk").texts == ["é"]
 

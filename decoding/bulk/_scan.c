@@ -399,9 +399,11 @@ static PyObject *fingerprints(PyObject *module, PyObject *args) {
     return result;
 }
 
+#include "_spell.c"
 #include "_split.c"
 
 static PyMethodDef methods[] = {
+    {"costs", costs, METH_VARARGS, "Fill the target with the cost of each text in each language."},
     {"trips", trips, METH_VARARGS, "Tell whether a text trips the signs."},
     {"fingerprints", fingerprints, METH_VARARGS, "Return 64 bits for each pair of a start and a stop in the source."},
     SPLIT_METHODS,

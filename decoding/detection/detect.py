@@ -6,21 +6,14 @@ from ..charsets import BOMS, bom_encoding, is_legacy, try_decode
 from . import structure
 from .characters import everyday_alphabets, two_byte_characters
 from .mainframe import mainframe_verdict
+from .mixture import sort_out
 from .ranking import NO_HINTS, Hints, Reading
 from .statistics import read_words, verdict_of, with_feed
 from .stray import doubting_strays
-from .utf8 import (
-    DAMAGED_SHARE,
-    is_real_utf8,
-    is_surely_utf8,
-    sort_out,
-    split_by_validity,
-    utf8_words,
-    well_formed_share,
-)
+from .utf8 import is_surely_utf8
 from .verdict import BINARY, UNKNOWN, Verdict
 from .wide import likeliest_byte_order, wide_encoding
-from .words import distinct_words, high_bytes, some_of
+from .words import distinct_words, high_bytes
 
 HEAD_BYTES = 64 * 1024
 _ACCIDENT_BYTES = 200  # more than this in distinct words is not all valid UTF-8 by chance
@@ -59,43 +52,26 @@ def detect_lines(sample: bytes, hints: Hints = NO_HINTS, partial: bool = False) 
     if (text := try_decode(sample, "utf-8")) is not None:
         return _judge_valid_utf8(sample, text, hints, partial)
 
-    utf8, others = split_by_validity(sample)
-    words = distinct_words(b"\n".join(others))
-    unfed = hints._replace(feed=()) if hints.feed else hints
-    # The words that could be UTF-8 have no say until the others have named a page to compare it with.
-    doubtful = utf8_words(words)
-    readings = read_words(_without(words, doubtful), unfed) if words else []
-    has_utf8_words = False
-    if words and (utf8 or doubtful or well_formed_share(some_of(words, 2000)) >= DAMAGED_SHARE):
-        legacy = next(reading.encoding for reading in readings if reading.encoding != UNKNOWN)
-        had_valid = bool(utf8)
-        utf8, others = sort_out(utf8, others, legacy)
-        has_utf8_words = bool(doubtful) and is_real_utf8(b" ".join(doubtful), legacy, mixed=False)
-        known, words = words, distinct_words(b"\n".join(others)) if had_valid or utf8 else words
-        words = _without(words, doubtful) if has_utf8_words else words
-        unfed = unfed._replace(expects_utf8=True) if utf8 else unfed
-        if utf8 or readings[0].probability < 1 or len(words) > len(known):
-            readings = read_words(words, unfed) if words else []
+    return _judge_invalid_utf8(sample, hints, partial)
+
+
+def _judge_invalid_utf8(sample: bytes, hints: Hints, partial: bool) -> Verdict:
+    utf8_lines, has_utf8_words, lines, words, readings = sort_out(sample, hints._replace(feed=()))
     is_fed = False
     if hints.feed and words:
-        readings, is_fed = with_feed(readings, words, unfed._replace(feed=hints.feed))
-    lines = b"\n".join(others)
-    if not _is_legacy_text(readings, words, bool(utf8)):
-        return _not_legacy(words, bool(utf8), partial)
-    verdict = verdict_of(readings, lines, hints, partial)
+        readings, is_fed = with_feed(readings, words, hints._replace(expects_utf8=bool(utf8_lines)))
+    if not _is_legacy_text(readings, words, bool(utf8_lines)):
+        return _not_legacy(words, bool(utf8_lines), partial)
+    verdict = verdict_of(readings, b"\n".join(lines), hints, partial)
     if is_fed:
         verdict = replace(verdict, basis="feed", evidence=f"earlier files of its feed were {verdict.encoding}")
     elif len(words) == 1 and not (hints.languages or hints.declared):
         verdict = doubting_strays(verdict, sample, words[0])
-    if utf8 or has_utf8_words or len(words) > _PLENTY_OF_WORDS:
-        firm = verdict.firm or len(words) > _PLENTY_OF_WORDS
-        verdict = replace(verdict, mixed=bool(utf8) or has_utf8_words, firm=firm)
-    return verdict if len(utf8) <= len(others) else _mostly_utf8(utf8, verdict)
-
-
-def _without(words: list[bytes], unwanted: list[bytes]) -> list[bytes]:
-    gone = set(unwanted)
-    return [word for word in words if word not in gone] if gone else words
+    if len(words) > _PLENTY_OF_WORDS:
+        verdict = replace(verdict, firm=True)
+    if utf8_lines or has_utf8_words:
+        verdict = replace(verdict, mixed=True)
+    return verdict if len(utf8_lines) <= len(lines) else _mostly_utf8(utf8_lines, verdict)
 
 
 def _despite_utf8_bom(sample: bytes, encoding: str | None, hints: Hints, partial: bool) -> Verdict | None:

@@ -1,7 +1,7 @@
 """Tells real UTF-8 from legacy bytes that are valid UTF-8 by accident, and from damaged UTF-8."""
 
+import math
 import re
-from collections.abc import Callable
 from functools import cache
 
 from ..caching import cache_if_short
@@ -15,7 +15,6 @@ _WELL_FORMED = re.compile(
     rb"[\xc2-\xdf][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}|[\xf0-\xf4][\x80-\xbf]{3}|[\xe0-\xf4][\x80-\xbf]{1,2}$"
 )
 _LOST_CHARACTER = "\ufffd".encode()  # old damage, which files in any encoding have
-_MAX_LINES_COMPARED = 300
 _FIRST_UTF8_COST = 13.0  # of the first sign of UTF-8 in a legacy file
 DAMAGED_SHARE = 0.5  # of a damaged line's bytes outside ASCII, at least this many are well formed
 BEYOND_ACCIDENT = 16  # bytes outside ASCII that do not all form everyday UTF-8 by chance
@@ -35,46 +34,17 @@ def _accident() -> re.Pattern[str]:
     return re.compile(f"[{odd[1:-1]}à-ſ](?:(?<={odd})|{alone}|{among_capitals})")
 
 
-def split_by_validity(sample: bytes) -> tuple[list[bytes], list[bytes]]:
-    """Return the distinct lines beyond ASCII that are valid UTF-8, and those that are not."""
-    lines = [line for line in dict.fromkeys(sample.splitlines()) if not line.isascii()]
-    if b"\x00" in sample:  # such lines may be UTF-16, which says nothing about the rest
-        lines = [line for line in lines if b"\x00" not in line.strip(b"\x00")]
-    return _by_validity(lines)
-
-
-def _by_validity(pieces: list[bytes]) -> tuple[list[bytes], list[bytes]]:
+def by_validity(pieces: list[bytes]) -> tuple[list[bytes], list[bytes]]:
+    """Return the lines or words that are valid UTF-8, and those that are not."""
     # Nothing is dropped from a valid piece; this is quicker than raising for each invalid one.
     kept = b"\n".join(pieces).decode("utf-8", "ignore").encode().split(b"\n")
     valid = [piece for piece, rest in zip(pieces, kept, strict=False) if piece == rest]
     return valid, [piece for piece, rest in zip(pieces, kept, strict=False) if piece != rest] if valid else pieces
 
 
-def sort_out(valid: list[bytes], invalid: list[bytes], legacy: str) -> tuple[list[bytes], list[bytes]]:
-    """Return the lines that were written as UTF-8, whether damaged or not, and the legacy ones."""
-    real, accidents = _parted(valid[:_MAX_LINES_COMPARED], lambda line: is_real_utf8(line, legacy, mixed=False))
-    # Short UTF-8 lines are unconvincing one by one, so they are also heard together.
-    if accidents and is_real_utf8(b" ".join(accidents), legacy, mixed=False):
-        real, accidents = real + accidents, []
-    damaged, others = _parted(invalid[:_MAX_LINES_COMPARED], lambda line: is_damaged_utf8(line, legacy))
-    # In any long legacy file, a line or two pass for damaged UTF-8.
-    utf8 = real + (damaged if len(damaged) >= len(others) else [])
-    return (utf8, others) if utf8 else ([], invalid + accidents)
-
-
-def _parted(lines: list[bytes], test: Callable[[bytes], bool]) -> tuple[list[bytes], list[bytes]]:
-    passed = dict.fromkeys(filter(test, lines))
-    return list(passed), [line for line in lines if line not in passed]
-
-
-def utf8_words(words: list[bytes]) -> list[bytes]:
-    """Return the words that are valid UTF-8, by accident or not."""
-    return _by_validity(words)[0]
-
-
 def real_utf8_word(line: bytes, legacy: str) -> bytes | None:
     """Find a word in UTF-8, as from another column, in a line that is not."""
-    valid = utf8_words(distinct_words(line))
+    valid = by_validity(distinct_words(line))[0]
     return next((word for word in valid if is_real_utf8(word, legacy, mixed=False)), None)
 
 
@@ -95,8 +65,7 @@ def utf8_lead(line: bytes, legacy: str) -> float:
 
 @cache_if_short
 def _lead_of_valid(words: bytes, legacy: str) -> float:
-    is_plain = len(high_bytes(words)) >= BEYOND_ACCIDENT and is_surely_utf8(words, words.decode("utf-8", "ignore"))
-    return float("inf") if is_plain or try_decode(words, legacy) is None else _lead(words, legacy)
+    return math.inf if try_decode(words, legacy) is None else _lead(words, legacy)
 
 
 def is_damaged_utf8(line: bytes, legacy: str) -> bool:

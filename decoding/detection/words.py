@@ -7,6 +7,8 @@ from ..charsets import ASCII_BYTES
 _TELLING_BYTES = 600
 # Bytes that are never the second half of a double-byte character, so that words end there.
 _WORD_BREAKS = bytes(0x20 if byte < 0x30 or 0x3A <= byte < 0x40 else byte for byte in range(256))
+# A row with pipes for delimiters is one word, and only what is near its accents tells anything.
+_LONG_WORD, _LONG_ASCII = 60, re.compile(rb"([0-~]{14})[0-~]+([0-~]{14})")
 _MASK = re.compile(rb"XX+")  # what stands for hidden letters spells nothing
 
 
@@ -19,6 +21,8 @@ def distinct_words(data: bytes) -> list[bytes]:
     if b"XX" in data:
         data = _MASK.sub(b" ", data)
     words = [word for word in dict.fromkeys(data.translate(_WORD_BREAKS).split()) if not word.isascii()]
+    if len(data) > _LONG_WORD and max(map(len, words), default=0) > _LONG_WORD:
+        words = [word for word in _LONG_ASCII.sub(rb"\1 \2", b" ".join(words)).split() if not word.isascii()]
     return list({word.translate(None, b"0123456789"): word for word in words}.values()) if len(words) > 1 else words
 
 

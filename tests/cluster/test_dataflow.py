@@ -74,7 +74,7 @@ def test_the_flex_template_builds_a_whole_job_and_stages_the_package(gcs_bucket,
         ],
         check=True,
     )
-    assert sorted(built.name.partition(".")[0] for built in worker.rglob("*.so")) == ["_model", "_scan"]
+    assert sorted(built.name.partition(".")[0] for built in worker.rglob("*.so")) == ["_scan"]
     script = "import sys; from utf8_beam.pipelines import cli; print(cli.__file__); sys.exit(cli.main())"
     job = [sys.executable, "-c", script, "run", ROOT / "samples/drop", "--output", tmp_path / "out"]
     assert subprocess.check_output(job, cwd=worker, text=True).startswith(str(worker))

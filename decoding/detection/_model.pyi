@@ -1,3 +1,0 @@
-from typing import Any
-
-def costs(texts: list[str], target: Any, /, *tables: Any) -> None: ...
