@@ -1,6 +1,11 @@
-"""Small helpers for Arrow's string arrays."""
+"""Small helpers for Arrow's string arrays.
 
-from collections.abc import Mapping
+They stand in for `pa.array`, which imports pandas if that is installed. That takes longer than all of a small `cat`.
+"""
+
+from collections.abc import Mapping, Sequence
+from itertools import accumulate
+from typing import cast
 
 import numpy as np
 import pyarrow as pa
@@ -22,21 +27,19 @@ def holds_byte(strings: pa.StringArray, byte: bytes) -> bool:
 
 
 def from_numpy(values: NDArray[np.generic]) -> pa.Array:
-    """Wrap integers; `pa.array` would import pandas first, if that is installed."""
+    """Wrap integers."""
     buffer = pa.py_buffer(np.ascontiguousarray(values))
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, buffer])
 
 
-def from_bytes(values: list[bytes | None], kind: pa.DataType) -> pa.Array:
-    offsets = np.cumsum([0, *(len(value or b"") for value in values)]).astype(np.int32)
-    present = as_mask(np.array([value is not None for value in values], bool)) if None in values else None
-    data = pa.py_buffer(b"".join(filter(None, values)))
-    return pa.Array.from_buffers(
-        kind, len(values), [None if present is None else present.buffers()[1], pa.py_buffer(offsets), data]
-    )
+def from_bytes(values: Sequence[bytes | None], kind: pa.DataType) -> pa.Array:
+    present = as_mask(np.array([value is not None for value in values], bool)).buffers()[1] if None in values else None
+    parts = cast(list[bytes], [value or b"" for value in values] if present else values)
+    offsets = np.fromiter(accumulate(map(len, parts), initial=0), np.int32, len(parts) + 1)
+    return pa.Array.from_buffers(kind, len(parts), [present, pa.py_buffer(offsets), pa.py_buffer(b"".join(parts))])
 
 
-def from_strings(values: list[str | None] | list[str]) -> pa.StringArray:
+def from_strings(values: Sequence[str | None]) -> pa.StringArray:
     return from_bytes([None if value is None else value.encode() for value in values], pa.string())
 
 

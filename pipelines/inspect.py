@@ -18,7 +18,7 @@ from ..decoding.results import Account, DeadLetter, Flag, Output
 from ..decoding.source import Source
 from ..storage.job import Job
 from ..storage.matching import match, name_files
-from ..storage.stores.base import store_for
+from ..storage.stores import store_for
 from .console import say
 from .settings import Settings
 

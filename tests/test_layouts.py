@@ -75,6 +75,9 @@ def test_no_header(above, count):
         ("mail\nanna@example.org\newa@example.org\n", ["mail"]),
         ("anna@example.org\newa@example.org\nole@example.org\n", ["column_1"]),
         ("GET,/a\nPUT,/b\nGET,/c\n", ["column_1", "column_2"]),
+        ("# made by hand\n# version 2\n0.5\n0.7\n", ["column_1"]),
+        ("# x,y\n1,2\n3,4\n", ["# x", "y"]),
+        ("time,heat\ns,K\n1,2\n3,4\n5,6\n", ["time", "heat"]),
         ("12:30:00\n12:31:00\n", ["column_1"]),
     ],
 )
@@ -82,9 +85,19 @@ def test_what_is_a_header(text, names):
     assert list(table(text).values[0]) == names
 
 
+@pytest.mark.parametrize("gap", ["", "\n"])
+def test_an_account_block_as_wide_as_its_table(gap):
+    result = table(f"Account;GB12 X456\nOwner;Anna Berg\nBalance;12,50\n{gap}day;sum\n1;2,5\n2;3,5\n3;4,5\n")
+    assert (result.column("day"), len(result.accounts[0].skipped)) == (["1", "2", "3"], 3)
+
+
 def test_a_row_of_units_is_part_of_the_header():
     result = table("id,name,sum\n,,$\n1,Anna,5\n2,Ewa,6\n3,Ole,7\n")
     assert (result.column("sum"), result.accounts[0].skipped) == (["5", "6", "7"], ["header: id,name,sum\n,,$"])
+
+
+def test_a_sparse_first_row_is_data():
+    assert table("id,name,sum\n,,pending\n1,Anna,5\n2,Ewa,6\n3,Ole,7\n").column("sum") == ["pending", "5", "6", "7"]
 
 
 def test_an_unquoted_decimal_comma_in_every_row_is_not_read_as_row_names():
@@ -113,6 +126,12 @@ def test_joined_tables_with_other_columns_lose_no_row_quietly(rows, later):
     result = table("id,sum\n" + "1,2\n" * rows + later)
     assert result.values[:rows] == [{"id": "1", "sum": "2"}] * rows
     assert result.reasons == ["surplus_values"] * 2 or "second_table" in doubts(result)
+
+
+@pytest.mark.parametrize("option", [{"columns": "ort,wer"}, {"expect_columns": "wer"}, {"rename": "wer=who"}])
+def test_names_in_the_options_settle_the_header(option):
+    result = table("Wer,Wo,Ort\nEwa,Oslo,Nord\nWer,Wo,Ort\nOle,Wo,Ort\n", **option)
+    assert (len(result.rows), doubts(result)) == (2, {})
 
 
 def test_rows_equal_to_a_doubtful_header_are_kept():

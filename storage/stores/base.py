@@ -134,9 +134,3 @@ class OutputStore(Store):
 def scheme_of(path: str) -> str | None:
     found = _SCHEME.match(path) if "://" in path else None
     return found[1].lower() if found else None
-
-
-def store_for(path: str) -> Store:
-    from . import store_for
-
-    return store_for(path)

@@ -3,13 +3,14 @@
 import math
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 
 from ...options import NO_QUOTE, ONE_COLUMN, Options
 from ...results import Doubt
-from .cells import is_value, untidiness
+from .cells import NAMES_VALUES, is_value, untidiness
+from .columns import column_key
 from .dialect import NO_DELIMITER, Dialect
 from .head import Head
 from .header import CLOSE_CALL, Row, Start, weigh_starts
@@ -45,7 +46,15 @@ class Candidate:
         is_told = options.skip_rows is not None
         has_header = False if options.no_header else True if is_told and not options.columns else None
         may_skip = not is_told and not options.no_header
-        return weigh_starts(self.rows, may_skip, has_header)
+        starts = weigh_starts(self.rows, may_skip, has_header)
+        named = [start for start in starts if start.header_rows and self._has_known_names(self.rows[start.titles])]
+        return [replace(named[0], evidence=NAMES_VALUES, score=max(named[0].score, NAMES_VALUES))] if named else starts
+
+    def _has_known_names(self, row: Row) -> bool:
+        """The options may name columns, and a row that has those names is the header."""
+        options, cells = self.options, set(map(column_key, row.cells))
+        lists = (options.columns, options.expect_columns, [old for old, _ in options.rename])
+        return any(2 * len(cells.intersection(map(column_key, names))) > len(names) for names in lists)
 
     @property
     def is_markup(self) -> bool:
@@ -77,7 +86,8 @@ class Candidate:
         if width == 1:
             return 0
         regularity = sum(row.soundness * _fit(row, width) for row in table) / len(table)
-        score = self.belief * regularity * (0.6 + 0.4 * _tidiness(table, self)) * (1 - 0.02 / width)
+        tidiness = _tidiness(table, self)
+        score = self.belief * regularity * (0.6 + 0.4 * tidiness) * (1 - 0.02 / width)
         if self.dialect.quote == "'" and not self.options.quote and start.header_rows and "'" not in table[0].line:
             # Banks put single quotes round long numbers, as part of the value, to keep Excel off them.
             score *= 1 if any(self.dialect.delimiter in cell for row in table for cell in row.cells) else 0.9
@@ -85,7 +95,7 @@ class Candidate:
             score *= 0.96 if start.score > 2 else 0.8
             score *= 1 - 0.3 * (1 - _tidiness(titles, self)) * len(titles) / len(self.rows)
             score *= 0.6 if len(table) == 1 else 1
-        if self.belief < _BELIEF_IN_ONE_COLUMN and regularity > 0.95 and self._is_plainly_split(width):
+        if self.belief < _BELIEF_IN_ONE_COLUMN and min(regularity, tidiness) > 0.9 and self._is_plainly_split(width):
             score /= self.belief / _PLAINLY_SPLIT
         return score
 
@@ -120,6 +130,8 @@ class Candidate:
         later = (row for row in best.body.rows if row.first > self.rows[max(0, best.data_row - 1)].last)
         if names := next(filter(best.body.is_named_by, later), None):
             yield other_header(names.line)
+        if self.options.skip_rows is not None or self.options.no_header:
+            return
         others = [each for each in others if not each.header_rows or each.data_row != best.data_row]
         if others and others[0].score > best.score - CLOSE_CALL:
             readings = tuple(map(self._described, (best, others[0])))
@@ -128,7 +140,7 @@ class Candidate:
         elif best.header_rows > 1 and self.rows[best.data_row - 1].cells[0]:
             detail = f"The header seems to have {best.header_rows} rows, none of which became a record."
             yield Doubt("header", detail, self._settling(best), (self._described(best),))
-        elif best.score < -CLOSE_CALL and self.options.skip_rows is None and not self.options.no_header:
+        elif best.score < -CLOSE_CALL:
             detail = f"It was read with {self._described(best)[0]}, which does not fit well."
             yield Doubt("header", detail, self._settling(best), (self._described(best),))
 

@@ -15,6 +15,7 @@ _MOST_EVIDENCE = 5.0
 _SPARE_OPENERS = 8
 CLOSE_CALL = 1.0
 _PLAIN_NUMBER = re.compile(r"-?[0-9]{1,9}(?:\.[0-9]+)?")
+_UNIT = re.compile(r"[$€£¥%°]\w?|[(\[].{1,12}[)\]]")
 _COMMENT = re.compile(r"(?:#|//|%|\*|--|\$\$)")
 
 
@@ -98,7 +99,9 @@ class Body:
             return 1 if is_remark else 8 if 2 * row.filled > self.width else 3
         if row.filled == 1 < self.width or is_remark:
             return 0.15 if self.width > 1 or row.is_comment else 3
-        return 0.5 if not fits else 3.5 if 3 * row.filled > 2 * self.width else 0.8
+        if not fits or 3 * row.filled <= 2 * self.width:
+            return 0.8 if fits else 0.5
+        return 0.6 if row.filled == 2 and any(map(is_word, cells)) else 3.5  # a label and its value
 
 
 @dataclass(frozen=True)
@@ -149,6 +152,13 @@ def _charge(titles: list[Row], top: Row, body: Body) -> float:
     costs = list(map(body.title_cost, titles))
     slight = sum(cost for cost in costs if cost < 1)
     is_earlier_export = any(row.shares_names(top) and below.has_values for row, below in pairwise(titles))
+    pairs = [row for row in titles if row.filled == 2 == body.width and not row.is_prose]
+    if (
+        len(pairs) == 1
+        and pairs[0].last + 1 == top.first
+        and not (pairs[0].has_values or pairs[0].is_comment or pairs[0].is_label)
+    ):
+        costs.append(2.5)  # one alone is as likely to be the header, above its units
     is_table = is_earlier_export or _rows_under_a_header(titles) > 1
     return sum(costs) - 0.9 * max(0, slight - 1.5) + 0.3 * bool(titles) + 8 * is_table
 
@@ -188,7 +198,8 @@ def _starts_at(rows: list[Row], at: int, body: Body, charge: float, may_skip: bo
     score = max(evidence, 0) + min(evidence, 0) * 0.2 - charge - _misfit_as_header(top, body, has_row_names)
     score += 1.5 * (at > 0 and top.first > rows[at - 1].last + 1 and evidence > 0)
     score += min(1, sum(map(is_usual_name, top.cells[:_COLUMNS_COMPARED])) / len(top.cells)) * (evidence > 0)
-    score -= 3 * (at > 0 and (not below or evidence < 1))
+    score -= 3 * (not is_commented and (not below or evidence < 1))
+    score -= 5 * (top.is_comment and (len(top.cells) == 1 or any(row.is_comment for row in below[:1])))
     yield Start(at, 1, body, score, evidence, has_row_names)
 
     if may_skip and evidence > 0 and (more := _further_header_rows(rows[at : at + 3], body)):
@@ -202,8 +213,8 @@ def _further_header_rows(rows: list[Row], body: Body) -> int:
     """Count the rows under a header that give units, or the names under a merged cell."""
 
     def goes_on(above: Row, row: Row) -> bool:
-        is_next = row.first == above.last + 1 and row.used <= body.width
-        is_units = not row.cells[0] and sum(is_word(row.cell(at)) for at in body.typed) == row.filled
+        is_next = row.first == above.last + 1 and row.used <= body.width and len(body.usual) > 2 and bool(body.typed)
+        is_units = not row.cells[0] and all(_UNIT.fullmatch(cell) and is_word(cell) for cell in row.cells if cell)
         return is_next and (is_units or body.is_named_by(row)) and not row.repeats(rows[0])
 
     return len(list(takewhile(lambda pair: goes_on(*pair), pairwise(rows))))

@@ -1,5 +1,6 @@
 """Turns the best guess about a table's first lines into its layout."""
 
+import re
 from typing import NamedTuple
 
 from ...options import Options
@@ -31,7 +32,8 @@ def open_table(text: Text, options: Options) -> Opening | None:
     if opening := _w3c_log(heads[0], options):
         return opening
     if (first := heads[0].lines[0]) and len(first) > 2 * MAX_COLUMNS and not options.delimiter:
-        require_few_columns(max(map(first.count, ",;\t|")) + 1)  # at once, without weighing so many cells
+        # At once, without weighing so many cells.
+        require_few_columns(max(map(re.sub('"[^"]*"', "", first).count, ",;\t|")) + 1)
     if not (guessed := guess(heads, options)):
         return None
     best, doubts = guessed
