@@ -13,8 +13,8 @@ Chunks = Callable[[], Iterator[bytes]]
 
 _MAX_CURSORS = 4
 _REWIND_BYTES = 4 << 20
-_BATCH_BYTES = 1 << 20
-_BATCHES_AHEAD = 3
+_BATCH_BYTES = 256 << 10  # only smaller chunks are copied together
+_BATCHES_AHEAD = 8
 
 
 class _Cursor:
