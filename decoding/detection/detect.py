@@ -13,11 +13,12 @@ from .stray import doubting_strays
 from .utf8 import is_surely_utf8
 from .verdict import BINARY, UNKNOWN, Verdict
 from .wide import likeliest_byte_order, wide_encoding
-from .words import distinct_words, high_bytes
+from .words import ascii_words, distinct_words, high_bytes
 
 HEAD_BYTES = 64 * 1024
 _ACCIDENT_BYTES = 200  # more than this in distinct words is not all valid UTF-8 by chance
 _TEXT_BYTES = 12  # less than this of what no encoding spells is damage, not a language
+_BEYOND_CONTEXT = 0.999  # a probability that the unaccented words could not overturn
 _PLENTY_OF_WORDS = 5000
 
 
@@ -57,9 +58,14 @@ def detect_lines(sample: bytes, hints: Hints = NO_HINTS, partial: bool = False) 
 
 def _judge_invalid_utf8(sample: bytes, hints: Hints, partial: bool) -> Verdict:
     utf8_lines, has_utf8_words, lines, words, readings = sort_out(sample, hints._replace(feed=()))
+    if utf8_lines:
+        hints = hints._replace(expects_utf8=True)
+    if words and readings[0].probability < _BEYOND_CONTEXT and (context := ascii_words(lines)):
+        hints = hints._replace(context=context)
+        readings = read_words(words, hints._replace(feed=()))
     is_fed = False
     if hints.feed and words:
-        readings, is_fed = with_feed(readings, words, hints._replace(expects_utf8=bool(utf8_lines)))
+        readings, is_fed = with_feed(readings, words, hints)
     if not _is_legacy_text(readings, words, bool(utf8_lines)):
         return _not_legacy(words, bool(utf8_lines), partial)
     verdict = verdict_of(readings, b"\n".join(lines), hints, partial)

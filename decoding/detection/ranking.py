@@ -18,6 +18,7 @@ _TEMPER = 1.25  # the model is surer than it should be, by this factor
 _UNLISTED_RARITY = 20.0  # of a language in a page that is not listed for it
 _OTHER_PAGE_RARITY, _HINTED_RARITY = 10.0, 3.0
 _ONE_BYTE_RARITY = 5.0  # of a file in another script than Latin with a single letter of it
+_CONTEXT_TRUST = 0.8
 _UTF8_BONUS = 11.0  # legacy text is seldom valid UTF-8
 _NAMED_LANGUAGE_BONUS, _DECLARATION_BONUS, _FEED_BONUS = 8.0, 10.0, 6.0
 # Text in its own encoding costs about 3 for each byte outside ASCII, and names up to 5.
@@ -34,6 +35,8 @@ class Hints(NamedTuple):
     declared: str | None = None
     expects_utf8: bool = False
     """Whether bytes that are not UTF-8 may well be damage."""
+    context: str = ""
+    """ASCII words from the same lines, which may show the language."""
 
     @classmethod
     def of(cls, named_languages: tuple[str, ...], feed_labels: tuple[str, ...]) -> Self:
@@ -74,7 +77,9 @@ def compare(
     found[-1] += (_NOISE_BYTE_COST * (len(words) - len(plain)) + _NOISE_WORD_COST * (1 + plain.count(" "))) / _TEMPER
     for page, handicap in (handicaps or {}).items():
         found[rows[page]] += handicap / _TEMPER
-    places, priors = _priors(hints, len(words) - len(plain) == 1)
+    places, priors = _priors(hints._replace(context="") if hints.context else hints, len(words) - len(plain) == 1)
+    if hints.context:
+        priors = priors * _support(hints.context)
     chances = np.exp(found.min() - found).take([*map(rows.__getitem__, texts.values()), -1], axis=0)
     chances *= priors.take([*(places.get(page, -2) for page in texts), -1], axis=0)
 
@@ -99,6 +104,13 @@ def lead(readings: list[Reading]) -> float:
 
 def cost_as(words: bytes, encoding: str) -> float:
     return text_cost(decode_loosely(words, encoding))
+
+
+def _support(context: str) -> NDArray[np.float64]:
+    """Return how much likelier each language is for these words. They may well be codes, or in another language."""
+    found = costs([context])[0] / (STEPS * _TEMPER)
+    chances, usual = np.exp(found.min() - found), np.exp(-model().rarities / STEPS)
+    return np.asarray(1 - _CONTEXT_TRUST + _CONTEXT_TRUST * chances * usual.sum() / (chances @ usual))
 
 
 @lru_cache(maxsize=64)

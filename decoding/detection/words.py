@@ -4,7 +4,7 @@ import re
 
 from ..charsets import ASCII_BYTES
 
-_TELLING_BYTES = 600
+_TELLING_BYTES, _CONTEXT_WORDS = 600, 40
 # Bytes that are never the second half of a double-byte character, so that words end there.
 _WORD_BREAKS = bytes(0x20 if byte < 0x30 or 0x3A <= byte < 0x40 else byte for byte in range(256))
 # A row with pipes for delimiters is one word, and only what is near its accents tells anything.
@@ -28,6 +28,12 @@ def distinct_words(data: bytes) -> list[bytes]:
 
 def telling_words(data: bytes) -> bytes:
     return some_of(distinct_words(data), _TELLING_BYTES)
+
+
+def ascii_words(lines: list[bytes]) -> str:
+    """Return a few distinct words that are all ASCII letters."""
+    found = dict.fromkeys(b" ".join(lines[:_CONTEXT_WORDS]).translate(_WORD_BREAKS).split())
+    return b" ".join([word for word in found if word.isalpha() and 1 < len(word) < 20][:_CONTEXT_WORDS]).decode()
 
 
 def spread(words: list[bytes], most: int) -> bytes:
