@@ -7,7 +7,7 @@ from .charsets import ANY_BOM, bom_encoding, is_legacy
 from .detection.detect import detect, detect_lines
 from .detection.pages import obvious_page
 from .detection.ranking import Hints, rank
-from .detection.statistics import SURE
+from .detection.statistics import FIRM
 from .detection.structure import file_type
 from .detection.utf8 import DAMAGED_SHARE, well_formed_share
 from .detection.verdict import BINARY, Verdict
@@ -29,8 +29,8 @@ _NOT_PLAIN = re.compile(rb"[\x00-\x08\x0a-\x1f]|<(?i:\?xml|meta)")
 _PLAIN = re.compile(rb"[ ,.0-9]|^[^@%]*$")  # what rules out EBCDIC
 
 
-def judge_short_payload(raw: bytes, languages: tuple[str, ...]) -> tuple[str, Flag] | None:
-    """Do as `judge_payload` does for one short line of legacy text, by its words alone. For any other, give None."""
+def judge_short_payload(raw: bytes, languages: tuple[str, ...]) -> str | None:
+    """Return the code page of one short line, if its words alone leave no doubt of it."""
     if len(raw) > _SHORT_BYTES or _NOT_PLAIN.search(raw) or not _PLAIN.search(raw) or file_type(raw):
         return None
     if raw.startswith(ANY_BOM) or wide_encoding(raw):
@@ -39,24 +39,23 @@ def judge_short_payload(raw: bytes, languages: tuple[str, ...]) -> tuple[str, Fl
 
 
 @lru_cache(maxsize=1 << 14)
-def _judge_words(words: bytes, languages: tuple[str, ...]) -> tuple[str, Flag] | None:
+def _judge_words(words: bytes, languages: tuple[str, ...]) -> str | None:
     if len(words.decode("utf-8", "ignore").encode()) == len(words):
         return None
     if not languages and well_formed_share(words) < DAMAGED_SHARE:
         if page := obvious_page(words):
-            return page, NO_FLAGS
-        if len(high_bytes(words)) > 1 and (best := rank(words)[0]).probability >= SURE and best.text:
-            return best.encoding, NO_FLAGS
+            return page
+        if len(high_bytes(words)) > 1:
+            best = rank(words)[0]
+            return best.encoding if best.probability >= FIRM and best.text else None
     verdict = detect_lines(words, Hints(languages))
-    if not is_legacy(verdict.encoding) or verdict.mixed or verdict.rivals:
-        return None
-    return verdict.encoding, Flag.UNCERTAIN_ENCODING if verdict.doubted else NO_FLAGS
+    return verdict.encoding if is_legacy(verdict.encoding) and not (verdict.mixed or verdict.doubted) else None
 
 
 def judge_payload(raw: bytes, options: Options) -> tuple[str, Flag]:
     """Return the encoding and any doubt of it, or raise Rejected if the bytes are not text or fit two encodings."""
     if not options.encoding and (found := judge_short_payload(raw, options.language)):
-        return found
+        return found, NO_FLAGS
     sample, is_partial = take_sample(Source.of("", raw))
     if is_partial and sample.isascii():
         sample = raw

@@ -36,9 +36,9 @@ def plain_reader(options: Options) -> Callable[[bytes], Reading | None]:
             text = decode(raw, given) if given else raw.decode()
         except UnicodeDecodeError:
             found_page = None if given else judge_short_payload(raw, options.language)
-            if not found_page or found_page[1] or (legacy := try_decode(raw, found_page[0])) is None:
+            if not found_page or (legacy := try_decode(raw, found_page)) is None:
                 return None
-            text, encoding = legacy, found_page[0]
+            text, encoding = legacy, found_page
         else:
             encoding = given or ("ascii" if text.isascii() else "utf-8")
         if encoding == "utf-8" and not given and not is_surely_utf8(raw, text):

@@ -50,6 +50,18 @@ def test_names_capitals_and_symbols(texts, encoding):
     assert (result.texts, result.dead) == (texts, [])
 
 
+def test_unaccented_words_settle_a_close_call():
+    assert read(b"Dovil\xeb\n").column("text_flags") != [None]
+    result = read("Dovilė buvo labai gera mokytoja ir visada turi laiko vaikams\n".encode("cp1257"))
+    assert (result.texts[0][:6], result.column("text_flags")) == ("Dovilė", [None])
+
+
+def test_doubt_of_the_escapes_is_flagged_too():
+    result = read(b"/s?q=Gintar%EB\n/plain\n")
+    assert result.column("text_flags") == ["percent_decoded,uncertain_encoding", None]
+    assert [doubt.fix for doubt in result.accounts[0].doubts] == [{"percent_charset": "cp1257"}]
+
+
 def test_a_sure_file_has_no_doubt():
     result = read(lines_of(RUSSIAN, "cp1251"))
     assert result.accounts[0].confidence > 0.999
