@@ -2,7 +2,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
 LAYERS := decoding storage transforms pipelines
-EXTENSIONS := decoding/bulk/_scan
 
 # No library may look for a cloud's metadata server.
 export AWS_EC2_METADATA_DISABLED := true
@@ -40,20 +39,18 @@ lint: .venv/ready
 	$(BIN)/mypy -p utf8_beam
 	$(BIN)/mypy benchmarks model samples/show.py
 
-# The extensions' tests again, on a build that AddressSanitizer watches.
+# The extension's tests again, on a build that AddressSanitizer watches.
 test-asan: .venv/ready
 	rm -rf build/asan && mkdir -p build/asan/utf8_beam && cp -r $(LAYERS) build/asan/utf8_beam
 	find build/asan -name '*.so' -delete
-	for extension in $(EXTENSIONS); do \
-	  $(CC) -shared -fPIC -g -O1 -Wall -Werror -fsanitize=address,undefined -fno-sanitize-recover=all \
-	    -I"$$($(BIN)/python -c 'import sysconfig; print(sysconfig.get_path("include"))')" \
-	    $$extension.c -o build/asan/utf8_beam/$$extension.so || exit; \
-	done
+	$(CC) -shared -fPIC -g -O1 -Wall -Werror -fsanitize=address,undefined -fno-sanitize-recover=all \
+	  -I"$$($(BIN)/python -c 'import sysconfig; print(sysconfig.get_path("include"))')" \
+	  decoding/bulk/_scan.c -o build/asan/utf8_beam/decoding/bulk/_scan.so
 	PYTHONPATH=build/asan PYTHONMALLOC=malloc ARROW_DEFAULT_MEMORY_POOL=system ASAN_OPTIONS=detect_leaks=0 \
 	  LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) $$($(CC) -print-file-name=libstdc++.so)" \
 	  $(BIN)/python -c 'import sys, pytest; from utf8_beam.decoding.bulk import _scan; \
 	    assert "asan" in _scan.__file__; sys.exit(pytest.main(sys.argv[1:]))' \
-	  tests/test_properties.py tests/test_table_properties.py tests/test_cases.py $(wildcard tests/test_model.py)
+	  tests/test_properties.py tests/test_table_properties.py tests/test_cases.py tests/test_model.py
 
 # The oldest Beam that we support, which is the newest whose Flink runner is published.
 CLUSTER_BEAM := 2.77.0
@@ -89,9 +86,9 @@ $(CLUSTER)/flink-dist/ready: | $(CLUSTER)/venv/ready
 cluster-package: $(CLUSTER)/venv/ready
 	rm -rf build/lib.* && $(CLUSTER)/venv/bin/pip install --quiet --disable-pip-version-check --force-reinstall --no-deps .
 
-# Needs Linux, Java 17, Maven and Go. The table tests run again for the pyarrow that this Beam installs.
+# Needs Linux, Java 17, Maven and Go. The cases run again, on the pyarrow that this Beam installs.
 test-cluster: cluster-package $(addprefix $(CLUSTER)/,flink/job-server.jar flink-dist/ready fake-gcs-server prism)
-	$(CLUSTER)/venv/bin/python tests/cluster/isolated.py tests/cluster tests/test_tables.py tests/test_cases.py
+	$(CLUSTER)/venv/bin/python tests/cluster/isolated.py tests/cluster tests/test_cases.py tests/test_tables.py
 
 bench-s3: cluster-package
 	$(CLUSTER)/venv/bin/python tests/cluster/isolated.py --capture=no tests/cluster/bench_s3.py

@@ -16,7 +16,7 @@ setup(
     install_requires={requirements!r},
     packages=find_namespace_packages(include=["utf8_beam.*"]),
     package_data={{"": ["*"]}},
-    ext_modules=[Extension(path[:-2].replace("/", "."), [path], optional=True) for path in {c_files!r}],
+    ext_modules=[Extension("utf8_beam.decoding.bulk._scan", ["utf8_beam/decoding/bulk/_scan.c"], optional=True)],
 )
 """
 
@@ -29,8 +29,6 @@ def installable_copy() -> Iterator[str]:
         for layer in ("decoding", "storage", "transforms", "pipelines"):
             built = shutil.ignore_patterns("__pycache__", "*.so", "*.pyd")
             shutil.copytree(layers / layer, Path(folder, "utf8_beam", layer), ignore=built)
-        modules = (path for path in Path(folder).rglob("*.c") if b"PyInit_" in path.read_bytes())
-        c_files = sorted(path.relative_to(folder).as_posix() for path in modules)
         setup = Path(folder, "setup.py")
-        setup.write_text(_SETUP.format(version=installed.version, requirements=requirements, c_files=c_files))
+        setup.write_text(_SETUP.format(version=installed.version, requirements=requirements))
         yield str(setup)
