@@ -12,7 +12,7 @@ from ..options import Options
 from ..reasons import Reason
 from ..results import Account, Doubt, Output, Records
 from .base import Reader, Text
-from .batch import EMPTY_ROW, Batch
+from .batch import EMPTY_ROW, ENDS_ROW, Batch
 from .csv.columns import final_names, outside_schema
 from .lines import pass_over
 
@@ -78,10 +78,10 @@ class TableReader(Reader):
             for at in np.flatnonzero(lines.stops > lines.starts).tolist():
                 line = batch.text_of(at, at)
                 if why := batch.rejection_in(at, at):
-                    batch.roles[at] = 0
+                    batch.roles[at] = ENDS_ROW
                     yield batch.reject(at, at, bad_heading(why))
                 elif line.strip(' \t,;|"\r'):
-                    batch.roles[at] = 0
+                    batch.roles[at] = ENDS_ROW
                     batch.skip(at, at, kind)
                     self.note(kind, line)
             self.tally["empty row"] += batch.count_framing(len(lines.starts))

@@ -1,4 +1,4 @@
-"""Scores each complete way to read a table's first lines, and says when the best barely wins."""
+"""Scores each complete way to read a table's first lines."""
 
 import math
 import re
@@ -8,13 +8,11 @@ from functools import cached_property
 from itertools import product
 
 from ...options import NO_QUOTE, ONE_COLUMN, Options
-from ...results import Doubt
 from .cells import NAMES_VALUES, is_value, untidiness
 from .columns import column_key
 from .dialect import NO_DELIMITER, Dialect
 from .head import Head
-from .header import CLOSE_CALL, Row, Start, weigh_starts
-from .repeats import other_header
+from .header import Row, Start, weigh_starts
 
 # How much each delimiter is believed beforehand. Values hold commas more often than the other usual ones.
 _DELIMITERS = dict.fromkeys("\t;|\x01\x1f", 1.0) | {",": 0.99, "^": 0.97} | dict.fromkeys("~¦§#: ", 0.8)
@@ -58,7 +56,8 @@ class Candidate:
 
     @property
     def is_markup(self) -> bool:
-        return bool(_JSON_OR_XML.match("".join(self.head.lines[self.rows[0].first :][:3])))
+        opening = "".join(self.head.lines[self.rows[0].first :][:3])
+        return not self.options.delimiter and bool(_JSON_OR_XML.match(opening))
 
     @property
     def best_possible(self) -> float:
@@ -114,54 +113,9 @@ class Candidate:
     def table(self) -> list[list[str]]:
         return [row.cells for row in self.rows[self.starts[0].titles :]]
 
-    def doubts(self, rival: "Candidate | None") -> Iterator[Doubt]:
-        best, *others = self.starts
-        if self.is_markup:
-            yield Doubt("layout", "This looks like JSON or XML, not like a table.", {"exclude": True})
-            return
-        if rival and rival.score > _CLOSE * self.score:
-            readings = tuple((_named(each.dialect), _excerpt(each.table)) for each in (self, rival))
-            detail = f"It was split at {readings[0][0]}, but {readings[1][0]} fits nearly as well."
-            fix = {"delimiter": self.dialect.delimiter.replace(NO_DELIMITER, ONE_COLUMN), "quote": self.dialect.quote}
-            yield Doubt("layout", detail, {key: value or NO_QUOTE for key, value in fix.items()}, readings)
-        elif self.dialect.delimiter == NO_DELIMITER and not self.options.delimiter and _is_aligned(best.body.rows):
-            detail = "It was read as one column, but seems to be aligned with spaces. If so, use --format fixed."
-            yield Doubt("layout", detail, {"delimiter": ONE_COLUMN})
-        later = (row for row in best.body.rows if row.first > self.rows[max(0, best.data_row - 1)].last)
-        if names := next(filter(best.body.is_named_by, later), None):
-            yield other_header(names.line)
-        if self.options.skip_rows is not None or self.options.no_header:
-            return
-        others = [each for each in others if not each.header_rows or each.data_row != best.data_row]
-        if others and others[0].score > best.score - CLOSE_CALL:
-            readings = tuple(map(self._described, (best, others[0])))
-            detail = f"It was read with {readings[0][0]}, but could have {readings[1][0]}."
-            yield Doubt("header", detail, self._settling(best), readings)
-        elif best.header_rows > 1 and self.rows[best.data_row - 1].cells[0]:
-            detail = f"The header seems to have {best.header_rows} rows, none of which became a record."
-            yield Doubt("header", detail, self._settling(best), (self._described(best),))
-        elif best.score < -CLOSE_CALL:
-            detail = f"It was read with {self._described(best)[0]}, which does not fit well."
-            yield Doubt("header", detail, self._settling(best), (self._described(best),))
 
-    def _line_of(self, start: Start) -> int:
-        return self.head.skipped + self.rows[start.titles].first
-
-    def _described(self, start: Start) -> tuple[str, str]:
-        line = self._line_of(start) + 1
-        name = f"the header in line {line}" if start.header_rows else f"no header and data from line {line}"
-        name += f" and {start.header_rows - 1} more" * (start.header_rows > 1)
-        return name, _excerpt([row.cells for row in self.rows[start.titles :]])
-
-    def _settling(self, start: Start) -> dict[str, object]:
-        if start.header_rows > 1:
-            line = self.head.skipped + self.rows[start.data_row - 1].last + 1
-            return {"skip_rows": line, "no_header": True, "columns": self.rows[start.titles].cells}
-        return {"skip_rows": self._line_of(start)} | ({} if start.header_rows else {"no_header": True})
-
-
-def guess(heads: list[Head], options: Options) -> tuple[Candidate, list[Doubt]] | None:
-    """Return the best reading of the first lines, under any of their ways to end; None if they hold no row."""
+def guess(heads: list[Head], options: Options) -> tuple[Candidate, Candidate | None] | None:
+    """Return the best reading of the first lines, and a rival if one comes close; None if they hold no row."""
     candidates = [each for head in heads for each in _candidates(head, options) if each.rows]
     weighed: list[Candidate] = []
     for candidate in sorted(candidates, key=lambda each: -each.best_possible):
@@ -170,14 +124,10 @@ def guess(heads: list[Head], options: Options) -> tuple[Candidate, list[Doubt]] 
     if not weighed:
         return None
     best, *others = sorted(weighed, key=lambda each: -each.score)
-    rivals = (each for each in others if each.dialect.delimiter != best.dialect.delimiter or not options.quote)
-    rival = next((each for each in rivals if each.table != best.table and _is_told_apart(each, best)), None)
-    return best, list(best.doubts(rival))
-
-
-def _is_told_apart(one: Candidate, other: Candidate) -> bool:
-    """Only a difference that a flag can settle is worth a doubt."""
-    return (one.dialect.delimiter, one.dialect.quote) != (other.dialect.delimiter, other.dialect.quote)
+    # Only a difference that a flag can settle is worth a doubt.
+    flagged = (best.dialect.delimiter, best.dialect.quote)
+    rivals = (each for each in others if (each.dialect.delimiter, each.dialect.quote) != flagged)
+    return best, next((each for each in rivals if each.score > _CLOSE * best.score and each.table != best.table), None)
 
 
 def _candidates(head: Head, options: Options) -> Iterator[Candidate]:
@@ -240,10 +190,6 @@ def rows_of(head: Head, dialect: Dialect, first: int) -> list[Row]:
     return rows
 
 
-def _is_aligned(rows: list[Row]) -> bool:
-    return len(rows) > 1 and sum("  " in row.cells[0] for row in rows) > 0.8 * len(rows)
-
-
 def _fit(row: Row, width: int) -> float:
     if row.used <= width <= len(row.cells):
         return 1
@@ -270,12 +216,3 @@ def _tidiness(rows: list[Row], candidate: Candidate) -> float:
 def _is_quoted(cell: str, line: str, quote: str) -> bool:
     start = re.split(f"[{re.escape(quote)}\\\\]", cell, maxsplit=1)[0]
     return quote + start in line
-
-
-def _named(dialect: Dialect) -> str:
-    name = "nothing (one column)" if dialect.delimiter == NO_DELIMITER else repr(dialect.delimiter)
-    return name + f" with {dialect.quote} as the quote" * (dialect.quote not in '"')
-
-
-def _excerpt(rows: list[list[str]]) -> str:
-    return "\n".join(" │ ".join(cell[:30] for cell in row[:8]) for row in rows[:3])

@@ -83,11 +83,10 @@ class Body:
     def has_words_for_values(self, row: Row) -> bool:
         """Tell whether a row has words, and no number, in the columns that hold numbers or dates."""
         cells = [row.cell(at) for at in self.typed]
-        words = sum(map(is_word, cells))
-        return row.filled > 1 and words > 0 and 2 * words >= len(cells) and not any(map(is_value, cells))
+        return row.filled > 1 and not any(map(is_value, cells)) and 2 * sum(map(is_word, cells)) >= max(1, len(cells))
 
     def is_named_by(self, row: Row) -> bool:
-        return sum(is_word(row.cell(at)) for at in self.typed) > 1 and not row.has_values
+        return not row.has_values and sum(is_word(row.cell(at)) for at in self.typed) > 1
 
     def title_cost(self, row: Row) -> float:
         """Return the charge for skipping a row that stands above this body."""

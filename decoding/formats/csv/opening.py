@@ -8,6 +8,7 @@ from ...results import Doubt
 from ..base import Text
 from ..table import MAX_COLUMNS, require_few_columns
 from .dialect import NO_DELIMITER, Dialect
+from .doubts import doubts_about
 from .guessing import guess, rows_of
 from .head import Head, read_heads
 from .header import CLOSE_CALL, Body, Row
@@ -36,7 +37,7 @@ def open_table(text: Text, options: Options) -> Opening | None:
         require_few_columns(max(map(re.sub('"[^"]*"', "", first).count, ",;\t|")) + 1)
     if not (guessed := guess(heads, options)):
         return None
-    best, doubts = guessed
+    best, rival = guessed
     head, dialect, rows, start = best.head, best.dialect, best.rows, best.starts[0]
     top, delimiter = rows[start.titles], None if dialect.delimiter == NO_DELIMITER else dialect.delimiter
     layout = Layout([], delimiter, dialect.quote, dialect.backslash, head.has_bare_cr)
@@ -55,7 +56,7 @@ def open_table(text: Text, options: Options) -> Opening | None:
     else:
         layout.columns = [""] * (len(options.columns) or _width(layout, top, start.body))
     layout.learn_rows(start.body)
-    return Opening(layout, start.header_rows > 0, doubts)
+    return Opening(layout, start.header_rows > 0, list(doubts_about(best, rival)))
 
 
 def _width(layout: Layout, top: Row, body: Body) -> int:

@@ -19,11 +19,12 @@ from ..lines import pass_over
 from ..table import MAX_COLUMNS, TableReader, bad_heading
 from .columns import outside_schema
 from .cuts import proved_row_start
+from .doubts import other_header
 from .footer import Footer
 from .layout import Layout
 from .nuls import decode_rows
 from .opening import FIELDS, fields_in, open_table
-from .repeats import Repeats, other_header
+from .repeats import Repeats
 from .splitter import Splitter
 
 _DIRECTIVE = re.compile(r"#[A-Z][\w-]*:")

@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...arrays import from_numpy, string_parts
-from ...results import Doubt
 from ..batch import Grid
 from .cells import is_value
 from .columns import column_key
@@ -81,11 +80,6 @@ class Repeats:
 
     def is_title(self, cells: list[str]) -> bool:
         return _without_empty_end(cells) in self._layout.titles
-
-
-def other_header(line: str) -> Doubt:
-    detail = f"A row looks like the header of another table, whose values may be under the wrong names: {line[:200]}"
-    return Doubt("second_table", f"{detail}. Split the file there.", {})
 
 
 def _without_empty_end(cells: list[str]) -> list[str]:

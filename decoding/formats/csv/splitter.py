@@ -104,13 +104,10 @@ class Splitter:
         if not why:
             cells = self._split(text, width)
             why = self._fault(text, cells, width)
-        if why or not cells:
-            assert why
+        if why:
             self.misfits.append((first, last, why, cells))
-        elif not text or (width > 1 and not (any(cells) and (len(cells) > 1 or cells[0].strip(" \t")))):
-            self._batch.roles[first : last + 1] = EMPTY_ROW if first == last else 0
-            if first < last:
-                self._batch.skip(first, last, "empty_row")
+        elif not cells or not text or (width > 1 and not (any(cells) and (len(cells) > 1 or cells[0].strip(" \t")))):
+            self._batch.roles[first : last + 1] = EMPTY_ROW
         else:
             self._batch.roles[first:last] = CONTINUES
             return cells[:width]
