@@ -4,6 +4,7 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.metadata import distribution
+from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -25,6 +26,7 @@ setup(
 def installable_copy() -> Iterator[str]:
     installed, layers = distribution("utf8-beam"), Path(__file__).parent.parent
     requirements = [line for line in installed.requires or [] if "extra ==" not in line]
+    requirements += ["boto3>=1.36"] * bool(find_spec("boto3"))  # workers may have to reach S3 too
     with TemporaryDirectory() as folder:
         for layer in ("decoding", "storage", "transforms", "pipelines"):
             built = shutil.ignore_patterns("__pycache__", "*.so", "*.pyd")

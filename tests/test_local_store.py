@@ -144,3 +144,8 @@ def test_a_file_system_that_cannot_rename_is_refused(tmp_path):
     assert not list(tmp_path.iterdir())
     with mock.patch("os.replace", unsupported), pytest.raises(SettingsError, match="cannot rename"):
         store.require_commits(f"{tmp_path}/probe")
+
+
+def test_a_pattern_may_lead_through_a_link_to_its_own_folder(drop):
+    (drop / "x/current").symlink_to(".")
+    assert [file.real for file in find(f"{drop}/*/current/*.log")] == [f"{drop}/x/a.log"]

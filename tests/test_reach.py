@@ -40,6 +40,11 @@ def test_dataflow_refuses_what_would_run_to_no_effect(flags, path, message):
         require_reachable(pipeline("DataflowRunner"), ["gs://b/out", path])
 
 
+def test_a_flex_templates_launcher_is_not_taken_for_a_classic_template():
+    options = PipelineOptions(["--template_location=gs://b/staging/template_launches/1/job_object"])
+    require_reachable(SimpleNamespace(runner=type("DataflowRunner", (), {})(), options=options), ["gs://b/drop"])
+
+
 def test_a_job_runs_with_store_options(tmp_path):
     drop = write_files(tmp_path / "drop", {"a": b"one\n"})
     assert cli("run", drop, "--output", tmp_path / "out", "--s3_region_name=nowhere") == 0

@@ -1,5 +1,6 @@
 """Sees to it that workers reach the stores that the launcher does, and refuses jobs in which they cannot."""
 
+import os
 import re
 import threading
 from collections.abc import Callable, Iterable
@@ -23,7 +24,9 @@ def require_reachable(pipeline: Any, paths: Iterable[str]) -> None:
     """Check a job whose inputs and output, at `paths`, are looked at while its graph is built."""
     if "Dataflow" not in type(pipeline.runner).__name__:
         return
-    if pipeline.options.view_as(GoogleCloudOptions).template_location:
+    template = pipeline.options.view_as(GoogleCloudOptions).template_location
+    # A Flex Template's launcher sets this option too, to collect the graph that it has just had built.
+    if template and "/template_launches/" not in template and "FLEX_TEMPLATE_PYTHON_PY_FILE" not in os.environ:
         raise SettingsError(
             "a classic template (--template_location) would keep today's files and run id, and never read anything "
             "new; use the Flex Template in configs/flex-template"

@@ -5,6 +5,7 @@ The parameters are the options of `utf8-beam run`, with underscores. `make flex-
 
 import argparse
 import json
+import os
 import sys
 from tempfile import NamedTemporaryFile
 
@@ -57,5 +58,6 @@ if __name__ == "__main__":
     if sys.argv[1:] == ["--metadata"]:
         print(metadata())
         sys.exit()
+    os.environ.setdefault("FLEX_TEMPLATE_PYTHON_PY_FILE", __file__)  # marks --template_location as the launcher's
     sys.argv[1:] = ["run", "--no-wait", *(word for parameter in sys.argv[1:] for word in as_arguments(parameter))]
     sys.exit(main())

@@ -66,6 +66,11 @@ class BucketStore(RemoteStore, OutputStore):
                     raise failure from None
             time.sleep(random.uniform(pause / 2, pause))
 
+    def _listed(self, path: str) -> Entry | None:
+        """Describe an object by a listing, which may be allowed where a look at the object is not."""
+        first = next(self.list_prefix(path), None)
+        return first if first and first.path == path else None
+
     def _whole(self, file: Entry) -> bytes:
         if not (content := self._leftovers.take(file)):
             self._leftovers.keep(file, content := super()._whole(file))

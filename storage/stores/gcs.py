@@ -28,7 +28,10 @@ class GcsStore(BucketStore):
 
     def stat(self, path: str) -> Entry | None:
         bucket, key = bucket_and_key(path)
-        found = key and self._request(path, lambda: self._client.bucket(bucket).get_blob(key, retry=None))
+        try:
+            found = key and self._request(path, lambda: self._client.bucket(bucket).get_blob(key, retry=None))
+        except PermissionError:
+            return self._listed(path)
         return _entry(found) if found else None
 
     def list_prefix(self, prefix: str) -> Iterator[Entry]:

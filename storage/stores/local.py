@@ -38,7 +38,7 @@ class LocalStore(OutputStore):
         return [replace(file, real=_if_other(_resolved(path), path))] if file else None
 
     def walk(self, folder: str) -> Iterator[Entry]:
-        return _walk(folder, _resolved(folder), frozenset())
+        return _glob(folder, _resolved(folder), ["*"], frozenset())
 
     def glob(self, pattern: str) -> Iterator[Entry]:
         # Python's own glob takes a folder that fails to list for an empty one.
@@ -170,12 +170,13 @@ def _status(path: str, follow_links: bool) -> os.stat_result | None:
 def _look(path: str, real: str | None = None) -> tuple[Entry | None, bool]:
     """Return the file at `path`, and whether a folder is there instead."""
     try:
-        found = _status(path, follow_links=True)
-        if not found and not _status(path, follow_links=False):
+        if not (found := _status(path, follow_links=True) or _status(path, follow_links=False)):
             return None, False
     except PermissionError:
         found = None
-    if not found:  # listed all the same, so that it ends as a dead letter and not in silence
+    if not found or stat.S_ISLNK(
+        found.st_mode
+    ):  # listed all the same, so that it ends as a dead letter and not in silence
         return Entry(path, 0, UNLISTABLE, real), False
     if stat.S_ISREG(found.st_mode):
         return Entry(path, found.st_size, str(found.st_mtime_ns), real, found.st_ctime_ns), False
@@ -190,10 +191,6 @@ def _children(folder: str) -> list[os.DirEntry[str]]:
         if error.errno not in _ABSENT:
             raise
         return []
-
-
-def _walk(folder: str, real: str, above: frozenset[str]) -> Iterator[Entry]:
-    return _glob(folder, real, ["*"], above)
 
 
 def _glob(folder: str, real: str, steps: list[str], above: frozenset[str]) -> Iterator[Entry]:
@@ -216,7 +213,8 @@ def _glob(folder: str, real: str, steps: list[str], above: frozenset[str]) -> It
         target = _resolved(path) if may_be_link else f"{real}/{name}"
         file, is_folder = _look(path, _if_other(target, path))
         if is_folder:
-            yield from _glob(path, target, rest or ["*"], above | {real})
+            is_endless = step == "**" or not rest
+            yield from _glob(path, target, rest or ["*"], above | {real} if is_endless else frozenset())
         elif file and (not rest or not may_be_link):  # a folder that cannot be entered may hold matches
             yield file
 

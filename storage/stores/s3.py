@@ -50,9 +50,9 @@ class S3Store(BucketStore):
         # The ETag, because S3's times are whole seconds.
         return Entry(path, found["ContentLength"], found["ETag"])
 
-    def list_prefix(self, prefix: str, page_size: int = 1000) -> Iterator[Entry]:
+    def list_prefix(self, prefix: str) -> Iterator[Entry]:
         bucket, key = bucket_and_key(prefix)
-        query = {"Bucket": bucket, "Prefix": key, "MaxKeys": page_size}
+        query = {"Bucket": bucket, "Prefix": key}
         while True:
             page = self._request(prefix, partial(self._client.list_objects_v2, **query))
             for found in page.get("Contents", []):
@@ -117,10 +117,6 @@ class S3Store(BucketStore):
             except PermissionError:
                 is_missing = False
             raise FileNotFoundError(f"{path} does not exist") if is_missing else forbidden from None
-
-    def _listed(self, path: str) -> Entry | None:
-        first = next(self.list_prefix(path, page_size=1), None)
-        return first if first and first.path == path else None
 
     def _as_os_error(self, path: str, error: Exception) -> OSError | None:
         if isinstance(error, exceptions.BotoCoreError):

@@ -45,6 +45,7 @@ def test_the_flex_template_builds_a_whole_job_and_stages_the_package(gcs_bucket,
     values |= {"delimiter": ",", "no_header": "false", "exclude": '["*.bak", "old/"]', "config": f"{url}/job.yaml"}
     assert set(values) <= {each["name"] for each in json.loads((template / "metadata.json").read_text())["parameters"]}
     values |= {"temp_location": f"{url}/temp", "dry_run": "true"}
+    values["template_location"] = f"{url}/staging/job_object"  # where Dataflow's launcher asks for the graph
     parameters = [f"--{name}={value}" for name, value in values.items()]
     arguments = [sys.executable, "-c", DRY_RUN, template / "launch.py", *parameters]
     done = subprocess.run(arguments, cwd=tmp_path, capture_output=True, text=True)

@@ -176,6 +176,18 @@ def test_cold_storage_costs_only_its_own_file(s3_bucket, tmp_path):
     assert (texts(out), reason, "cold storage" in detail) == (["one"], "unreadable_file", True)
 
 
+def test_a_forbidden_object_is_found_and_fails_lastingly(bucket):
+    put(bucket, {"a": b"one\n"})
+    with proxy_to(
+        bucket.port, lambda request: re.search(r"/drop/a(\?|$)", request.url) and (403, "AccessDenied")
+    ) as proxy:
+        store = store_at(bucket, proxy.server_port)
+        (listed,) = find(f"{bucket.url}/drop/a")
+        with pytest.raises(OSError) as failure, store.open(listed) as fetch:
+            fetch(0, 4)
+    assert is_lasting(failure.value)
+
+
 def test_a_read_gives_only_the_version_that_was_listed(bucket):
     put(bucket, {"a": b"one\n"})
     store = store_at(bucket, bucket.port)
