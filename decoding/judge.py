@@ -31,7 +31,7 @@ def first_verdict(source: Source, options: Options) -> Verdict:
     verdict = detect(sample, options.encoding, hints_of(options), partial)
     if partial and not verdict.firm:
         # Nothing may be written under a verdict that the rest of the file could overturn.
-        more = _surprising_lines(source, 0, verdict) if verdict.fallback else lines_beyond_ascii(source)
+        more = _surprising_lines(source, 0, verdict if verdict.fallback else Verdict("ascii", "structure", "assumed"))
         verdict = detect(sample + b"\n" + more, options.encoding, hints_of(options), partial)
     return verdict
 
@@ -157,10 +157,6 @@ def _doubts(verdict: Verdict, kind: str, setting: str) -> list[Doubt]:
     detail = f"It is {verdict.encoding} with a probability of {verdict.confidence:.0%}, and could be {name}."
     readings = zip((verdict.encoding, name), excerpts(verdict.example, verdict.encoding, rival), strict=True)
     return [Doubt(kind, detail, {setting: verdict.encoding}, tuple(readings))]
-
-
-def lines_beyond_ascii(source: Source) -> bytes:
-    return _surprising_lines(source, 0, Verdict("ascii", "structure", "assumed"))
 
 
 def _surprising_lines(source: Source, offset: int, against: Verdict) -> bytes:

@@ -60,6 +60,8 @@ def _sort(char: str) -> tuple[int, Kind, float]:
         and not "\u3100" <= char < "\u3400"
     ):
         return _sort_letter(char, category)
+    if category[0] in "PN" and "\u0700" <= char < "\u1e00" and not "\u0e00" <= char < "\u0e80":
+        return UNMODELLED, Kind.UNMODELLED, _UNMODELLED_LETTER_COST  # Tibetan has a mark after every syllable
     if "\u2500" <= char <= "\u25a0":
         return 0, Kind.BOX, _BOX_COST
     if char == "\ufffd":

@@ -52,6 +52,7 @@ FILLER = [f"request {number:06} finished normally" for number in range(30_000)]
         (["a\x01b\x01c", "\x1b[31mred\x1b[0m"], "ascii"),
         (["Բարեւ ձեզ", "donʼt", "ɛ", "😀"], "utf-8"),
         (["图片", "专业"], "gbk"),
+        (["ཡིག་སྣོད་ཁ་ཕྱེ་མ་ཚུགས།"], "utf-16-be"),
         (["ᏣᎳᎩᎦᏬᏂᎯᏍᏗ ᎠᏂᏴᏫᏯ", "ᎣᏏᏲᏙᎯᏧ ᏩᏙᎤᎾᏓᎴᏅ"], "utf-16-le"),
     ],
 )

@@ -5,7 +5,6 @@ import re
 from ..charsets import try_decode, unit_size
 from .kinds import CONTROL_COST
 from .model import text_cost
-from .normalizer import is_clean
 from .ranking import rank
 from .structure import control_bytes, without_padding
 from .words import high_bytes, telling_words
@@ -35,7 +34,7 @@ def wide_encoding(head: bytes) -> str | None:
         return None
     cost, encoding = min((_wide_cost(data, encoding), encoding) for encoding in candidates)
     if cost > _MAX_COST_PER_CHARACTER * (len(data) // unit_size(encoding)) + _REQUIRED_LEAD:
-        return next((encoding for encoding in candidates if _is_rare_script(data, encoding)), None)
+        return None
     # A separator that repeats is no surprise, but each new control byte is.
     narrow = CONTROL_COST * len(set(controls)) + _ASCII_COST * (len(data) - len(high_bytes(data)))
     if narrow < cost + _REQUIRED_LEAD and (words := telling_words(data)):
@@ -55,13 +54,6 @@ def _orders_without_controls(data: bytes) -> tuple[str, ...]:
         if not high.translate(None, _HAN_ROWS) or (not high.translate(None, _HANGUL_ROWS) and min(low) < 0xA1)
         if try_decode(data, "utf-8") is None
     )
-
-
-def _is_rare_script(data: bytes, encoding: str) -> bool:
-    """Text that the model thinks rare still has whole ASCII characters among its letters."""
-    text = data.decode(encoding, "replace")
-    has_ascii = text.count(" ") + text.count("\n") >= max(1, len(text) / 50)
-    return has_ascii and "\ufffd" not in text[:-1] and is_clean(text[:-1].encode(encoding), encoding)
 
 
 def _wide_cost(data: bytes, encoding: str) -> float:
