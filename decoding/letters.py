@@ -4,6 +4,8 @@ import json
 from dataclasses import replace
 
 from .blocks import Framing
+from .charsets import is_legacy
+from .detection.utf8 import is_broken_utf8
 from .detection.verdict import BINARY
 from .formats.base import Reader, Text
 from .judge import Judge, first_verdict
@@ -21,6 +23,9 @@ def replay(letter: DeadLetter, options: Options, layout: str | None) -> list[Ite
     """
     if not Reason(letter.reason).is_replayable or len(letter.raw) != letter.length or not letter.raw:
         return []
+    named = options.encoding
+    if letter.source_encoding == "utf-8" and named and is_legacy(named) and is_broken_utf8(letter.raw, named):
+        return []  # a code page would read it, as mojibake
     if options.percent != "text" and not options.percent_charset:
         options = replace(options, percent_charset="utf-8")  # one record is too little to guess from
     source = Source.of(letter.source_file, letter.raw)

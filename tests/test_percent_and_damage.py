@@ -2,7 +2,8 @@ import tracemalloc
 from urllib.parse import quote
 
 import pytest
-from support import CHINESE, GERMAN, JAPANESE, RUSSIAN, lines_of, read
+from support import CHINESE, GERMAN, JAPANESE, RUSSIAN, collect, lines_of, read
+from utf8_beam.decoding.letters import replay
 from utf8_beam.decoding.options import Options
 from utf8_beam.decoding.payload import percent_decode_payload
 
@@ -213,3 +214,21 @@ def test_a_utf8_column_beside_a_legacy_one_is_not_garbled(names, places, legacy)
         b"".join(b"%b,%b\n" % (name.encode(), place.encode(legacy)) for name, place in zip(names, places, strict=True))
     )
     assert len(result.dead) + result.column("text_flags").count("damaged") == 3
+
+
+@pytest.mark.parametrize(
+    ("raw", "replayed"),
+    [
+        ("Grüße aus Kö".encode()[:-1], []),
+        ("le café".encode()[:-1], []),
+        (CHINESE[0].encode()[:-1], []),
+        (f"name: {CHINESE[0]}".encode()[:7], []),
+        ("total 5 €".encode()[:-1], []),
+        (RUSSIAN[0].encode()[:-1], []),
+        ("le café".encode("cp1252"), ["le café"]),
+        ("Müller".encode("cp1252"), ["Müller"]),
+    ],
+)
+def test_a_replay_does_not_make_mojibake_of_a_cut_utf8_line(raw, replayed):
+    (letter,) = read(lines_of(GERMAN) + raw + b"\n").dead
+    assert collect(replay(letter, Options(encoding="cp1252"), None)).texts == replayed

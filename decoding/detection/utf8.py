@@ -7,6 +7,7 @@ from functools import cache
 from ..caching import cache_if_short
 from ..charsets import try_decode
 from .characters import has_odd_letters, odd_letters
+from .model import text_cost
 from .ranking import cost_as
 from .words import distinct_words, high_bytes, telling_words
 
@@ -16,6 +17,8 @@ _WELL_FORMED = re.compile(
 )
 _LOST_CHARACTER = "\ufffd".encode()  # old damage, which files in any encoding have
 _FIRST_UTF8_COST = 13.0  # of the first sign of UTF-8 in a legacy file
+_CUT_COST = 7.0
+_USUAL_LEADS = (b"\xc2", b"\xc3", b"\xe2")  # of accents and punctuation
 DAMAGED_SHARE = 0.5  # of a damaged line's bytes outside ASCII, at least this many are well formed
 BEYOND_ACCIDENT = 16  # bytes outside ASCII that do not all form everyday UTF-8 by chance
 
@@ -73,6 +76,24 @@ def is_damaged_utf8(line: bytes, legacy: str) -> bool:
     if well_formed_share(line) < DAMAGED_SHARE:
         return False
     return bool(CESU_PAIR.search(line)) or _lead(telling_words(line), legacy) > 0
+
+
+def is_broken_utf8(record: bytes, legacy: str) -> bool:
+    """Decide for a dead letter of a UTF-8 file, which a replay is about to read in `legacy`."""
+    try:
+        record.decode()
+    except UnicodeDecodeError as error:
+        if error.reason != "unexpected end of data":
+            return is_damaged_utf8(record, legacy)
+        if len(high_bytes(record)) > 1:
+            words = telling_words(record)
+            as_cut = text_cost(words.decode("utf-8", "ignore")) + _CUT_COST
+            return is_damaged_utf8(record, legacy) or as_cut < cost_as(words, legacy)
+        # One byte is all that is left of the character, and that is also how `café` ends in Windows-1252.
+        last = record[-2:].decode(legacy, "replace")
+        continues_word = last.isalpha() and (last.islower() or last.isupper()) and len(last) == 2
+        return record.endswith(_USUAL_LEADS) or not (continues_word or last[-1] in "àèé")
+    return False
 
 
 def well_formed_share(data: bytes) -> float:
