@@ -5,10 +5,10 @@ inputs:                 # files, folders or globs
   - samples/drop
 output: build/demo      # a rerun adds only what is new or changed
 
-format: lines           # lines, csv or document
+format: lines           # lines, csv, fixed or document
 percent: text           # text, all, form or off
 repair: false           # true undoes reversible mojibake
-max_dead_ratio: 0.1     # above this share of dead bytes, the exit status is 3
+max_dead_ratio: 0.1     # above this share of dead bytes, a delivery has failed
 
 # encoding: gbk         # skips detection; a BOM still wins
 # language: [zh, ja]    # evidence for detection

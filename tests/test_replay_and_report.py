@@ -42,7 +42,7 @@ def test_replay_of_a_table_whose_source_is_gone(tmp_path):
 def test_a_row_under_a_reordered_header_is_replayed_into_its_own_columns(tmp_path):
     _, out, _ = first_run(tmp_path, {"a": b"id,name\n1,Anna\nname,id\nJ\xf6rg,2\n"}, "--format", "csv")
     assert cli("replay", out, "--encoding", "cp1252") == 0
-    assert [(row["id"], row["name"]) for row in table(out)] in ([("1", "Anna")], [("1", "Anna"), ("2", "Jörg")])
+    assert [(row["id"], row["name"]) for row in table(out)] == [("1", "Anna"), ("2", "Jörg")]
 
 
 def test_replay_of_a_document(tmp_path):
