@@ -184,7 +184,9 @@ def test_mojibake_of_mojibake_is_repaired():
 
 @pytest.mark.parametrize("order", ["le", "be"])
 @pytest.mark.parametrize("end", ["\n", "\r\n"])
-@pytest.mark.parametrize("texts", [CHINESE, JAPANESE, RUSSIAN, ["id,city", "1,Leeds", "2,York"]])
+@pytest.mark.parametrize(
+    "texts", [CHINESE, JAPANESE, RUSSIAN, ["已删除 %s", "类型无效。", "而没有分支"], ["id,city", "1,Leeds", "2,York"]]
+)
 @pytest.mark.parametrize("harm", ["text mode", "8-bit CRLF", "8-bit LF", "lost byte"])
 def test_damaged_utf16_is_never_written_as_sound(harm, texts, end, order):
     encoding = f"utf-16-{order}"
@@ -207,7 +209,11 @@ def test_sound_utf16_is_not_taken_for_shifted(text):
 
 @pytest.mark.parametrize(
     ("names", "places", "legacy"),
-    [(["王芳", "刘洋", "陈静"], CHINESE, "gbk"), (["Zoë", "José", "Søren"], GERMAN, "cp1252")],
+    [
+        (["王芳", "刘洋", "陈静"], CHINESE, "gbk"),
+        (["Иван", "и", "Анна"], RUSSIAN, "cp1251"),
+        (["Zoë", "José", "Søren"], GERMAN, "cp1252"),
+    ],
 )
 def test_a_utf8_column_beside_a_legacy_one_is_not_garbled(names, places, legacy):
     result = read(
@@ -232,3 +238,10 @@ def test_a_utf8_column_beside_a_legacy_one_is_not_garbled(names, places, legacy)
 def test_a_replay_does_not_make_mojibake_of_a_cut_utf8_line(raw, replayed):
     (letter,) = read(lines_of(GERMAN) + raw + b"\n").dead
     assert collect(replay(letter, Options(encoding="cp1252"), None)).texts == replayed
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_utf16_with_8_bit_line_ends_and_no_bom_is_not_read_as_8_bit_text(encoding):
+    result = read(b"".join(text.encode(encoding) + b"\n" for text in RUSSIAN * 2))
+    assert result.dead
+    assert set(result.texts) <= set(RUSSIAN)

@@ -74,6 +74,7 @@ def signs_for(verdict: Verdict) -> Signs:
 def wide_signs() -> Signs:
     """Add the signs of UTF-16 that is out of step, where half of a line end joins half of another character."""
     signs = damage_signs().copy()
+    signs[0xAC00:0xD7A4][letter_costs()[0xAC00:0xD7A4] >= _RARE_COST] = THRESHOLD // 2  # Hangul that no word has
     signs[code_points("\u0a00\u0a0d\u0d00\u0d0a")] = THRESHOLD
     halves = np.arange(0x21, 0x7F) << 8
     signs[halves[halves != 0x3000]] |= np.uint32(THRESHOLD // 4) * (signs[halves[halves != 0x3000]] == 0)

@@ -12,7 +12,7 @@ from .statistics import read_words, verdict_of, with_feed
 from .stray import doubting_strays
 from .utf8 import is_surely_utf8
 from .verdict import BINARY, UNKNOWN, Verdict
-from .wide import likeliest_byte_order, wide_encoding
+from .wide import likeliest_byte_order, wide_but_for_line_ends, wide_encoding
 from .words import ascii_words, distinct_words, high_bytes
 
 HEAD_BYTES = 64 * 1024
@@ -36,6 +36,8 @@ def detect(sample: bytes, encoding: str | None = None, hints: Hints = NO_HINTS, 
         return Verdict(encoding, "setting", "the settings name this encoding")
     if wide := wide_encoding(head):
         return Verdict(wide, "structure", f"its code units are everyday characters in {wide}")
+    if wide := wide_but_for_line_ends(head):
+        return Verdict(wide, "structure", f"but for 8-bit line ends, its code units are everyday characters in {wide}")
     if mainframe := mainframe_verdict(head, hints):
         return mainframe
     if structure.looks_binary(structure.without_padding(head)):

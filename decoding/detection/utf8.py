@@ -19,6 +19,7 @@ _LOST_CHARACTER = "\ufffd".encode()  # old damage, which files in any encoding h
 _FIRST_UTF8_COST = 13.0  # of the first sign of UTF-8 in a legacy file
 _CUT_COST = 7.0
 _USUAL_LEADS = (b"\xc2", b"\xc3", b"\xe2")  # of accents and punctuation
+CLEAR_LEAD = 3.5  # about 97%
 DAMAGED_SHARE = 0.5  # of a damaged line's bytes outside ASCII, at least this many are well formed
 BEYOND_ACCIDENT = 16  # bytes outside ASCII that do not all form everyday UTF-8 by chance
 
@@ -46,9 +47,11 @@ def by_validity(pieces: list[bytes]) -> tuple[list[bytes], list[bytes]]:
 
 
 def real_utf8_word(line: bytes, legacy: str) -> bytes | None:
-    """Find a word in UTF-8, as from another column, in a line that is not."""
+    """Find a word in UTF-8, as from another column, in a line of a mixed file that is not."""
     valid = by_validity(distinct_words(line))[0]
-    return next((word for word in valid if is_real_utf8(word, legacy, mixed=False)), None)
+    # A lone symbol is cheap to spell, and so is weak evidence.
+    leads = {word: CLEAR_LEAD if word.decode().isalpha() else _FIRST_UTF8_COST for word in valid}
+    return next((word for word, needed in leads.items() if utf8_lead(word, legacy) > needed), None)
 
 
 def is_real_utf8(line: bytes, legacy: str, mixed: bool) -> bool:

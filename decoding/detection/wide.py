@@ -43,6 +43,15 @@ def wide_encoding(head: bytes) -> str | None:
     return encoding if cost + _REQUIRED_LEAD <= narrow else None
 
 
+def wide_but_for_line_ends(head: bytes) -> str | None:
+    """Return the encoding of wide lines that a program joined with 8-bit line ends."""
+    if 0 not in head:
+        return None
+    lines = without_padding(head)[:_SAMPLE_BYTES].replace(b"\r\n", b"\n").split(b"\n")[:-1]
+    is_whole = lines and all(len(line) % 2 == 0 for line in lines)
+    return wide_encoding(joined) if is_whole and 0 in (joined := b"".join(lines)) else None
+
+
 def _orders_without_controls(data: bytes) -> tuple[str, ...]:
     """Without NULs, wide text can only be a single line of an East Asian script."""
     if len(data) % 2 or data.isascii() or data.endswith(b"\n"):

@@ -7,7 +7,11 @@ from ..detection.model import text_cost
 
 # What CR LF or a line end's two halves become in one code unit. U+0D0A is also a letter of Malayalam.
 _MALAYALAM = "[\u0d01-\u0d09\u0d0b-\u0d7f]"
-_LINE_END = re.compile(f"[\u0a00\u0a0d]|(?<!{_MALAYALAM})[\u0d00\u0d0a](?!{_MALAYALAM})")
+_INDIC_COMPANY = "[\x00-\xff\u0900-\u0aff\u2000-\u20ff]"  # LF as a high byte makes Gurmukhi or Gujarati
+_LINE_END = re.compile(
+    f"[\u0a00\u0a0d]|(?<!{_MALAYALAM})[\u0d00\u0d0a](?!{_MALAYALAM})"
+    f"|(?<!{_INDIC_COMPANY})[\u0a00-\u0aff](?!{_INDIC_COMPANY})"
+)
 _RUN = re.compile("[^\x00-\xff]{3,60}")
 _REQUIRED_GAIN = 25.0
 _ASCII_COST = 2.0  # the model takes digits and punctuation for granted

@@ -7,7 +7,15 @@ from ..bulk import sieve
 from ..charsets import decode, decode_loosely, is_legacy, is_single_byte, try_decode, unit_size
 from ..detection.model import mean_letter_cost, text_cost
 from ..detection.ranking import rank
-from ..detection.utf8 import CESU_PAIR, is_beyond_accident, is_damaged_utf8, is_real_utf8, real_utf8_word, utf8_lead
+from ..detection.utf8 import (
+    CESU_PAIR,
+    CLEAR_LEAD,
+    is_beyond_accident,
+    is_damaged_utf8,
+    is_real_utf8,
+    real_utf8_word,
+    utf8_lead,
+)
 from ..detection.verdict import BINARY, UNKNOWN, Verdict
 from ..detection.words import high_bytes, telling_words
 from ..errors import Rejected
@@ -19,7 +27,6 @@ from .mojibake import is_plainly_damaged
 from .shifted import is_out_of_step
 
 _EXCERPT = 40
-_CLEAR_LEAD = 3.5  # about 97%
 _MISFIT_BYTES = 12
 _MISFIT_COST_PER_BYTE, _MISFIT_LETTER_COST = 5.5, 10.3
 _MISFIT_LEAD, _MISFIT_LEAD_PER_BYTE = 30.0, 1.8
@@ -95,7 +102,7 @@ def _encoding_of_line(raw: bytes, verdict: Verdict) -> tuple[str, Flag]:
             return "utf-8", NO_FLAGS
         if verdict.is_given and not verdict.mixed:
             return legacy, NO_FLAGS
-        is_close = verdict.mixed and abs(utf8_lead(raw, legacy)) < _CLEAR_LEAD
+        is_close = verdict.mixed and abs(utf8_lead(raw, legacy)) < CLEAR_LEAD
         encoding = "utf-8" if is_real_utf8(raw, legacy, verdict.mixed) else legacy
         return encoding, Flag.UNCERTAIN_ENCODING if is_close else NO_FLAGS
     if not verdict.mixed:
