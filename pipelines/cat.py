@@ -15,7 +15,7 @@ from ..decoding.results import Account
 from ..decoding.source import Source
 from ..decoding.streaming import Chunk, Gap, Part, source_of, stream
 from ..decoding.terminal import printable
-from ..storage.matching import match
+from ..storage.inputs.matching import match
 from ..storage.stores import store_for
 from ..storage.stores.base import Entry
 

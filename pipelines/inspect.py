@@ -16,8 +16,8 @@ from ..decoding.read import read_source, sources_in
 from ..decoding.reasons import Reason
 from ..decoding.results import Account, DeadLetter, Flag, Output
 from ..decoding.source import Source
+from ..storage.inputs.matching import match, name_files
 from ..storage.job import Job
-from ..storage.matching import match, name_files
 from ..storage.stores import store_for
 from .console import say
 from .settings import Settings

@@ -6,9 +6,9 @@ from typing import Any, TypeVar
 
 from ..decoding.errors import JobError, SettingsError
 from ..decoding.options import SETTING_NAMES
-from ..storage.acceptance import accept
+from ..storage.changes.acceptance import accept
 from ..storage.folder import COMMITS
-from ..storage.mending import Attempt
+from ..storage.inputs.mending import Attempt
 from ..storage.output import Output
 from ..storage.reporting.overview import claim, read_overview, write_overview
 from ..storage.stores import output_store_for

@@ -11,8 +11,8 @@ import yaml
 from ..decoding.errors import SettingsError
 from ..decoding.options import SETTING_NAMES, require_known
 from ..storage.folder import OWN_NAMES
+from ..storage.inputs.rules import with_underscores
 from ..storage.job import JOB_KEYS, Job, useful_for
-from ..storage.rules import with_underscores
 
 _TABLE_NAME = re.compile(r"[^\W_][\w.-]*")
 

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from ..decoding.reasons import Reason
-from .content import BROKEN
+from .inputs.content import BROKEN
 from .ledger import Held, Ledger
 
 OVER_RATIO, MOSTLY_DEAD, MISSING_COLUMN = "over_dead_ratio", "mostly_dead_letters", "missing_column"

@@ -8,7 +8,7 @@ from typing import Any, Self
 from ..decoding.errors import SettingsError
 from ..decoding.formats.registry import FORMATS
 from ..decoding.options import SETTING_NAMES, Options, parse_switch, require_known
-from .rules import Rules, with_underscores
+from .inputs.rules import Rules, with_underscores
 
 DEFAULT_MAX_DEAD_RATIO = 0.1
 

@@ -9,9 +9,9 @@ import pyarrow as pa
 
 from ..decoding.reasons import Reason
 from ..decoding.source import containers_of
-from .content import Content
+from .inputs.content import Content
 from .job import DEFAULT_MAX_DEAD_RATIO
-from .schemas import record_schema
+from .parts.schemas import record_schema
 from .stores.base import UNLISTABLE, Entry
 
 

@@ -6,18 +6,18 @@ from typing import Any, Self
 
 from ..decoding.errors import JobError, SettingsError
 from . import commit, folder, gate
+from .changes.intake import Intake
+from .changes.upgrade import ledger_of_version_1, upgrade
 from .commit import Overtaken, Run
-from .intake import Intake
 from .ledger import Ledger
-from .parquet import DamagedPart
+from .parts.parquet import DamagedPart
+from .parts.writer import RowWriter
 from .receipts import Receipt, require_balance
 from .reporting.report import render_report
 from .reporting.summary import now, summarize
 from .revision import Revision
 from .stores.finding import absolute
 from .trouble import describe
-from .upgrade import ledger_of_version_1, upgrade
-from .writer import RowWriter
 
 Summary = dict[str, Any]
 

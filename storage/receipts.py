@@ -11,10 +11,10 @@ from ..decoding.options import Options
 from ..decoding.results import Account
 from .commit import Run
 from .folder import DEAD_LETTERS, RECORDS
-from .parquet import Staged
-from .recognition import Match
+from .inputs.recognition import Match
+from .inputs.rules import Rules
+from .parts.parquet import Staged
 from .reporting.examples import Example
-from .rules import Rules
 from .stores.base import Entry
 
 

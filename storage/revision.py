@@ -14,9 +14,9 @@ from . import folder
 from .commit import Moves, Run
 from .folder import DEAD_LETTERS, FILES, RECORDS, SUPERSEDED, SUPERSEDED_LETTERS, folder_of
 from .ledger import Held, Ledger, Presence
-from .parquet import DamagedPart, Staged, open_part, row_groups, stage_table, stage_tables
-from .refit import refit
-from .schemas import DEAD_LETTER_SCHEMA, FILE_SCHEMA, table_of
+from .parts.parquet import DamagedPart, Staged, open_part, row_groups, stage_table, stage_tables
+from .parts.refit import refit
+from .parts.schemas import DEAD_LETTER_SCHEMA, FILE_SCHEMA, table_of
 
 Edit = Callable[[pa.Table], pa.Table]
 FirstOffset = Callable[[str], int | None]

@@ -14,7 +14,7 @@ from nights import Site, run_steps
 from support import cli, table
 from utf8_beam.decoding.errors import JobError
 from utf8_beam.storage import commit
-from utf8_beam.storage.acceptance import accept
+from utf8_beam.storage.changes.acceptance import accept
 from utf8_beam.storage.output import Output
 from utf8_beam.storage.stores import local
 from utf8_beam.storage.stores.local import LocalStore

@@ -12,7 +12,7 @@ import duckdb
 import pytest
 from nights import Site, forbidding
 from support import ROOT, cli, sizes, table
-from utf8_beam.storage import inputs
+from utf8_beam.storage.inputs import reading
 
 
 @pytest.fixture(params=["command", "transform"])
@@ -231,11 +231,11 @@ def test_a_replay_outlives_a_touch_growth_and_rotation(site):
 
 
 def while_reading(change):
-    def read_then_change(source, piece, real=inputs.read_piece):
+    def read_then_change(source, piece, real=reading.read_piece):
         change()
         yield from real(source, piece)
 
-    return mock.patch.object(inputs, "read_piece", read_then_change)
+    return mock.patch.object(reading, "read_piece", read_then_change)
 
 
 @pytest.mark.parametrize("range_bytes", [None, 100_000])

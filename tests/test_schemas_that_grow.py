@@ -10,7 +10,7 @@ import pytest
 from nights import Site, apply
 from support import cli, table
 from test_crashes import Crash, failing_from
-from utf8_beam.storage import compaction
+from utf8_beam.storage.changes import compaction
 from utf8_beam.transforms.compact import Compact
 
 

@@ -15,7 +15,7 @@ from apache_beam.io import fileio
 from apache_beam.utils.timestamp import Timestamp
 from nights import Site, forbidding
 from support import CHINESE, GERMAN, cli, lines_of, local_pipeline, sizes, table, write_files
-from utf8_beam.storage import inputs
+from utf8_beam.storage.inputs import reading
 from utf8_beam.transforms import Normalize, ReadAllNormalized, ReadNormalized, WriteNormalized, read
 from utf8_beam.transforms.staging import StageRecords
 
@@ -187,11 +187,11 @@ def test_a_known_file_that_comes_back_spoilt_keeps_its_rows(site, fault, status)
 def test_a_log_that_grows_while_it_is_read_gives_its_whole_lines(site):
     site.put({"log": b"one\ntw"})
 
-    def growing(source, piece, real=inputs.read_piece):
+    def growing(source, piece, real=reading.read_piece):
         yield from real(source, piece)
         site.append("log", b"o\nthree\n" * (source.size == 6))
 
-    with mock.patch.object(inputs, "read_piece", growing):
+    with mock.patch.object(reading, "read_piece", growing):
         site.run()
     assert site.texts == ["one"]
     site.run()

@@ -6,9 +6,9 @@ from typing import Any
 import apache_beam as beam
 
 from ..storage import commit
-from ..storage.compaction import Merge, columns_in_use, merges, stage_merge, swap_in
+from ..storage.changes.compaction import Merge, columns_in_use, merges, stage_merge, swap_in
 from ..storage.output import Output, Summary
-from ..storage.parquet import Staged
+from ..storage.parts.parquet import Staged
 from .committing import Begun, Committing
 
 

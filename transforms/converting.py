@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
 from ..decoding.results import Records
-from ..storage.inputs import read_inputs
+from ..storage.inputs.reading import read_inputs
 from ..storage.output import Output
 from ..storage.receipts import FileReceipt, Input, Outcome, Receipt, share_equal_values
 from ..storage.stores.base import scheme_of

@@ -11,19 +11,19 @@ import apache_beam as beam
 from ..decoding.errors import JobError, SettingsError
 from ..decoding.formats.csv.columns import declared, name_columns, outside_schema, union_of
 from ..storage import commit
-from ..storage.content import SizesByHead, Survey
-from ..storage.inputs import survey_inputs
-from ..storage.intake import Intake, join_pieces, take_in
+from ..storage.changes.intake import Intake, join_pieces, take_in
+from ..storage.changes.safe_names import make_names_safe
+from ..storage.inputs.content import SizesByHead, Survey
+from ..storage.inputs.matching import Listing, list_inputs
+from ..storage.inputs.planning import Plan, Planner
+from ..storage.inputs.reading import survey_inputs
+from ..storage.inputs.rules import is_leftover
 from ..storage.job import Job
 from ..storage.ledger import Ledger
-from ..storage.matching import Listing, list_inputs
 from ..storage.output import Output, Summary
-from ..storage.planning import Plan, Planner
 from ..storage.receipts import Input, Outcome, Receipt
 from ..storage.reporting.notes import match_rules, rule_notes, settings_notes
 from ..storage.revision import Revision
-from ..storage.rules import is_leftover
-from ..storage.safe_names import make_names_safe
 from ..storage.stores.base import Entry
 from ..storage.stores.finding import absolute
 from ..storage.trouble import describe

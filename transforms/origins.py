@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..storage.beam_private import upstream_of
-from ..storage.rules import Rules
+from ..storage.inputs.rules import Rules
 from .rows import Normalized
 
 _ATTRIBUTE = "utf8_beam_origin"

@@ -14,7 +14,7 @@ from ..decoding.options import Options
 from ..decoding.payload import judge_payload, percent_decode_payload, strip_payload, transcode_payload
 from ..decoding.plain_payloads import plain_reader
 from ..decoding.results import FLAG_NAMES, NO_FLAGS, Flag
-from ..storage.rules import Rules
+from ..storage.inputs.rules import Rules
 from .carrying import Carrier
 from .counters import count
 from .origins import Origin

@@ -18,13 +18,13 @@ from ..decoding.options import parse_switch
 from ..decoding.results import EXTRA_COLUMNS, Output, Records
 from ..storage.beam_private import arrow_schema_of, row_type_of, rows_in
 from ..storage.folder import COMMITS, DEAD_LETTERS, OWN_NAMES, STAGING
-from ..storage.inputs import read_inputs
+from ..storage.inputs.matching import list_inputs, name_files
+from ..storage.inputs.reading import read_inputs
+from ..storage.inputs.rules import Rules, is_leftover
 from ..storage.job import parse_path
-from ..storage.matching import list_inputs, name_files
+from ..storage.parts.schemas import record_table
 from ..storage.patterns import MAGIC
 from ..storage.receipts import FileReceipt, Input, Outcome
-from ..storage.rules import Rules, is_leftover
-from ..storage.schemas import record_table
 from ..storage.stores import store_for
 from ..storage.stores.finding import absolute
 from .counters import count, counters_of

@@ -15,18 +15,18 @@ from ..decoding.options import Options
 from ..decoding.reasons import Reason
 from ..decoding.results import Account, DeadLetter, Records, join_by_source
 from ..storage import commit
+from ..storage.changes.intake import Intake
+from ..storage.changes.upgrade import layout_of
 from ..storage.folder import DEAD_LETTERS, FILES, RECORDS, folder_of
-from ..storage.intake import Intake
+from ..storage.inputs.mending import Attempt, count_mended
 from ..storage.job import useful_for
 from ..storage.ledger import Held, Ledger
-from ..storage.mending import Attempt, count_mended
 from ..storage.output import Output, Summary
-from ..storage.parquet import rows_of
+from ..storage.parts.parquet import rows_of
+from ..storage.parts.schemas import file_row, file_table, with_counts_of
 from ..storage.receipts import FileReceipt, Input, Receipt
 from ..storage.revision import Revision
-from ..storage.schemas import file_row, file_table, with_counts_of
 from ..storage.stores.base import Entry
-from ..storage.upgrade import layout_of
 from .committing import Begun, Committing
 
 

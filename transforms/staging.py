@@ -21,11 +21,11 @@ from ..decoding.options import Options
 from ..decoding.results import EXTRA_COLUMNS, PROVENANCE_COLUMNS, Account
 from ..storage.folder import RECORDS
 from ..storage.output import Output
-from ..storage.parquet import PartWriter
+from ..storage.parts.parquet import PartWriter
+from ..storage.parts.schemas import record_schema
+from ..storage.parts.writer import ROW_GROUP_BYTES, RowWriter
 from ..storage.receipts import FileReceipt, Input, Receipt
-from ..storage.schemas import record_schema
 from ..storage.stores.base import Entry
-from ..storage.writer import ROW_GROUP_BYTES, RowWriter
 from .reach import with_store_options
 from .rows import DeadLetter, values_of
 from .sealed import Sealed

@@ -12,7 +12,7 @@ from ..decoding.formats.csv.columns import union_of
 from ..decoding.pieces import Piece
 from ..decoding.read import table_headers
 from ..decoding.source import Source
-from ..storage.inputs import look_into
+from ..storage.inputs.reading import look_into
 from ..storage.receipts import Input
 from ..storage.stores.base import scheme_of
 from .reach import with_store_options

@@ -15,9 +15,9 @@ from ..decoding.options import Options
 from ..storage.beam_private import arrow_schema_of, fields_of, row_type_of
 from ..storage.folder import DEAD_LETTERS, RECORDS
 from ..storage.handover.taking import Handover, take_over
+from ..storage.inputs.rules import Rules
 from ..storage.job import Job
 from ..storage.output import Output, Summary
-from ..storage.rules import Rules
 from ..storage.stores.finding import absolute
 from .origins import origins_of
 from .reach import require_reachable, with_store_options

@@ -7,9 +7,9 @@ import pyarrow as pa
 
 from ..folder import FILES, folder_of
 from ..ledger import Held
-from ..parquet import rows_of
+from ..parts.parquet import rows_of
+from ..parts.schemas import COUNTS, file_table
 from ..revision import Revision, without
-from ..schemas import COUNTS, file_table
 
 BARE = ""
 """Their `source_file`. Nothing ever replaces them."""

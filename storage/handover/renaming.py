@@ -9,7 +9,7 @@ import pyarrow as pa
 from ...decoding.arrays import from_strings
 from ...decoding.results import Account
 from ...decoding.source import containers_of
-from ..parquet import row_groups, stage_tables
+from ..parts.parquet import row_groups, stage_tables
 from ..receipts import FileReceipt, Input, Receipt
 from ..revision import Revision
 from .bare import BARE

@@ -13,20 +13,20 @@ from ...decoding.names import unused_name
 from ...decoding.reasons import Reason
 from ...decoding.results import Account, DeadLetter, Records, join_by_source
 from .. import gate
-from ..content import BROKEN, Content
+from ..changes.intake import Intake, join_pieces, take_in
 from ..folder import DEAD_LETTERS, RECORDS
-from ..inputs import survey_inputs
-from ..intake import Intake, join_pieces, take_in
+from ..inputs.content import BROKEN, Content
+from ..inputs.mending import mend_again
+from ..inputs.planning import Plan, Planner
+from ..inputs.reading import survey_inputs
+from ..inputs.recognition import Match, Relation
 from ..job import Job
-from ..mending import mend_again
 from ..output import Output
-from ..parquet import open_part, rows_of
-from ..planning import Plan, Planner
+from ..parts.parquet import open_part, rows_of
+from ..parts.writer import RowWriter
 from ..receipts import FileReceipt, Input, Receipt, require_accounted
-from ..recognition import Match, Relation
 from ..reporting.notes import match_rules, rule_notes, settings_notes
 from ..revision import Revision, dated_name
-from ..writer import RowWriter
 from .added import adopt_schemas
 from .bare import BARE, add_up
 from .renaming import holder_among, new_name, renamed, with_names

@@ -8,11 +8,11 @@ from typing import Any
 
 from ...decoding.formats.csv.columns import outside_schema, safe_name, union_of
 from ...decoding.results import Account
-from ..compaction import surplus_parts
-from ..intake import Intake
+from ..changes.compaction import surplus_parts
+from ..changes.intake import Intake
+from ..inputs.rules import matches
 from ..job import Job
 from ..ledger import Ledger
-from ..rules import matches
 
 _TABLE_NAME = re.compile(r"\.[ct]sv(?:\.(?:gz|bz2|xz|zst))?$", re.IGNORECASE)
 _NAMED = 5

@@ -14,10 +14,10 @@ import jinja2
 from ...decoding.reasons import Reason
 from ...decoding.results import Account, DeadLetter
 from ...decoding.terminal import printable
+from ..changes.intake import Intake
 from ..folder import DEAD_LETTERS, folder_of
-from ..intake import Intake
 from ..ledger import Ledger
-from ..parquet import row_groups
+from ..parts.parquet import row_groups
 from ..revision import Revision, without
 from .examples import EXAMPLES_PER_REASON, Example, example_of
 from .notes import failure_notes

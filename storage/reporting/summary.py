@@ -7,7 +7,7 @@ from typing import Any
 
 from ...decoding.results import Account
 from .. import folder, gate
-from ..intake import Intake
+from ..changes.intake import Intake
 from ..ledger import Held, Ledger
 from ..revision import Revision
 from .notes import notes_on

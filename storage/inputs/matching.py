@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterable, Mapping
 from itertools import takewhile
 from typing import NamedTuple
 
-from ..decoding.errors import JobError, SettingsError
-from ..decoding.names import readable_names, unused_name
-from .folder import COMMITS, OWN_NAMES
+from ...decoding.errors import JobError, SettingsError
+from ...decoding.names import readable_names, unused_name
+from ..folder import COMMITS, OWN_NAMES
+from ..stores.base import UNLISTABLE, Entry, is_lasting, scheme_of
+from ..stores.finding import absolute, find
 from .rules import Rules, is_leftover
-from .stores.base import UNLISTABLE, Entry, is_lasting, scheme_of
-from .stores.finding import absolute, find
 
 _COMMIT_RECORD = re.compile(rf"/{COMMITS}/0*1\.json$")
 

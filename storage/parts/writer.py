@@ -4,12 +4,12 @@ from collections import Counter
 from contextlib import ExitStack
 from typing import Self
 
-from ..decoding.results import DeadLetter, Output, Records
-from .commit import Run
-from .folder import DEAD_LETTERS, RECORDS
+from ...decoding.results import DeadLetter, Output, Records
+from ..commit import Run
+from ..folder import DEAD_LETTERS, RECORDS
+from ..receipts import FileReceipt, Receipt
+from ..reporting.examples import EXAMPLES_PER_REASON, Example, example_of
 from .parquet import PartWriter
-from .receipts import FileReceipt, Receipt
-from .reporting.examples import EXAMPLES_PER_REASON, Example, example_of
 from .schemas import DEAD_LETTER_SCHEMA, record_table, table_of
 
 ROW_GROUP_BYTES = 8 << 20

@@ -6,11 +6,11 @@ from functools import cache
 
 import pyarrow as pa
 
-from ..decoding.arrays import from_strings
-from ..decoding.formats.csv.columns import name_columns, safe_name
-from ..decoding.results import EXTRA_COLUMNS
-from .folder import FILES, RECORDS, SUPERSEDED, folder_of
-from .revision import Revision
+from ...decoding.arrays import from_strings
+from ...decoding.formats.csv.columns import name_columns, safe_name
+from ...decoding.results import EXTRA_COLUMNS
+from ..folder import FILES, RECORDS, SUPERSEDED, folder_of
+from ..revision import Revision
 
 
 def safe_names(names: Sequence[str]) -> list[str]:

@@ -7,16 +7,16 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from ..decoding.formats.csv.columns import column_key, union_of
-from .commit import Run
-from .folder import FILES, PART_FOLDERS, RECORDS, SUPERSEDED, folder_of
+from ...decoding.formats.csv.columns import column_key, union_of
+from ..commit import Run
+from ..folder import FILES, PART_FOLDERS, RECORDS, SUPERSEDED, folder_of
+from ..ledger import Ledger
+from ..parts.parquet import Staged, row_groups, rows_of, stage_tables
+from ..parts.refit import refit
+from ..parts.writer import ROW_GROUP_BYTES
+from ..receipts import require_staged
+from ..revision import Revision
 from .intake import Intake
-from .ledger import Ledger
-from .parquet import Staged, row_groups, rows_of, stage_tables
-from .receipts import require_staged
-from .refit import refit
-from .revision import Revision
-from .writer import ROW_GROUP_BYTES
 
 PART_BYTES = 32 << 20  # larger parts would be slow to rewrite when one of their files changes
 

@@ -9,16 +9,16 @@ from typing import Any
 
 import pyarrow as pa
 
-from ..decoding.letters import layout_of_version_1
-from . import folder, gate
-from .commit import Run
-from .folder import DEAD_LETTERS, FILES, folder_of
-from .job import DEFAULT_MAX_DEAD_RATIO
-from .ledger import Held, Ledger
-from .parquet import DamagedPart, open_part, rows_of
-from .revision import Revision
-from .schemas import file_table
-from .stores.base import UNLISTABLE
+from ...decoding.letters import layout_of_version_1
+from .. import folder, gate
+from ..commit import Run
+from ..folder import DEAD_LETTERS, FILES, folder_of
+from ..job import DEFAULT_MAX_DEAD_RATIO
+from ..ledger import Held, Ledger
+from ..parts.parquet import DamagedPart, open_part, rows_of
+from ..parts.schemas import file_table
+from ..revision import Revision
+from ..stores.base import UNLISTABLE
 
 
 def ledger_of_version_1(run: Run, stored: dict[str, Any]) -> Ledger:

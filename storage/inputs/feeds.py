@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
-from ..decoding.formats.csv.columns import column_key, outside_schema
-from ..decoding.options import Options
-from ..decoding.results import Account, Doubt
-from .ledger import Ledger
+from ...decoding.formats.csv.columns import column_key, outside_schema
+from ...decoding.options import Options
+from ...decoding.results import Account, Doubt
+from ..ledger import Ledger
 
 _VARYING = re.compile(r"(?:[.-]\d+)?(?:\.(?:gz|bz2|xz|zst|zip))?$|\d+")
 _FIRM = 0.99

@@ -4,11 +4,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ..decoding.letters import replay
-from ..decoding.options import Options
-from ..decoding.pieces import MemberOptions
-from ..decoding.reasons import Reason
-from ..decoding.results import Account, DeadLetter, Item, Output
+from ...decoding.letters import replay
+from ...decoding.options import Options
+from ...decoding.pieces import MemberOptions
+from ...decoding.reasons import Reason
+from ...decoding.results import Account, DeadLetter, Item, Output
 from .rules import matches
 
 

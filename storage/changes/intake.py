@@ -6,22 +6,22 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
-from ..decoding.digest import LEAF_BYTES
-from ..decoding.errors import JobError
-from ..decoding.reasons import Reason
-from ..decoding.results import Account, join_by_source
-from ..decoding.source import containers_of
-from .content import BROKEN, Content
-from .feeds import Feeds, firm_encoding
-from .folder import DEAD_LETTERS, FILES, RECORDS
-from .ledger import Held, Presence
-from .parquet import stage_tables
-from .planning import Plan
-from .receipts import FileReceipt, Outcome, Receipt
-from .recognition import Relation, is_rotation
-from .reporting.examples import Example
-from .revision import FirstOffset, Revision, last_offset, without
-from .schemas import file_row, file_table
+from ...decoding.digest import LEAF_BYTES
+from ...decoding.errors import JobError
+from ...decoding.reasons import Reason
+from ...decoding.results import Account, join_by_source
+from ...decoding.source import containers_of
+from ..folder import DEAD_LETTERS, FILES, RECORDS
+from ..inputs.content import BROKEN, Content
+from ..inputs.feeds import Feeds, firm_encoding
+from ..inputs.planning import Plan
+from ..inputs.recognition import Relation, is_rotation
+from ..ledger import Held, Presence
+from ..parts.parquet import stage_tables
+from ..parts.schemas import file_row, file_table
+from ..receipts import FileReceipt, Outcome, Receipt
+from ..reporting.examples import Example
+from ..revision import FirstOffset, Revision, last_offset, without
 
 _ROWS_AT_ONCE = 10_000
 

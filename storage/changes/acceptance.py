@@ -1,10 +1,10 @@
 """Clears what stands against an output, after a person has looked."""
 
-from . import gate
-from .folder import DEAD_LETTERS, RECORDS, folder_of
+from .. import gate
+from ..folder import DEAD_LETTERS, RECORDS, folder_of
+from ..output import Output, Summary
+from ..revision import Revision
 from .intake import Intake
-from .output import Output, Summary
-from .revision import Revision
 
 
 def accept(output: Output) -> Summary:

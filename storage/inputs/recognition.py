@@ -7,11 +7,11 @@ from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 
-from ..decoding.reasons import Reason
+from ...decoding.reasons import Reason
+from ..ledger import Held, Ledger, Presence
+from ..stores import store_for
+from ..stores.base import Entry
 from .content import Content, SizesByHead, Survey
-from .ledger import Held, Ledger, Presence
-from .stores import store_for
-from .stores.base import Entry
 
 _PACKING = r"(?:\.(?:gz|bz2|xz|zst|zstd|zip))?"
 _ROTATED = re.compile(rf"(?P<stem>.+\.[A-Za-z]\w*?|[^.]+)(?:[.-](?P<turn>\d[\d-]*))?{_PACKING}", re.DOTALL)

@@ -3,20 +3,20 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 
-from ..decoding.names import unused_name
-from ..decoding.options import Options
-from ..decoding.reasons import Reason
+from ...decoding.names import unused_name
+from ...decoding.options import Options
+from ...decoding.reasons import Reason
+from ..changes.safe_names import safe_names
+from ..job import Job
+from ..ledger import Held, Ledger, Presence
+from ..receipts import Input
+from ..revision import dated_name
+from ..stores import store_for
+from ..stores.base import UNLISTABLE, Entry
 from .content import Survey
 from .feeds import Feeds
-from .job import Job
-from .ledger import Held, Ledger, Presence
 from .matching import name_files
-from .receipts import Input
 from .recognition import Known, Match, Relation, is_rotation
-from .revision import dated_name
-from .safe_names import safe_names
-from .stores import store_for
-from .stores.base import UNLISTABLE, Entry
 
 
 @dataclass

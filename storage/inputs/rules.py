@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
-from ..decoding.errors import SettingsError
-from ..decoding.options import SETTING_NAMES, Options, require_known
-from .patterns import path_filter
+from ...decoding.errors import SettingsError
+from ...decoding.options import SETTING_NAMES, Options, require_known
+from ..patterns import path_filter
 
 _RULE_KEYS = ["path", *(key for key in SETTING_NAMES if key != "format")]
 _LEFTOVER = re.compile(

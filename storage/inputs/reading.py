@@ -5,20 +5,20 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from typing import Any
 
-from ..decoding.digest import HEAD_BYTES, LEAF_BYTES, digest_of, head_of
-from ..decoding.errors import JobError, Rejected
-from ..decoding.formats.csv.columns import fit, outside_schema
-from ..decoding.options import Options
-from ..decoding.pieces import Piece, whole_records_end
-from ..decoding.read import read_piece
-from ..decoding.reasons import Reason
-from ..decoding.results import Account, DeadLetter, Item, Output, Records
-from ..decoding.source import Retracted, Source
+from ...decoding.digest import HEAD_BYTES, LEAF_BYTES, digest_of, head_of
+from ...decoding.errors import JobError, Rejected
+from ...decoding.formats.csv.columns import fit, outside_schema
+from ...decoding.options import Options
+from ...decoding.pieces import Piece, whole_records_end
+from ...decoding.read import read_piece
+from ...decoding.reasons import Reason
+from ...decoding.results import Account, DeadLetter, Item, Output, Records
+from ...decoding.source import Retracted, Source
+from ..receipts import FileReceipt, Input, Outcome
+from ..stores import open_each
+from ..stores.base import UNLISTABLE, Opening, Store, is_lasting
 from .content import SizesByHead, Survey, survey
 from .mending import mend_again
-from .receipts import FileReceipt, Input, Outcome
-from .stores import open_each
-from .stores.base import UNLISTABLE, Opening, Store, is_lasting
 
 
 class _Changed(Exception):

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple, Self
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ..decoding.archives.streams import SourceFile
-from ..decoding.errors import JobError
-from ..decoding.source import Source
-from .commit import Run
+from ...decoding.archives.streams import SourceFile
+from ...decoding.errors import JobError
+from ...decoding.source import Source
+from ..commit import Run
 
 _REPEATING = ["source_file", "source_encoding", "text_flags", "reason", "encoding", "decided_by", "columns"]
 _SAMPLE_ROWS = 2048

@@ -1,0 +1,1 @@
+"""What each kind of job does to an output, through a Revision."""

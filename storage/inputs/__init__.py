@@ -1,0 +1,1 @@
+"""Which files a job reads, how it knows them again, and the reading of one."""
