@@ -12,12 +12,12 @@ from unittest import mock
 
 import pytest
 from nights import apply, run_steps
-from support import cli, command, table, texts, write_files
+from support import cli, command, local_pipeline, table, texts, write_files
 from utf8_beam.pipelines.launch import execute
 from utf8_beam.pipelines.runners import pipeline_options
 from utf8_beam.storage import commit
 from utf8_beam.storage.stores.local import LocalStore
-from utf8_beam.transforms import NormalizeFiles
+from utf8_beam.transforms import NormalizeFiles, ReadNormalized, WriteNormalized
 
 EXPECTED = ["a1", "b2", "c1", "d1"]
 STEPS = ("create", "create_if_absent", "move", "delete", "clear")
@@ -190,3 +190,19 @@ def test_a_write_that_the_system_cuts_short(night):
     assert texts(out) == ["a1", "b1", "c1"]
     run_steps(job(drop, out))
     assert_complete(out)
+
+
+def test_a_crash_all_through_reading_into_writing(night):
+    drop, out = night
+
+    def read_and_write(_=None):
+        with local_pipeline() as pipeline:
+            pipeline | ReadNormalized(drop, encoding="utf-8") | WriteNormalized(crashed, max_dead_ratio=1)
+
+    with mock.patch("os.fsync"):
+        for step in itertools.count(0, 3):
+            if not crashes(step, drop, crashed := copy_of(out, "crashed"), read_and_write):
+                break
+            read_and_write()
+            assert_complete(crashed)
+    assert step > 20
