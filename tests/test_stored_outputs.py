@@ -110,3 +110,29 @@ def test_a_gate_that_failed_under_version_1_still_stands(site):
     for part in site.out.glob("*/part-000001*"):
         part.replace(part.with_name(part.name.replace("000001", "000002")))
     assert (site.run(format="csv"), site.summary["status"]) == (3, "over_dead_ratio")
+
+
+@pytest.fixture
+def version_2(tmp_path):
+    """Its a.csv was replayed, its b.csv overwritten with a new column, and its c.csv is a failed delivery."""
+    site = Site(tmp_path, "steps")
+    shutil.copytree(ROOT / "tests/output-v2", site.out)
+    return site
+
+
+def test_version_2_keeps_its_failure_and_replays(version_2):
+    site = version_2
+    assert cli("compact", site.out) == 3
+    assert cli("replay", site.out, "--encoding", "cp1252") == 0
+    assert names_by_id(site) == {"1": "Zoë", "2": "Jörg", "4": "Bo", "5": "äb"}
+    assert ([row["name"] for row in table(site.out, "superseded")], table(site.out)[2]["city"]) == (["Ann"], "Oslo")
+    require_one_schema_each(site)
+    site.require_consistent()
+
+
+def test_version_2_knows_its_files_by_their_stored_digests(version_2):
+    site = version_2
+    site.put({"a.csv": FILES["a.csv"] + b"6,Cy\n"})
+    site.run(format="csv", encoding="utf-8")
+    assert [row["name"] for row in table(site.out)] == ["Zoë", "Jörg", "Cy", "Bo"]
+    site.require_consistent()
