@@ -31,14 +31,25 @@ typedef struct {
 static void add_letter(const Model *model, Word *word, uint16_t letter) {
     word->letters = word->letters << 16 | letter;
     word->length++;
-    for (uint64_t length = 1; length <= ORDER && (int)length <= word->length + 1; length++) {
-        uint64_t mixed = ((word->letters & UINT64_MAX >> (64 - 16 * length)) + (length << 60)) * 0x9E3779B97F4A7C15u;
-        uint32_t hash = (mixed ^ mixed >> 32) * 0x9E3779B97F4A7C15u >> 32;
-        const int32_t *bucket = &model->buckets[hash >> (32 - BUCKET_BITS)];
-        int32_t row = bucket[0];
-        while (row < bucket[1] && model->hashes[row] != hash) row++;
-        if (row == bucket[1]) continue;
-        const int8_t *entry = model->entries + 2 * model->starts[row], *stop = model->entries + 2 * model->starts[row + 1];
+    /* The look-ups miss the cache, so all of them are begun before any is finished. */
+    int count = Py_MIN(ORDER, word->length + 1);
+    uint32_t hashes[ORDER];
+    int32_t firsts[ORDER], stops[ORDER];
+    for (int i = 0; i < count; i++) {
+        uint64_t gram = word->letters & UINT64_MAX >> (48 - 16 * i);
+        uint64_t mixed = (gram + ((uint64_t)(i + 1) << 60)) * 0x9E3779B97F4A7C15u;
+        hashes[i] = (mixed ^ mixed >> 32) * 0x9E3779B97F4A7C15u >> 32;
+        const int32_t *bucket = &model->buckets[hashes[i] >> (32 - BUCKET_BITS)];
+        firsts[i] = bucket[0], stops[i] = bucket[1];
+    }
+    for (int i = 0; i < count; i++) {
+        int32_t row = firsts[i];
+        while (row < stops[i] && model->hashes[row] != hashes[i]) row++;
+        int is_found = row < stops[i];
+        firsts[i] = model->starts[row], stops[i] = model->starts[row + is_found];
+    }
+    for (int i = 0; i < count; i++) {
+        const int8_t *entry = model->entries + 2 * firsts[i], *stop = model->entries + 2 * stops[i];
         for (; entry < stop; entry += 2) word->costs[entry[0] & (MOST_LANGUAGES - 1)] += entry[1];
     }
 }

@@ -1,6 +1,7 @@
 """Recognises UTF-16 and UTF-32 that have no BOM, by comparing them with an 8-bit reading."""
 
 import re
+from functools import lru_cache
 
 from ..charsets import try_decode, unit_size
 from .kinds import CONTROL_COST
@@ -27,7 +28,11 @@ def likeliest_byte_order(head: bytes, family: str) -> str:
 
 def wide_encoding(head: bytes) -> str | None:
     """Return the UTF-16 or UTF-32 encoding of `head`, or None if it is better read as 8-bit text."""
-    data = without_padding(head)[:_SAMPLE_BYTES]
+    return _wide_encoding(without_padding(head)[:_SAMPLE_BYTES])
+
+
+@lru_cache(maxsize=2)  # a file is asked about once for its sections, and once for its verdict
+def _wide_encoding(data: bytes) -> str | None:
     controls = control_bytes(data)
     candidates = _WIDE if controls else _orders_without_controls(data)
     if not candidates:
