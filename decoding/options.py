@@ -17,6 +17,7 @@ from .labels import codec_name
 
 PERCENT_MODES = ("text", "all", "form", "off")
 NO_QUOTE = ONE_COLUMN = "none"
+SPACES = "spaces"  # as a delimiter, any run of them
 _MOST_LAYERS, _MOST_BYTES = 8, 16 << 20
 _DELIMITER_NAMES = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "pipe": "|", "space": " "}
 _DELIMITER_NAMES |= {"none": ONE_COLUMN, "ctrl-a": "\x01", "\\x01": "\x01", "\\001": "\x01"}
@@ -147,8 +148,8 @@ def _languages(value: object) -> tuple[str, ...]:
 
 def _delimiter(value: object) -> str:
     text = _DELIMITER_NAMES.get(str(value).lower(), str(value))
-    is_word = len(text) > 1 and text.isalpha() and text.isascii() and text != ONE_COLUMN  # a misspelt name
-    if not text or is_word or re.search("[\r\n\x00\ud800-\udfff]", text) or not isinstance(value, str):
+    is_misspelt = len(text) > 1 and text.isalpha() and text.isascii() and text not in (ONE_COLUMN, SPACES)
+    if not text or is_misspelt or re.search("[\r\n\x00\ud800-\udfff]", text) or not isinstance(value, str):
         raise SettingsError(f"expected characters such as ; or ~|~, or a name such as tab, not {value!r}")
     return text
 

@@ -28,7 +28,9 @@ def add_format_flag(parser: argparse.ArgumentParser) -> None:
 
 
 def add_row_flags(parser: argparse._ActionsContainer) -> None:
-    parser.add_argument("--delimiter", metavar="TEXT", help="such as ';', '~|~', tab or none (default: detected)")
+    parser.add_argument(
+        "--delimiter", metavar="TEXT", help="such as ';', '~|~', tab, spaces or none (default: detected)"
+    )
     parser.add_argument("--quote", metavar="CHAR|none", help="what encloses a value (default: detected)")
     add_switch(parser, "--trim", "strip the padding from values")
 

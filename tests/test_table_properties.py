@@ -216,3 +216,13 @@ def test_extra_columns_are_what_json_would_write(name, rows):
     assert fitted.columns["extra_columns"].to_pylist() == [
         json.dumps(row, ensure_ascii=False) for row in records(names, rows)
     ]
+
+
+@given(st.data(), st.sampled_from([str.ljust, str.rjust]), st.integers(1, 40))
+def test_aligned_columns_round_trip(data, align, block):
+    rows = data.draw(rows_of(st.text('a1,"\n ', max_size=5).map("x{}".format), 3))
+    quoted = ([value if value.isalnum() else STYLES["doubled"](value) for value in row] for row in [list("abc"), *rows])
+    text = "\n".join(" ".join(align(value, 6) for value in row) for row in quoted)
+    with sizes(block=block, range=20):
+        result = read_in_ranges(text.encode(), format="csv", delimiter="spaces", skip_rows=0)
+    assert (result.values, result.dead) == (records("abc", rows), [])

@@ -107,3 +107,56 @@ def test_quotes_inside_unquoted_values_are_kept():
 def test_a_header_that_does_not_decode_costs_only_its_names():
     result = read(b"id,n\xffme\n1,caf\xc3\xa9\n", format="csv", encoding="utf-8")
     assert (result.values, result.reasons) == ([{"id": "1", "column_2": "café"}], ["bad_header"])
+
+
+@pytest.mark.parametrize(
+    ("text", "rows"),
+    [
+        ("  1.5   20.25\n -3.0    4.00\n 12.5  100.50 \n", [["1.5", "20.25"], ["-3.0", "4.00"], ["12.5", "100.50"]]),
+        ("# x y z\n" + " 1.5  2  3\n-1.5 20 30\n" * 2, [["1.5", "2", "3"], ["-1.5", "20", "30"]] * 2),
+        (
+            "a/1.txt    ab0f\nb/22.txt   c1de\nc/3.txt    e2ff\n",
+            [["a/1.txt", "ab0f"], ["b/22.txt", "c1de"], ["c/3.txt", "e2ff"]],
+        ),
+        (
+            'town       f(1,1) f(1,2,3)\n"Le Mans"  1      2\nRome       30     4\n',
+            [["Le Mans", "1", "2"], ["Rome", "30", "4"]],
+        ),
+    ],
+)
+def test_columns_aligned_with_spaces(text, rows):
+    assert [list(row.values()) for row in values(text)] == rows
+
+
+def test_a_gap_in_aligned_columns_shifts_no_value():
+    result = read(
+        b'day  low  high\n  1    3    10\n  2         12\n  3  "4 5"  11 \n', format="csv", delimiter="spaces"
+    )
+    assert result.values == [{"day": "1", "low": "3", "high": "10"}, {"day": "3", "low": "4 5", "high": "11"}]
+    assert result.reasons == ["shifted_values"]
+
+
+def test_single_spaces_keep_their_empty_cells():
+    rows = values("day low high\n1 3 10\n2  12\n3 4 11\n4 5 13\n")
+    assert rows[1] == {"day": "2", "low": "", "high": "12"}
+
+
+def test_a_long_block_of_settings_is_no_table():
+    settings = [
+        f"#{name}{at}=\t{value}" for at in range(12) for name, value in (("Gain", 2), ("Lamp", "On"), ("Note", ""))
+    ]
+    rows = values("\n".join(settings + [f"{400 + at}.5\t{at}" for at in range(8)]))
+    assert rows == [{"column_1": f"{400 + at}.5", "column_2": str(at)} for at in range(8)]
+
+
+def test_a_third_header_row_may_have_a_number_for_a_label():
+    head = "Model,Volts,Amps,Watts\nUnits,V,A,W\n[0],in_v,in_a,in_w\n"
+    result = read((head + "".join(f"Pump {x},230,2,460\n" for x in "ABCDEFGH")).encode(), format="csv")
+    assert result.column("Volts") == ["230"] * 8
+    assert [doubt.kind for doubt in result.accounts[0].doubts] == ["header"]
+
+
+def test_a_falling_axis_names_the_columns():
+    axis = [f"{900 - 3 * at}.5" for at in range(24)]
+    lines = [["", *axis]] + [[f"{row}.5", *(f"{row * at % 7}.25" for at in range(24))] for row in range(1, 5)]
+    assert list(values("\n".join(map(",".join, lines)))[0]) == ["column_1", *axis]

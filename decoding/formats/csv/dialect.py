@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
+from ...options import SPACES
+
 NO_DELIMITER = "\n"  # stands in where a table has one column, since no line holds it
 
 
@@ -39,6 +41,11 @@ class Dialect:
     def _patterns(self) -> _Patterns:
         return _patterns_of(self)
 
+    @property
+    def mark(self) -> str:
+        """The least that stands between two values."""
+        return " " if self.delimiter == SPACES else self.delimiter
+
     def has_quote(self, text: str) -> bool:
         return bool(self.quote) and self.quote in text
 
@@ -65,18 +72,22 @@ class Dialect:
     def split(self, row: str) -> list[str] | None:
         """Return a row's values, or None if its quotes break the rules."""
         if not self.has_quote(row) and not (self.backslash and "\\" in row):
-            return row.split(self.delimiter)
+            return self.split_blindly(row)
         if not self._patterns.closed.fullmatch(row):
             return None
-        found = self._patterns.cell.findall(self.delimiter + row)
+        found = self._patterns.cell.findall(self._marked(row))
         if self.backslash:
             return [self._unescaped(quoted) if quoted else self._unescaped(bare, False) for quoted, bare in found]
         doubled = self.quote * 2
         return [quoted.replace(doubled, self.quote) or bare for quoted, bare in found]
 
+    def split_blindly(self, row: str) -> list[str]:
+        """Split at every delimiter, whatever quotes there are."""
+        return re.split(" +", row.strip(" ")) if self.delimiter == SPACES else row.split(self.delimiter)
+
     def split_loosely(self, row: str) -> list[str] | None:
         """Read quotes that break the rules as text, as in `"Best" shop`, provided that they pair up."""
-        quote, found = self.quote, self._patterns.loose_cell.findall(self.delimiter + row)
+        quote, found = self.quote, self._patterns.loose_cell.findall(self._marked(row))
         if any(bare.lstrip(" \t").startswith(quote) and bare.count(quote) % 2 for _, bare in found):
             return None
         # Where other values are quoted, so is `"the "Dawn" model"`.
@@ -86,20 +97,25 @@ class Dialect:
             for quoted, bare in found
         ]
 
+    def _marked(self, row: str) -> str:
+        """Put a delimiter before the first value too."""
+        return self.mark + (row.strip(" ") if self.delimiter == SPACES else row)
+
     def _unescaped(self, value: str, is_quoted: bool = True) -> str:
         return self._patterns.escape.sub(lambda pair: pair[1] or (self.quote if is_quoted else pair[0]), value)
 
 
 @lru_cache(maxsize=64)
 def _patterns_of(dialect: Dialect) -> _Patterns:
-    mark, quote = re.escape(dialect.delimiter), re.escape(dialect.quote or "\ud800")  # no text holds a surrogate
-    pad = "".join(char for char in " \t" if char not in dialect.delimiter)
+    mark, quote = re.escape(dialect.mark), re.escape(dialect.quote or "\ud800")  # no text holds a surrogate
+    pad = "".join(char for char in " \t" if char not in dialect.mark)
     pad = f"[{pad}]*+" if pad else ""
-    other = f"[^{mark}]" if len(dialect.delimiter) == 1 else f"(?:(?!{mark}).)"
+    other = f"[^{mark}]" if len(dialect.mark) == 1 else f"(?:(?!{mark}).)"
     inside, escaped = f"[^{quote}]*+(?:{quote}{quote}[^{quote}]*+)*+", "(?!)"
     if dialect.backslash:
         inside, escaped = rf"(?:[^{quote}\\]++|{quote}{quote}|\\.?)*+", rf"{mark}|[{quote}\\]"
         other = rf"(?:\\(?:{escaped})|{other})"
+    mark += "++" * (dialect.delimiter == SPACES)
     quoted, bare = f"{pad}{quote}({inside}){quote}{pad}", f"(?!{pad}{quote})({other}*+)"
     field = f"(?:{pad}{quote}{inside}{quote}{pad}|(?!{pad}{quote}){other}*+)"
     patterns = (

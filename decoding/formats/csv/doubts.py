@@ -20,7 +20,7 @@ def doubts_about(best: Candidate, rival: Candidate | None) -> Iterator[Doubt]:
         fix = {"delimiter": dialect.delimiter.replace(NO_DELIMITER, ONE_COLUMN), "quote": dialect.quote or NO_QUOTE}
         yield Doubt("layout", detail, fix, readings)
     elif dialect.delimiter == NO_DELIMITER and not options.delimiter and _is_aligned(start.body.rows):
-        detail = "It was read as one column, but seems to be aligned with spaces. If so, use --format fixed."
+        detail = "It was read as one column, but seems to be aligned: try --delimiter spaces or --format fixed."
         yield Doubt("layout", detail, {"delimiter": ONE_COLUMN})
     later = (row for row in start.body.rows if row.first > best.rows[max(0, start.data_row - 1)].last)
     if names := next(filter(start.body.is_named_by, later), None):

@@ -36,7 +36,7 @@ class Footer:
         count = self._short_at_end if self._short_at_end == self._short < min(self._rows, _LONGEST) else 0
         label = next(filter(str.strip, self._last), "")
         if count or (self._rows > 1 and _TOTAL.fullmatch(label)):
-            shown = (layout.delimiter or "").join(self._last)[:200]
+            shown = layout.dialect.mark.join(self._last)[:200]
             detail = f"The last row looks like a footer, and was kept as a record: {shown}"
             return Doubt("footer", detail, {"skip_footer": options.skip_footer + max(count, 1)})
         return None

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 
-from ...options import NO_QUOTE, ONE_COLUMN, Options
+from ...options import NO_QUOTE, ONE_COLUMN, SPACES, Options
 from .cells import NAMES_VALUES, is_value, untidiness
 from .columns import column_key
 from .dialect import NO_DELIMITER, Dialect
@@ -20,6 +20,7 @@ _BELIEF_IN_ONE_COLUMN = 0.9
 _PLAINLY_SPLIT = 0.95
 _CLOSE = 0.97
 _CELLS_JUDGED = 600
+_GAP = re.compile(r"(?<=\S)  ++(?=\S)")
 _SEP_LINE = re.compile(r'"?sep=([ -~\t])"?[,;\t]*', re.IGNORECASE)
 _SINGLE_QUOTED = re.compile(r"""(?:^|[^\w\s'"]|\t) *+'[^'\n]*+' *+(?=[^\w\s'"]|\t|$)""", re.MULTILINE)
 _LONG_DELIMITERS = [*(form.replace("*", mark) for form in ("*|*", "|*|") for mark in "~^@#$!*"), "||"]
@@ -89,7 +90,7 @@ class Candidate:
         score = self.belief * regularity * (0.6 + 0.4 * tidiness) * (1 - 0.02 / width)
         if self.dialect.quote == "'" and not self.options.quote and start.header_rows and "'" not in table[0].line:
             # Banks put single quotes round long numbers, as part of the value, to keep Excel off them.
-            score *= 1 if any(self.dialect.delimiter in cell for row in table for cell in row.cells) else 0.9
+            score *= 1 if any(self.dialect.mark in cell for row in table for cell in row.cells) else 0.9
         if titles:
             score *= 0.96 if start.score > 2 else 0.8
             score *= 1 - 0.3 * (1 - _tidiness(titles, self)) * len(titles) / len(self.rows)
@@ -100,12 +101,19 @@ class Candidate:
 
     def _is_plainly_split(self, width: int) -> bool:
         """Spaces, colons and the like stand in ordinary text, so they must part numbers, or very many cells."""
-        start = self.starts[0]
-        if not start.body.rows or all(is_value(row.line.strip()) for row in start.body.usual):
-            has_columns = width > 2 or all(re.fullmatch(r"-?\d+\.\d+", row.cells[0]) for row in start.body.usual)
-            return start.evidence > 3 or (has_columns and self.dialect.delimiter == " " and len(start.body.rows) > 2)
-        if self.dialect.delimiter in " :":
-            is_quoted = all(self.dialect.has_quote(row.line) for row in start.body.usual)
+        start, mark = self.starts[0], self.dialect.mark
+        usual = start.body.usual
+        has_gaps = len(usual) > 1 and all(len(_GAP.findall(row.line)) == width - 1 for row in usual)
+        if has_gaps and self.dialect.delimiter == SPACES:
+            return True
+        columns = ({row.cell(at) for row in usual} for at in range(width - 1))
+        if usual and mark == " " and any(cells <= {"", *_DELIMITERS} for cells in columns):
+            return False  # these spaces are padding
+        if not start.body.rows or all(is_value(row.line.strip()) for row in usual):
+            has_columns = width > 2 or all(re.fullmatch(r"-?\d+\.\d+", row.cells[0]) for row in usual)
+            return start.evidence > 3 or (has_columns and mark == " " and len(start.body.rows) > 2)
+        if mark in " :":
+            is_quoted = all(self.dialect.has_quote(row.line) for row in usual)
             return is_quoted or (start.evidence > 3 and not start.titles) or len(start.body.typed) > max(1, width / 2)
         return width > 2 or bool(start.body.typed)
 
@@ -148,11 +156,14 @@ def _candidates(head: Head, options: Options) -> Iterator[Candidate]:
 def _delimiters_in(text: str) -> dict[str, float]:
     lines = text.count("\n") + 1
     found = {mark: belief for mark, belief in _DELIMITERS.items() if mark in text}
-    if any(text.count(mark) >= lines and not text.count(f"{mark} ") for mark in "\t;|,"):
+    common = (mark for mark in "\t;|," if text.count(mark) >= lines and f"{mark} " not in text)
+    if any(2 * sum(mark in line for line in text.split("\n")) >= lines for mark in common):
         found = {mark: belief for mark, belief in found.items() if mark not in " :"}
     found = {
         mark: belief for mark, belief in found.items() if belief > _BELIEF_IN_ONE_COLUMN or 2 * text.count(mark) > lines
     }
+    if " " in found and ("  " in text or "\n " in text):
+        found[SPACES] = found[" "]
     for run in _LONG_DELIMITERS if "|" in found else ():
         # Two pipes are mostly an empty cell, so they are a delimiter only where no pipe stands alone.
         share = text.count(run) * run.count("|") / text.count("|")
@@ -183,7 +194,7 @@ def rows_of(head: Head, dialect: Dialect, first: int) -> list[Row]:
         soundness = 1.0
         if cells is None:
             cells = dialect.split_loosely(text)
-            cells, soundness = (cells, 0.7) if cells else (text.split(dialect.delimiter), 0.3)
+            cells, soundness = (cells, 0.7) if cells else (dialect.split_blindly(text), 0.3)
         if (row := Row(first, last, text, cells, soundness)).filled:
             rows.append(row)
         first = last + 1

@@ -13,6 +13,8 @@ from .cells import NAMES_VALUES, Column, is_missing, is_usual_name, is_value, is
 _ROWS_COMPARED, _COLUMNS_COMPARED = 30, 40
 _MOST_EVIDENCE = 5.0
 _SPARE_OPENERS = 8
+_FEWEST_IN_A_BLOCK = 5
+_FEWEST_FALLING = 20  # a shorter row of data often falls by chance
 CLOSE_CALL = 1.0
 _PLAIN_NUMBER = re.compile(r"-?[0-9]{1,9}(?:\.[0-9]+)?")
 _UNIT = re.compile(r"[$€£¥%°]\w?|[(\[].{1,12}[)\]]")
@@ -133,10 +135,10 @@ def weigh_starts(rows: list[Row], may_skip: bool, has_header: bool | None) -> li
 
 def _openers(rows: list[Row]) -> Iterator[int]:
     """Yield the rows at which a table might start: those fuller than any above, and a few that break a pattern."""
-    fullest, spare = 0, _SPARE_OPENERS
+    fullest, spare, comments = 0, _SPARE_OPENERS, _comment_block(rows)
     for at, row in enumerate(rows):
         above = rows[at - 1]
-        if row.filled > fullest:
+        if row.filled > fullest or at == comments:
             yield at
         elif spare and (row.filled > 1 or len(row.cells) == len(rows[-1].cells)):
             is_set_apart = row.first > above.last + 1 or len(row.cells) != len(above.cells) or above.is_comment
@@ -144,6 +146,12 @@ def _openers(rows: list[Row]) -> Iterator[int]:
                 spare -= 1
                 yield at
         fullest = max(fullest, row.filled * (not row.is_comment or not at))
+
+
+def _comment_block(rows: list[Row]) -> int:
+    """Return how many comments open the rows, if they are too many to be chance and a table follows."""
+    count = next((at for at, row in enumerate(rows) if not row.is_comment), 0)
+    return count if min(count, len(rows) - count) >= _FEWEST_IN_A_BLOCK else 0
 
 
 def _charge(titles: list[Row], top: Row, body: Body) -> float:
@@ -183,6 +191,7 @@ def _starts_at(rows: list[Row], at: int, body: Body, charge: float, may_skip: bo
     wordy = [row for row in below[:_ROWS_COMPARED] if body.has_words_for_values(row)]
     # A row of names among the data says that the table has not started yet.
     charge += 3 * bool(wordy) + 2 * (1 - body.regularity)
+    charge += 5 * (at + 1 < _comment_block(rows))  # only the last comment may be a header
     has_row_names = _has_row_names(top, body)
     evidence = _evidence([""] * has_row_names + top.cells, body)
     is_commented = all(row.is_comment for row in rows[:at])
@@ -198,7 +207,8 @@ def _starts_at(rows: list[Row], at: int, body: Body, charge: float, may_skip: bo
     score += 1.5 * (at > 0 and top.first > rows[at - 1].last + 1 and evidence > 0)
     score += min(1, sum(map(is_usual_name, top.cells[:_COLUMNS_COMPARED])) / len(top.cells)) * (evidence > 0)
     score -= 3 * (not is_commented and (not below or evidence < 1))
-    score -= 5 * (top.is_comment and (len(top.cells) == 1 or any(row.is_comment for row in below[:1])))
+    is_unfit = len(top.cells) == 1 or any(row.is_comment for row in below[:1]) or _has_spare_names(top, body)
+    score -= 5 * (top.is_comment and is_unfit)
     yield Start(at, 1, body, score, evidence, has_row_names)
 
     if may_skip and evidence > 0 and (more := _further_header_rows(rows[at : at + 3], body)):
@@ -214,7 +224,8 @@ def _further_header_rows(rows: list[Row], body: Body) -> int:
     def goes_on(above: Row, row: Row) -> bool:
         is_next = row.first == above.last + 1 and row.used <= body.width and len(body.usual) > 2 and bool(body.typed)
         is_units = not row.cells[0] and all(_UNIT.fullmatch(cell) and is_word(cell) for cell in row.cells if cell)
-        return is_next and (is_units or body.is_named_by(row)) and not row.repeats(rows[0])
+        is_names = body.is_named_by(row) or (len(body.typed) > 2 and body.has_words_for_values(row))
+        return is_next and (is_units or is_names) and not row.repeats(rows[0])
 
     return len(list(takewhile(lambda pair: goes_on(*pair), pairwise(rows))))
 
@@ -236,13 +247,15 @@ def _evidence(cells: list[str], body: Body) -> float:
 
 
 def _is_axis(cells: list[str], body: Body) -> bool:
-    """Spot the header of a matrix, such as `name,1,2,3`: a corner unlike its column, and numbers that rise."""
+    """Spot the header of a matrix, such as `name,1,2,3`: a corner unlike its column, and numbers in order."""
 
     def steps(row: list[str]) -> set[float]:
         numbers = [float(cell) for cell in row[1:] if _PLAIN_NUMBER.fullmatch(cell)]
         return {b - a for a, b in pairwise(numbers)} if len(numbers) == len(row) - 1 > 2 else {0}
 
-    if len(body.usual) < 2 or is_value(cells[0]) or min(steps(cells)) <= 0:
+    if len(body.usual) < 2 or is_value(cells[0]):
+        return False
+    if min(steps(cells)) <= 0 and (max(steps(cells)) >= 0 or len(cells) < _FEWEST_FALLING):
         return False
     corner = body.columns[0]
     if (corner.is_values and is_word(cells[0])) or not (cells[0] or corner.has_gaps):
@@ -258,8 +271,11 @@ def _misfit_as_header(top: Row, body: Body, has_row_names: bool) -> float:
     surplus = sum(row.used > width for row in rows) / len(rows)
     used = [at for at, column in enumerate(body.columns) if column.cells and 0 < at < width]
     unnamed = sum(not top.cell(at - has_row_names) for at in used) / len(used) if used else 0
-    has_spare_names = top.used > max(len(row.cells) for row in rows)
-    return 4 * surplus + 3.5 * unnamed + 2 * has_spare_names + 1.5 * (top.is_prose > body.usual[0].is_prose)
+    return 4 * surplus + 3.5 * unnamed + 2 * _has_spare_names(top, body) + 1.5 * (top.is_prose > body.usual[0].is_prose)
+
+
+def _has_spare_names(top: Row, body: Body) -> bool:
+    return bool(body.rows) and all(top.used > len(row.cells) for row in body.rows if not row.is_comment)
 
 
 def _has_row_names(top: Row, body: Body) -> bool:

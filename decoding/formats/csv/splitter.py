@@ -9,6 +9,7 @@ import pyarrow as pa
 from ...arrays import string_parts
 from ...bulk import scan
 from ...errors import Rejected
+from ...options import SPACES
 from ...reasons import Reason
 from ..batch import CONTINUES, EMPTY_ROW, Batch, Grid
 from .layout import Layout
@@ -51,7 +52,7 @@ class Splitter:
         given = (self._offsets[: count + 1], self._data, self._ends, dialect.delimiter.encode(), dialect.quote.encode())
         shape = (dialect.backslash, width, self._layout.usual_cells, stop)
         while True:
-            if scan.native:
+            if scan.native and dialect.delimiter != SPACES:
                 made = (self._batch.roles, spans, ends, cells)
                 self.line, rows = scan.native.split(*given, *shape, *made, self.line, rows)
             if self.line >= stop or rows == room:
@@ -127,6 +128,8 @@ class Splitter:
             return Rejected(Reason.UNCLOSED_QUOTE if self._dialect.is_open(text) else Reason.STRAY_QUOTE)
         if any(cell.strip(" \t\r\n") for cell in cells[width:]):
             return Rejected(Reason.SURPLUS_VALUES, values=len(cells), columns=width)
+        if self._dialect.delimiter == SPACES and any(cells) and len(cells) < width:
+            return Rejected(Reason.SHIFTED_VALUES, cause="a value is missing, and spaces do not show which")
         if any(cells) and self._layout.is_shifted(cells, width):
             cause = "it has more cells than the others, so a value may hold an unquoted delimiter"
             return Rejected(Reason.SHIFTED_VALUES, cause=cause)
