@@ -43,7 +43,8 @@ def digesting(
 ) -> Iterator[Item]:
     """Call `read` on a source, or on its piece from `start` to `stop`, and note the digest in the account."""
     tap = _Tap(source, start, source.size if stop is None else stop)
-    for item in read(replace(source, fetch=tap.fetch)):
+    is_tiny = source.size <= LEAF_BYTES  # then it is in memory, and one more read is quicker than watching them all
+    for item in read(source if is_tiny else replace(source, fetch=tap.fetch)):
         if isinstance(item, Account):
             item.digest, item.head = tap.finish(), tap.head
         yield item

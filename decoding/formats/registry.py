@@ -1,6 +1,7 @@
 """Every format, and what the rest of the product may ask about one. No other code tests a format's name."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from importlib import import_module
 from typing import Any
 
@@ -19,7 +20,7 @@ class Format:
     """The options that it takes, of those that not every format does."""
     needs: tuple[str, ...] = ()
 
-    @property
+    @cached_property
     def reader(self) -> Any:
         """Its subclass of `base.Reader`. Loaded on demand, so that no format slows the start of another."""
         return import_module(f".{self.module}", __package__).FormatReader

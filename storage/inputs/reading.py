@@ -35,7 +35,7 @@ def read_inputs(files: Sequence[Input], piece: Piece | None, columns: Sequence[s
         try:
             with _opened(store, opening, file, in_full=not piece) as source:
                 if isinstance(source, Source):
-                    items = _read(source, piece or Piece(file.options, 0, source.size), receipt)
+                    items = _read(source, piece, receipt)
                 else:
                     items = _unreadable(file, source)
                 for item in _fitted(items, columns) if file.options.kind.is_table else items:
@@ -101,14 +101,14 @@ def _opened(store: Store, opening: Opening, file: Input, in_full: bool) -> Itera
         raise _Changed from None
 
 
-def _read(source: Source, piece: Piece, receipt: FileReceipt) -> Iterator[Item]:
+def _read(source: Source, piece: Piece | None, receipt: FileReceipt) -> Iterator[Item]:
     file = receipt.file
 
     def members(name: str) -> Options | None:
         receipt.members[name.removeprefix(file.name)] = chosen = file.members(name)
         return chosen
 
-    piece = replace(piece, stop=min(piece.stop, source.size), members=members)
+    piece = replace(piece, stop=min(piece.stop, source.size)) if piece else Piece(file.options, 0, source.size, members)
     items = read_piece(source, piece)
     return mend_again(items, file.replays, file.options, file.members) if file.replays else items
 
