@@ -34,10 +34,7 @@ def read_inputs(files: Sequence[Input], piece: Piece | None, columns: Sequence[s
         receipt = FileReceipt(file, piece.start if piece else 0, piece.stop if piece else file.entry.size)
         try:
             with _opened(store, opening, file, in_full=not piece) as source:
-                if isinstance(source, Source):
-                    items = _read(source, piece, receipt)
-                else:
-                    items = _unreadable(file, source)
+                items = _read(source, piece, receipt) if isinstance(source, Source) else _unreadable(file, source)
                 for item in _fitted(items, columns) if file.options.kind.is_table else items:
                     if isinstance(item, Account):
                         receipt.accounts.append(item)
