@@ -8,7 +8,7 @@ from typing import Any
 
 import apache_beam as beam
 from apache_beam.runners.portability.fn_api_runner import FnApiRunner
-from utf8_beam.utf8_beam import transforms
+from utf8_beam import transforms
 
 
 def _payloads(pipeline: Any, source: str) -> Any:
