@@ -109,7 +109,7 @@ def test_an_unquoted_decimal_comma_in_every_row_is_not_read_as_row_names():
     [
         ("Anna,Rome\nEwa,Oslo\nOle,Bergen\n", "header"),
         ("id;left|right\n1;a|b\n2;c|d\n", "layout"),
-        ("id   sum\n1    5.0\n22   6.5\n333  7.5\n", "layout"),
+        ("name       city\nAnn Lee    New York\nBo         Rome\nCy van Dam  San Luis Obispo\n", "layout"),
         ("id,sum\n1,5\n2,6\nEnd of list\n", "footer"),
         ("id,sum\n1,5\n2,6\nTotal,11\n", "footer"),
     ],
