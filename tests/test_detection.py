@@ -4,6 +4,7 @@ import tomllib
 
 import pytest
 from support import CHINESE, GERMAN, JAPANESE, ROOT, RUSSIAN, lines_of, read, read_in_ranges, sizes
+from utf8_beam.decoding.bulk import sieve
 from utf8_beam.decoding.errors import SettingsError
 from utf8_beam.decoding.labels import codec_name
 
@@ -234,3 +235,15 @@ def test_a_late_line_in_another_code_page_is_not_written_as_garbage(usual, encod
 def test_a_binary_file_is_one_dead_letter(data):
     result = read(data)
     assert (result.rows, [(letter.reason, letter.raw) for letter in result.dead]) == ([], [("binary_file", data)])
+
+
+def test_codes_that_spell_no_language_are_written_and_flagged():
+    rng = random.Random(1)
+    codes = ["".join(rng.choices("etaoinsrdlcuémpvàèçüñö", k=7)) for _ in range(600)]
+    result = read("\n".join(codes).encode("cp1252"))
+    assert (result.texts, result.dead) == (codes, [])
+    assert [doubt.kind for doubt in result.accounts[0].doubts] == ["uncertain_encoding"]
+
+
+def test_lines_of_rarer_everyday_hanzi_stay_in_bulk():
+    assert not sieve.is_suspect("".join(bytes([0xB0, trail]).decode("gbk") for trail in range(0xA1, 0xFF)))

@@ -51,7 +51,7 @@ def damage_signs() -> Signs:
     """Return the signs of stray BOMs, of mojibake, and of text read in the wrong encoding."""
     signs = np.zeros(0x10000, np.uint32)
     signs[0x3400:0xA000] = signs[0xE000:0xFB00] = THRESHOLD // 2
-    signs[letter_costs() < _RARE_COST] = 0
+    signs[letter_costs() < _RARE_COST] = signs[code_points(_everyday_hanzi())] = 0
     signs[code_points("縺繧繝")] = THRESHOLD // 2  # UTF-8's kana, read as Shift_JIS
     signs[code_points("\ufeff\ufffd\ufffe锟")] = THRESHOLD
     for bit, (first, second, pages) in enumerate(_MOJIBAKE_PAIRS):
@@ -59,6 +59,12 @@ def damage_signs() -> Signs:
             signs[code_points(first.decode(page, "ignore"))] |= 1 << (_OPENS + bit)
             signs[code_points(second.decode(page, "ignore"))] |= 1 << (_FOLLOWS + bit)
     return signs
+
+
+def _everyday_hanzi() -> str:
+    """Return GB 2312's first level. Names and codes use its rarer characters more than word lists do."""
+    rows = (bytes([lead, trail]) for lead in range(0xB0, 0xD8) for trail in range(0xA1, 0xFF))
+    return b"".join(rows)[:-10].decode("gb2312")  # the last five codes are unassigned
 
 
 def signs_for(verdict: Verdict) -> Signs:
@@ -77,7 +83,8 @@ def wide_signs() -> Signs:
     signs[0xAC00:0xD7A4][letter_costs()[0xAC00:0xD7A4] >= _RARE_COST] = THRESHOLD // 2  # Hangul that no word has
     signs[code_points("\u0a00\u0a0d\u0d00\u0d0a")] = THRESHOLD
     halves = np.arange(0x21, 0x7F) << 8
-    signs[halves[halves != 0x3000]] |= np.uint32(THRESHOLD // 4) * (signs[halves[halves != 0x3000]] == 0)
+    halves = halves[~np.isin(halves, code_points("\u3000一"))]  # sound text is full of these two
+    signs[halves] |= np.uint32(THRESHOLD // 4) * (signs[halves] == 0)
     return signs
 
 

@@ -19,6 +19,8 @@ _POSSIBLE = 0.01
 _DECISIVE_LEAD = 35.0
 _OUT = 1e-13  # of the running
 _FIRST_ROUND, _LATER_ROUNDS = 64, (250, 8000)  # bytes of words
+_COMMONEST_LATIN = ("cp1252", "cp1250")
+_CODE_BYTES, _CODE_LETTERS, _CODE_PROBABILITY = 100, 16, 0.8  # an estimate, low enough to have the records flagged
 _WORTH_ASKING_BYTES, _LAST_RESORT_BYTES = 12, 1000
 
 
@@ -39,7 +41,25 @@ def read_words(words: list[bytes], hints: Hints, also: tuple[str, ...] = ()) -> 
     # Before giving up, every page is spelt out, and so are those that only charset-normalizer knows.
     proposed = proposed_pages(chosen) if len(high_bytes(chosen)) >= _WORTH_ASKING_BYTES else []
     others = [*also, *filter(is_legacy, [*pages(), *proposed])]
-    return rank(some_of(words, _LAST_RESORT_BYTES), hints, others)
+    readings = rank(some_of(words, _LAST_RESORT_BYTES), hints, others)
+    return (readings[0].encoding == UNKNOWN and _as_codes(chosen)) or readings
+
+
+def _as_codes(words: bytes) -> list[Reading]:
+    """Codes and made-up names spell no language. But a wrong page seldom makes a few usual letters of all of them."""
+    high = high_bytes(words)
+    if len(high) < _CODE_BYTES or len(set(high)) > _CODE_LETTERS:
+        return []
+    givers: dict[str, list[str]] = {}
+    for page in filter(is_single_byte, dict.fromkeys([*_COMMONEST_LATIN, *pages()])):
+        letters = decode_loosely(high, page)
+        if all(char == "’" or (char.islower() and char < "\u0250") for char in set(letters)):
+            givers.setdefault(letters, []).append(page)
+    if not (ranked := list(givers.values())):
+        return []
+    best = Reading(_CODE_PROBABILITY, ranked[0][0], decode_loosely(words, ranked[0][0]), ranked[0])
+    rivals = [(names[0], decode_loosely(words, names[0]), names) for names in ranked[1:]] or [(UNKNOWN, "", [])]
+    return [best, *(Reading((1 - _CODE_PROBABILITY) / len(rivals), *rival) for rival in rivals)]
 
 
 def with_feed(readings: list[Reading], words: list[bytes], hints: Hints) -> tuple[list[Reading], bool]:
