@@ -1,6 +1,6 @@
 """A named run of bytes: a file, or a member of an archive."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import dataclass
 from typing import Self
 
@@ -58,3 +58,8 @@ def containers_of(source_file: str) -> list[str]:
     """Return the names of the files that could hold `source_file`, itself included."""
     steps = source_file.split(MEMBER_MARK)
     return [MEMBER_MARK.join(steps[:depth]) for depth in range(1, len(steps) + 1)]
+
+
+def holder_among(names: Container[str], source_file: str) -> str:
+    """Return the name of the file that a source is, or is a member of. A folder's name may end in `!` too."""
+    return next((name for name in reversed(containers_of(source_file)) if name in names), source_file)

@@ -47,6 +47,9 @@ class Run:
         skipped = len(self.output) + 1
         return {each.path[skipped:]: each.size for each in self.store.walk(self.path(relative))}
 
+    def part_sizes(self) -> dict[str, int]:
+        return {part: size for each in folder.PART_FOLDERS for part, size in self.sizes_in(each).items()}
+
     def new_staged(self, suffix: str) -> str:
         """Return a name that no other attempt at the same work will use."""
         return f"{self.staging}/{_unique()}{suffix}"
@@ -196,8 +199,7 @@ def _require_unclaimed(run: Run) -> None:
     """Refuse a folder where a first commit would overwrite files, or repeat their rows."""
     if os.path.isfile(run.output):
         raise SettingsError(f"the output {run.output} is a file; name a folder")
-    names = (name for each in folder.PART_FOLDERS for name in run.sizes_in(each))
-    parts = [name for name in names if folder.PART_NAME.fullmatch(name.rpartition("/")[2])]
+    parts = [name for name in run.part_sizes() if folder.PART_NAME.fullmatch(name.rpartition("/")[2])]
     pages = [page for page in folder.PAGES if run.store.stat(run.path(page))]
     if not (parts or pages) or has_committed(run) is not None:  # a rival may have just committed
         return

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 import pyarrow as pa
 
 from ..decoding.reasons import Reason
-from ..decoding.source import containers_of
+from ..decoding.source import holder_among
 from .inputs.content import Content
 from .job import DEFAULT_MAX_DEAD_RATIO
 from .parts.schemas import record_schema
@@ -125,8 +125,7 @@ class Ledger:
         return any(f"{held.path}/".startswith(f"{path}/") for held in self.files.values())
 
     def holder_of(self, source_file: str) -> str:
-        """Return the name of the file that a source is, or is a member of. A folder's name may end in `!` too."""
-        return next((name for name in reversed(containers_of(source_file)) if name in self.files), source_file)
+        return holder_among(self.files, source_file)
 
     @property
     def schema(self) -> pa.Schema:

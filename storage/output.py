@@ -44,7 +44,7 @@ class Output:
         try:
             run, record = commit.begin(path)
             ledger = _ledger_in(run, record)
-            sizes = {part: size for each in folder.PART_FOLDERS for part, size in run.sizes_in(each).items()}
+            sizes = run.part_sizes()
             lost = {part for part, size in ledger.parts.items() if sizes.get(part) != size}
             if lost and commit.has_committed(run) is not None:
                 raise Overtaken(run)

@@ -174,7 +174,7 @@ def _recount(gains: dict[str, list[Account]], table: pa.Table) -> pa.Table:
     rows = [row | {"layout": layout_of(row)} for row in table.to_pylist()]
     for at, row in enumerate(rows):
         for gain in gains.get(row["source_file"], []):
-            rows[at] = with_counts_of(gain, rows[at])
+            rows[at] = with_counts_of(file_row(gain), rows[at])
             if gain.encoding:  # it had been taken for binary
                 facts = ("encoding", "decided_by", "evidence", "delimiter", "columns", "written_columns", "layout")
                 rows[at] |= {name: value for name, value in file_row(gain).items() if name in facts}

@@ -10,7 +10,7 @@ from ...decoding.digest import LEAF_BYTES
 from ...decoding.errors import JobError
 from ...decoding.reasons import Reason
 from ...decoding.results import Account, join_by_source
-from ...decoding.source import containers_of
+from ...decoding.source import holder_among
 from ..folder import DEAD_LETTERS, FILES, RECORDS
 from ..inputs.content import BROKEN, Content
 from ..inputs.feeds import Feeds, firm_encoding
@@ -59,10 +59,9 @@ def take_in(
     read: Mapping[str, FileReceipt | None],
     written: list[Receipt],
     ingested_at: str,
-    plan: Plan | None = None,
+    plan: Plan,
 ) -> Intake:
     """Commit the files that were `read`, with their rows in the parts that were `written`, and the rest of the plan."""
-    plan = plan or Plan()
     for name in plan.dropped:
         revision.remove(name)
     for name, held in plan.updates.items():
@@ -131,7 +130,7 @@ def _add_parts(revision: Revision, receipt: Receipt, parts: dict[str, list[str]]
     is_taken = {file.file.name: file.outcome == Outcome.READ and file.file.name in parts for file in receipt.files}
 
     def is_void(source_file: str) -> bool:
-        return not next(is_taken[name] for name in reversed(containers_of(source_file)) if name in is_taken)
+        return not is_taken[holder_among(is_taken, source_file)]
 
     for folder, staged in receipt.parts.items():
         part, count = revision.add(folder, staged), {RECORDS: "records", DEAD_LETTERS: "reasons"}[folder]

@@ -31,7 +31,7 @@ def ledger_of_version_1(run: Run, stored: dict[str, Any]) -> Ledger:
             version = version or (UNLISTABLE if settings and not size else "")
             held = Held(path, size, version, commit=commit, settings=settings, parts=parts, is_accepted=True)
             ledger.files[name or path] = held
-    sizes = {part: size for each in folder.PART_FOLDERS for part, size in run.sizes_in(each).items()}
+    sizes = run.part_sizes()
     for part in sorted(ledger.held_parts()):
         ledger.parts[part] = -1  # no listing will agree, so it counts as lost
         with suppress(DamagedPart):

@@ -8,7 +8,7 @@ import pyarrow as pa
 from ..folder import FILES, folder_of
 from ..ledger import Held
 from ..parts.parquet import rows_of
-from ..parts.schemas import COUNTS, file_table
+from ..parts.schemas import file_table, with_counts_of
 from ..revision import Revision, without
 
 BARE = ""
@@ -23,9 +23,7 @@ def add_up(revision: Revision, earlier: Held, is_failing: bool) -> None:
 
     def with_old_counts(table: pa.Table) -> pa.Table:
         rows = table.to_pylist()
-        for row in (row for row in rows if row["source_file"] == BARE):
-            row |= {name: row[name] + (old_row[name] or 0) for name in COUNTS if row[name] is not None}
-        return file_table(rows)
+        return file_table(with_counts_of(old_row, row) if row["source_file"] == BARE else row for row in rows)
 
     revision.edit(old_part, partial(without, lambda source_file: source_file == BARE))
     revision.edit(new_part, with_old_counts)

@@ -8,15 +8,11 @@ import pyarrow as pa
 
 from ...decoding.arrays import from_strings
 from ...decoding.results import Account
-from ...decoding.source import containers_of
+from ...decoding.source import holder_among
 from ..parts.parquet import row_groups, stage_tables
 from ..receipts import FileReceipt, Input, Receipt
 from ..revision import Revision
 from .bare import BARE
-
-
-def holder_among(names: Mapping[str, object] | set[str], source_file: str) -> str:
-    return next((name for name in reversed(containers_of(source_file)) if name in names), source_file)
 
 
 def new_name(inputs: Mapping[str, Input | None], source_file: str) -> str | None:

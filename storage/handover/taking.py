@@ -12,6 +12,7 @@ from ...decoding.formats.csv.columns import fit, outside_schema
 from ...decoding.names import unused_name
 from ...decoding.reasons import Reason
 from ...decoding.results import Account, DeadLetter, Records, join_by_source
+from ...decoding.source import holder_among
 from .. import gate
 from ..changes.intake import Intake, join_pieces, take_in
 from ..folder import DEAD_LETTERS, RECORDS
@@ -29,7 +30,7 @@ from ..reporting.notes import match_rules, rule_notes, settings_notes
 from ..revision import Revision, dated_name
 from .added import adopt_schemas
 from .bare import BARE, add_up
-from .renaming import holder_among, new_name, renamed, with_names
+from .renaming import new_name, renamed, with_names
 
 
 class Handover(NamedTuple):

@@ -108,9 +108,8 @@ def file_row(account: Account) -> dict[str, Any]:
     }
 
 
-def with_counts_of(account: Account, row: dict[str, Any]) -> dict[str, Any]:
-    """Return a row of files/ with an account's counts added to its own."""
-    more = file_row(account)
+def with_counts_of(more: dict[str, Any], row: dict[str, Any]) -> dict[str, Any]:
+    """Return a row of files/ with another's counts added to its own."""
     return row | {name: row[name] + (more[name] or 0) for name in COUNTS if row[name] is not None}
 
 
