@@ -1,8 +1,11 @@
 """Maps the top-level folders into the namespace `utf8_beam`; metadata is in pyproject.toml."""
 
+from glob import glob
+
 from setuptools import Extension, find_packages, setup
 
 LAYERS = ["decoding", "storage", "transforms", "pipelines"]
+C_FILES = glob("decoding/bulk/*.c")
 packages = find_packages(include=[f"{layer}*" for layer in LAYERS])
 
 setup(
@@ -11,6 +14,6 @@ setup(
     package_data={"": ["py.typed", "*.pyi", "*.html", "*.toml", "*.c", "*.npz"]},
     # Optional: without a compiler, numpy and Python's codecs do the same work.
     ext_modules=[
-        Extension("utf8_beam.decoding.bulk._scan", ["decoding/bulk/_scan.c"], optional=True),
+        Extension("utf8_beam.decoding.bulk._scan", ["decoding/bulk/_scan.c"], depends=C_FILES, optional=True),
     ],
 )

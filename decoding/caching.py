@@ -1,6 +1,7 @@
-"""A cache whose memory does not grow with the length of users' records."""
+"""Caches for arguments that `lru_cache` alone would keep too much of, or cannot hash."""
 
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from functools import lru_cache, wraps
 from typing import Any, TypeVar, cast
 
@@ -19,3 +20,21 @@ def cache_if_short(function: Function) -> Function:
         return (remembering if len(text) <= _LONGEST_KEY else function)(text, *rest)
 
     return cast(Function, choose)
+
+
+def cache_by_identity(function: Function) -> Function:
+    """Remember a few recent results, for arguments that never change and are themselves cached."""
+    remembering = lru_cache(16)(lambda same: function(*same.values))
+
+    @wraps(function)
+    def recall(*arguments: Any) -> Any:
+        return remembering(_Same(tuple(map(id, arguments)), arguments))
+
+    return cast(Function, recall)
+
+
+@dataclass(frozen=True)
+class _Same:
+    identities: tuple[int, ...]
+    values: tuple[Any, ...] = field(compare=False)
+    """Held, so that no other object can take their identities."""

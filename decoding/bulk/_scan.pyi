@@ -1,5 +1,7 @@
 from typing import Any
 
+SLACK: int
+
 def scan(
     block: bytes, mode: int, newline: int, table: Any, signs: Any, target: Any, /
 ) -> tuple[int, bytes, bytes, bytes, bytes]: ...

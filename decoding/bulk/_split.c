@@ -4,7 +4,7 @@
  */
 enum { ENDS_ROW, CONTINUES, EMPTY_ROW };
 enum { NO_END, LF_END, CRLF_END, CR_END, CAREFUL };
-enum { LONGEST_ROW = 1 << 20, SLACK = 16 }; /* copies are made in whole words, and may overrun by SLACK */
+enum { LONGEST_ROW = 1 << 20 };
 
 typedef struct {
     const int32_t *offsets;
@@ -14,22 +14,28 @@ typedef struct {
     byte is_padding[256];
 } Table;
 
-/* Copy up to the first `mark` or to `stop`, and return how many bytes that is. */
-INLINE Py_ssize_t copy_until(const Table *table, const byte *at, const byte *stop, byte mark, byte *out) {
-    Py_ssize_t done = 0, most = stop - at;
-#if PY_LITTLE_ENDIAN && defined(__GNUC__)
-    const uint64_t ones = 0x0101010101010101u;
-    for (uint64_t word; at + done + 8 <= table->text_end; done += 8) {
-        memcpy(&word, at + done, 8);
-        memcpy(out + done, &word, 8);
-        word ^= ones * mark;
-        word = (word - ones) & ~word & ones << 7;
-        if (word) return Py_MIN(most, done + (__builtin_ctzll(word) >> 3));
-        if (done + 8 >= most) return most;
-    }
-#endif
-    for (; done < most && at[done] != mark; done++) out[done] = at[done];
-    return done;
+/* The places of one byte in a window of the text. */
+typedef struct {
+    const byte *start;
+    Mask places;
+    byte mark;
+} Marks;
+
+INLINE Marks marks_from(const Table *table, const byte *at, byte mark) {
+    byte spare[SLACK];
+    return (Marks){at, within(window(at, table->text_end, spare), mark, mark), mark};
+}
+
+/* Copy up to the next mark or to `stop`, and return how many bytes that is. */
+INLINE Py_ssize_t copy_until(const Table *table, const byte *at, const byte *stop, Marks *marks, byte *out) {
+    Py_ssize_t passed = at - marks->start, length;
+    Mask ahead = passed < WINDOW ? marks->places >> passed : 0;
+    for (length = 0; !ahead && (length = Py_MAX(marks->start + WINDOW - at, 0)) < stop - at; ahead = marks->places)
+        *marks = marks_from(table, at + length, marks->mark);
+    length = ahead ? Py_MIN(length + lowest_bit(ahead), stop - at) : stop - at;
+    if (table->text_end - stop >= STEP) copy_in_steps(out, at, length);
+    else memcpy(out, at, length);
+    return length;
 }
 
 INLINE int is_delimiter(const Table *table, const byte *at, const byte *stop) {
@@ -51,13 +57,14 @@ INLINE Py_ssize_t split_row(const Table *table, Py_ssize_t *line, byte *cells, i
     byte *const begin = cells + ends[0], *out = begin;
     Py_ssize_t count = 0, length;
     if (!enter_line(table, *line, &at, &stop)) return 0;
+    Marks delimiters = marks_from(table, at, *table->delimiter), quotes = marks_from(table, at, table->quote);
     for (;; at += table->delimiter_length) {
         const byte *first = at;
         byte *cell = out;
         while (first < stop && table->is_padding[*first]) first++;
         if (first < stop && *first == table->quote) {
             for (at = first + 1;;) {
-                length = copy_until(table, at, stop, table->quote, out);
+                length = copy_until(table, at, stop, &quotes, out);
                 at += length, out += length;
                 if (at == stop) {
                     int end = table->line_ends[*line];
@@ -74,7 +81,7 @@ INLINE Py_ssize_t split_row(const Table *table, Py_ssize_t *line, byte *cells, i
             if (at < stop && !is_delimiter(table, at, stop)) return 0;
         } else {
             for (;; *out++ = *at++) {
-                length = copy_until(table, at, stop, *table->delimiter, out);
+                length = copy_until(table, at, stop, &delimiters, out);
                 at += length, out += length;
                 if (at == stop || is_delimiter(table, at, stop)) break;
             }
@@ -159,7 +166,7 @@ static int measure_columns(const int32_t *ends, Py_ssize_t held, const int32_t *
         const int32_t *row = ends + rows[i] * width;
         for (Py_ssize_t column = 0; column < width; column++) starts[column + 1] += row[column + 1] - row[column];
     }
-    for (Py_ssize_t column = 0; column < width; column++) starts[column + 1] += starts[column] + SLACK;
+    for (Py_ssize_t column = 0; column < width; column++) starts[column + 1] += starts[column] + STEP;
     return starts[width] <= room;
 }
 
@@ -174,7 +181,7 @@ static void copy_columns(const int32_t *ends, const byte *cells, Py_ssize_t size
             for (Py_ssize_t i = first; i < Py_MIN(count, first + ROWS_AT_ONCE); i++) {
                 const int32_t *cell = ends + rows[i] * width + column;
                 int32_t from = cell[0], length = cell[1] - from;
-                if (length <= SLACK && from + SLACK <= size) memcpy(out + place, cells + from, SLACK);
+                if (cell[1] + STEP <= size) copy_in_steps(out + place, cells + from, length);
                 else memcpy(out + place, cells + from, length);
                 places[i + 1] = place += length;
             }
@@ -206,7 +213,3 @@ static PyObject *transpose(PyObject *module, PyObject *args) {
     for (int i = 0; i < 5; i++) PyBuffer_Release(views[i]);
     return result;
 }
-
-#define SPLIT_METHODS \
-    {"split", split, METH_VARARGS, "Append rows from `line` and `row` on; return the next line and row."}, \
-    {"transpose", transpose, METH_VARARGS, "Fill the offsets and the target; return where each column starts."}

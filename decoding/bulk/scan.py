@@ -13,7 +13,7 @@ from ..detection.model import code_points
 from . import sieve
 from .native import native
 from .patterns import UTF8_CHARACTER, matching, packed
-from .scan_tables import mode_and_table
+from .scan_tables import page_of, table_of
 
 __all__ = ["Scan", "native", "scan", "scan_with_codec"]
 
@@ -33,11 +33,11 @@ class Scan(NamedTuple):
 
 def scan(block: bytes, encoding: str, framing: Framing, signs: sieve.Signs) -> Scan:
     """A line is suspect if it fails to decode, holds a NUL, trips `signs`, or could be UTF-8 instead."""
-    if native is None or not (known := mode_and_table(encoding)):
+    if native is None or not (page := page_of(encoding)):
         return scan_with_codec(block, encoding, framing, signs)
-    mode, table = known
+    mode, table = page.mode, table_of(page.codes, signs)
     growth = 1 if encoding == "utf-8" else 3
-    utf8 = pa.allocate_buffer(len(block) // len(framing.newline) * growth + 1, resizable=True)
+    utf8 = pa.allocate_buffer(len(block) // len(framing.newline) * growth + native.SLACK, resizable=True)
     count, bounds, stops, offsets, suspect = native.scan(block, mode, max(framing.newline), table, signs, utf8)
     size = int(np.frombuffer(offsets, np.int32)[count])
     utf8.resize(size, shrink_to_fit=size < len(utf8) // 4)  # shrinking copies, so some waste is the better deal

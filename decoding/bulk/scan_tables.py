@@ -1,51 +1,84 @@
 """Tells the C scanner how to read an encoding, in tables made from Python's codecs."""
 
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
+from ..caching import cache_by_identity
 from ..charsets import ASCII_BYTES, decode, is_single_byte, try_decode
 from ..detection.model import code_points
 from ..ebcdic import is_ebcdic
+from .sieve import Signs
 
-# These match the enum and the struct in _scan.c.
-_UNICODE_MODES = {"utf-8": 0, "utf-16-le": 1, "utf-16-be": 2}
+# These match the enum in _scan.c.
+_UTF8_MODE, _UTF16_MODES = 0, {"utf-16-le": 1, "utf-16-be": 2}
 _SINGLE_BYTE_MODE, _DOUBLE_BYTE_MODE, _EBCDIC_MODE = 3, 4, 5
-_CHARACTER = np.dtype([("utf8", "S3"), ("length", "u1"), ("code", "u4")])
-
 _DOUBLE_BYTE = ("gb18030", "cp932", "cp950", "cp949", "euc_jp", "johab")
+_NO_CHARACTER = 0xD800
+
+Codes = NDArray[np.uint16]
+"""The code of the character that each byte spells, or that each two bytes start with."""
+
+
+class Page(NamedTuple):
+    mode: int
+    codes: Codes
 
 
 @cache
-def mode_and_table(encoding: str) -> tuple[int, bytes] | None:
+def page_of(encoding: str) -> Page | None:
     """Return None for an encoding that only the codec can read."""
-    if encoding in _UNICODE_MODES:
-        return _UNICODE_MODES[encoding], b""
+    if encoding == "utf-8":
+        return Page(_UTF8_MODE, np.empty(0, np.uint16))
+    if encoding in _UTF16_MODES:
+        units = np.arange(0x10000, dtype=np.uint16).view("<u2" if encoding == "utf-16-le" else ">u2")
+        return Page(_UTF16_MODES[encoding], units.astype(np.uint16))
     if encoding in _DOUBLE_BYTE:
-        return _DOUBLE_BYTE_MODE, _table(encoding, 0x10000)
+        return Page(_DOUBLE_BYTE_MODE, _of_pairs(encoding))
     if is_ebcdic(encoding):
-        return _EBCDIC_MODE, _table(encoding, 0x100)
+        return Page(_EBCDIC_MODE, _of_bytes(encoding))
     # The scanner copies ASCII without looking it up.
     if is_single_byte(encoding) and try_decode(ASCII_BYTES, encoding) == ASCII_BYTES.decode():
-        return _SINGLE_BYTE_MODE, _table(encoding, 0x100)
+        return Page(_SINGLE_BYTE_MODE, _of_bytes(encoding))
     return None
 
 
-def _table(encoding: str, size: int) -> bytes:
-    """Ask the codec for the character of each byte, and of each pair that starts with a lead byte."""
-    singles = {byte: char for byte in range(0x100) if (char := try_decode(bytes([byte]), encoding))}
-    places, text = np.array(list(singles)), "".join(singles.values())
-    if size > 0x100:
-        leads = np.array([byte for byte in range(0x80, 0x100) if byte not in singles])
-        pairs = (leads[:, None] << 8 | np.arange(0x40, 0xFF)).ravel()
-        # Each pair gets a line of its own. Vendor characters fail here, and so take the careful path.
-        lines = (pairs << 16 | 0x200A).astype(">u4").tobytes() + b"  "
-        texts = lines.decode(encoding, "replace").split(" \n")[:-1]
-        pairs = pairs[[len(char) == 1 and char < "\ufffd" for char in texts]]
-        places, text = np.append(places, pairs), text + decode(pairs.astype(">u2").tobytes(), encoding)
-    table, codes = np.zeros(size, _CHARACTER), code_points(text)
-    table["utf8"][places] = [char.encode() for char in text]
-    table["length"][places] = np.digitize(codes, [0, 0x80, 0x800])
-    table["code"][places] = codes
-    table["length"][places[(places >= 0x100) & (codes < 0x80)]] = 0  # it could pass for a line's end
-    return table.tobytes()
+@cache_by_identity
+def table_of(codes: Codes, signs: Signs) -> bytes:
+    """With each character's sign beside its UTF-8, the scanner needs one look-up and not two."""
+    return (_characters().take(codes) | signs.take(codes).astype(np.uint64) << np.uint64(32)).tobytes()
+
+
+def _of_bytes(encoding: str) -> Codes:
+    chars = (try_decode(bytes([byte]), encoding) for byte in range(0x100))
+    return np.array([ord(char) if char else _NO_CHARACTER for char in chars], np.uint16)
+
+
+def _of_pairs(encoding: str) -> Codes:
+    singles = _of_bytes(encoding)
+    leads = np.flatnonzero(singles == _NO_CHARACTER)
+    pairs = (leads[:, None] << 8 | np.arange(0x40, 0xFF)).ravel()
+    # Each pair gets a line of its own. Vendor characters fail here, and so take the careful path.
+    lines = (pairs << 16 | 0x200A).astype(">u4").tobytes() + b"  "
+    texts = lines.decode(encoding, "replace").split(" \n")[:-1]
+    # A pair that spelt ASCII could pass for a line's end.
+    pairs = pairs[[len(char) == 1 and "\x7f" < char < "\ufffd" for char in texts]]
+    # The scanner takes any byte beyond ASCII, but for half-width kana, to open a pair.
+    singles[(singles > 0x7F) & ((singles < 0xFF61) | (singles > 0xFF9F))] = _NO_CHARACTER
+    codes = singles.repeat(0x100)
+    codes[pairs] = code_points(decode(pairs.astype(">u2").tobytes(), encoding))
+    return codes.take(np.arange(0x10000, dtype=np.uint16).view(">u2"))
+
+
+@cache
+def _characters() -> NDArray[np.uint64]:
+    """Return each code of the basic plane as `Character` in _scan.c, less its sign."""
+    utf8, lengths, first = np.full((0x10000, 4), 0xFF, np.uint8), np.zeros(0x10000, np.uint64), 0
+    for length, stop in enumerate((0x80, 0x800, 0x10000), 1):
+        text = np.arange(first, stop, dtype="<u4").tobytes().decode("utf-32-le", "ignore")  # less the surrogates
+        codes, first = code_points(text), stop
+        utf8[codes] = np.pad(np.frombuffer(text.encode(), np.uint8).reshape(-1, length), [(0, 0), (0, 4 - length)])
+        lengths[codes] = length
+    return utf8.view(np.uint32).ravel() | lengths << np.uint64(56)

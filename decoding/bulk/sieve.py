@@ -12,6 +12,7 @@ from itertools import accumulate
 import numpy as np
 from numpy.typing import NDArray
 
+from ..caching import cache_by_identity
 from ..charsets import is_single_byte, try_decode, unit_size
 from ..detection.model import code_points, letter_costs
 from ..detection.verdict import UNKNOWN, Verdict
@@ -73,7 +74,12 @@ def signs_for(verdict: Verdict) -> Signs:
     if verdict.familiar is not None:
         signs = watching(verdict.familiar, 0x800 if verdict.encoding == "utf-8" else 0x10000)
     others = (*verdict.rivals, *verdict.doubted)
-    return signs | _disputed(verdict.encoding, others) if others else signs
+    return _united(signs, _disputed(verdict.encoding, others)) if others else signs
+
+
+@cache_by_identity
+def _united(signs: Signs, others: Signs) -> Signs:
+    return signs | others
 
 
 @cache

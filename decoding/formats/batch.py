@@ -142,7 +142,8 @@ def _columns(
     fewest, count = int(counts.min()), len(rows)
     if scan.native:
         ends, data = string_parts(cells)
-        offsets, target = pa.allocate_buffer(4 * width * (count + 1)), pa.allocate_buffer(len(data) + 16 * width)
+        offsets = pa.allocate_buffer(4 * width * (count + 1))
+        target = pa.allocate_buffer(len(data) + scan.native.SLACK * width)
         starts = scan.native.transpose(ends, data, rows.astype(np.int32), width, offsets, target)
         step = 4 * (count + 1)
         buffers = (

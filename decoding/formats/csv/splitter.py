@@ -17,7 +17,6 @@ from .layout import Layout
 MAX_MULTILINE_ROW_BYTES = 16 << 20
 _MOST_CELLS = 1 << 20  # in one grid; very short rows in a very wide table would otherwise fill the memory
 _CAREFUL = 4  # added to a line's end, it keeps `_split.c` off that line
-_SLACK = 16
 
 
 class Splitter:
@@ -44,7 +43,8 @@ class Splitter:
     def _grid(self, stop: int, width: int) -> Grid:
         dialect, count = self._dialect, self._lines.count()
         room = max(1, min(stop - self.line, _MOST_CELLS // width))
-        size = len(self._data) - int(self._offsets[self.line]) + 2 * (count - self.line) + _SLACK
+        size = len(self._data) - int(self._offsets[self.line]) + 2 * (count - self.line)
+        size += scan.native.SLACK if scan.native else 0
         buffers = pa.allocate_buffer(4 * (room * width + 1)), pa.allocate_buffer(size)
         ends, cells = np.frombuffer(buffers[0], np.int32), memoryview(buffers[1]).cast("B")
         spans, rows = np.empty((room, 3), np.int32), 0

@@ -1,0 +1,64 @@
+/* Included by _scan.c: the optional fast form of unescape.py's unescape_with_numpy(). */
+
+enum { LOW = 1, HIGH = 2, DOUBTFUL = 4 };
+
+/* Returns the byte that an escape spells, or -1 if there is no escape here. */
+INLINE int escape_at(const byte *at, const byte *stop) {
+    static const byte hex[256] = {
+        ['0'] = 1,  2,  3,  4,  5,  6,  7, 8, 9, 10, /* each digit's value, plus one */
+        ['A'] = 11, 12, 13, 14, 15, 16,
+        ['a'] = 11, 12, 13, 14, 15, 16,
+    };
+    if (stop - at < 3 || at[0] != '%' || !hex[at[1]] || !hex[at[2]]) return -1;
+    return (hex[at[1]] - 1) << 4 | (hex[at[2]] - 1);
+}
+
+INLINE byte *unescape_value(const byte *at, const byte *stop, byte *out, const byte *end, int lowest,
+                            const uint32_t *signs, byte *found) {
+    for (const byte *sign; (sign = memchr(at, '%', stop - at));) {
+        memcpy(out, at, sign - at);
+        byte *run = out += sign - at;
+        int value;
+        for (at = sign; (value = escape_at(at, stop)) >= 0x80; at += 3) *out++ = value;
+        if (out > run) {
+            Line line = {NULL, signs};
+            *found |= HIGH;
+            if (!check_utf8(&line, run, out, end) || (may_trip(line.seen) && trips_signs(run, out, end, signs, 0)))
+                *found |= DOUBTFUL;
+        } else if (value >= lowest) {
+            *found |= LOW;
+            *out++ = value;
+            at += 3;
+        } else {
+            if (stop - at > 2 && at[1] == 'u') *found |= DOUBTFUL;
+            *out++ = *at++;
+        }
+    }
+    memcpy(out, at, stop - at);
+    return out + (stop - at);
+}
+
+static PyObject *unescape(PyObject *module, PyObject *args) {
+    Py_buffer starts, source, signs, target, found;
+    int lowest;
+    if (!PyArg_ParseTuple(args, "w*y*iy*w*w*", &starts, &source, &lowest, &signs, &target, &found)) return NULL;
+    int32_t *offsets = starts.buf;
+    int fits = starts.len == 4 * (found.len + 1) && target.len >= source.len && signs.len == TABLE_ENTRIES * 4 &&
+               lowest >= 0 && offsets[0] == 0 && offsets[found.len] <= source.len;
+    for (Py_ssize_t i = 0; fits && i < found.len; i++) fits = offsets[i] <= offsets[i + 1];
+    if (fits) {
+        PyThreadState *thread = source.len >= LARGE_BLOCK ? PyEval_SaveThread() : NULL;
+        const byte *at = source.buf;
+        byte *out = target.buf, *end = out + target.len;
+        for (Py_ssize_t i = 0; i < found.len; i++) {
+            const byte *stop = (byte *)source.buf + offsets[i + 1];
+            if (at < stop) out = unescape_value(at, stop, out, end, lowest, signs.buf, (byte *)found.buf + i);
+            offsets[i + 1] = out - (byte *)target.buf;
+            at = stop;
+        }
+        if (thread) PyEval_RestoreThread(thread);
+    }
+    Py_buffer *views[] = {&starts, &source, &signs, &target, &found};
+    for (int i = 0; i < 5; i++) PyBuffer_Release(views[i]);
+    return fits ? Py_NewRef(Py_None) : PyErr_Format(PyExc_ValueError, "bad offsets, or a buffer of the wrong size");
+}
