@@ -1,5 +1,7 @@
 """Failures that a person can act on, each told in one line."""
 
+from functools import cached_property
+
 from .reasons import USUAL_FACTS, Reason
 
 
@@ -36,7 +38,7 @@ class Rejected(ValueError):
     def place(self) -> range:
         return range(self.at, self.at + len(self.bad))
 
-    @property
+    @cached_property
     def detail(self) -> str:
         if self._detail:
             return self._detail

@@ -69,10 +69,12 @@ class Judge:
         return Escapes(self.options, self._escapes_verdict)
 
     def transcode(self, raw: bytes) -> Decoded:
+        return transcode(raw, self.verdict_on(raw), self.options.repair)
+
+    def verdict_on(self, raw: bytes) -> Verdict:
         verdict = self.verdict
-        if verdict.partial and not verdict.fallback and is_surprising(raw, verdict):
-            verdict = self.late_verdict
-        return transcode(raw, verdict, self.options.repair)
+        is_late = verdict.partial and not verdict.fallback and is_surprising(raw, verdict)
+        return self.late_verdict if is_late else verdict
 
     @property
     def late_verdict(self) -> Verdict:

@@ -20,7 +20,7 @@ from .redaction import RedactingFormatter, hide_secrets_in, redacted
 if TYPE_CHECKING:
     from .settings import Settings
 
-_ALLOCATIONS_PER_COLLECTION = 200_000
+_ALLOCATIONS_PER_COLLECTION = 1_000_000
 
 
 def main() -> int:

@@ -11,7 +11,7 @@ from apache_beam.options.pipeline_options import DirectOptions, PipelineOptions,
 from apache_beam.runners.portability.fn_api_runner import FnApiRunner
 
 from ..decoding.errors import SettingsError
-from ..storage.beam_private import flag_parser
+from ..storage.beam_private import end_bundles_promptly, flag_parser
 from ..storage.stores import require_extra
 from . import flink_flags  # noqa: F401  (Beam finds options by their class)
 
@@ -64,6 +64,7 @@ def new_pipeline(options: Any) -> Iterator[Any]:
         if is_local(options):
             # DirectRunner would download Prism, and its other modes open ports on every interface.
             runner = FnApiRunner()
+            end_bundles_promptly()
         elif is_dataflow(options):
             _prepare_dataflow(options, cleanup)
         try:

@@ -18,6 +18,7 @@ Fields = dict[str, Any]
 """Each field's type, by name."""
 
 _ROWS_AT_ONCE = 4096
+_SAMPLING_MS = 10
 
 
 def file_system_options() -> Any:
@@ -35,6 +36,13 @@ def flag_parser() -> argparse.ArgumentParser:
     for action in parser._actions:
         action.default = argparse.SUPPRESS
     return parser
+
+
+def end_bundles_promptly() -> None:
+    """A bundle ends only when the thread that times its steps next wakes, which is every 200 ms by default."""
+    from apache_beam.runners.worker.statesampler import StateSampler
+
+    StateSampler.__init__.__defaults__ = (_SAMPLING_MS,)
 
 
 def fields_of(row_type: Any) -> Fields | None:

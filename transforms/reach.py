@@ -10,6 +10,7 @@ from typing import Any
 from apache_beam.io.filesystems import FileSystems
 from apache_beam.options.pipeline_options import GoogleCloudOptions, PipelineOptions
 
+from ..decoding.caching import cache_by_identity
 from ..decoding.errors import SettingsError
 from ..storage.beam_private import file_system_options
 from ..storage.stores.base import scheme_of
@@ -40,9 +41,7 @@ def with_store_options(function: Callable[..., Any]) -> Callable[..., Any]:
 
     Beam's worker pool starts workers with no pipeline options, so they would ignore even `--s3_endpoint_url`.
     """
-    options = file_system_options()
-    given = options.get_all_options(drop_default=True) if isinstance(options, PipelineOptions) else {}
-    values = {name: value for name, value in given.items() if _STORE_OPTION.match(name)}
+    values = _store_values(file_system_options())
 
     @wraps(function)
     def step(*arguments: Any, **named: Any) -> Any:
@@ -50,6 +49,12 @@ def with_store_options(function: Callable[..., Any]) -> Callable[..., Any]:
         return function(*arguments, **named)
 
     return step if values else function
+
+
+@cache_by_identity  # Beam builds a parser of all its flags each time
+def _store_values(options: Any) -> dict[str, Any]:
+    given = options.get_all_options(drop_default=True) if isinstance(options, PipelineOptions) else {}
+    return {name: value for name, value in given.items() if _STORE_OPTION.match(name)}
 
 
 def _adopt(values: dict[str, Any]) -> None:

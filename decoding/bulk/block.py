@@ -1,6 +1,6 @@
 """Decodes a block of lines: in bulk where the scanner vouches for them, and one by one elsewhere."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
@@ -19,6 +19,9 @@ from ..text.transcode import is_surprising, transcode
 from . import sieve, suspects
 from .mixed import rescan_mixed
 from .scan import Scan, scan
+from .suspects import Rows
+
+Codes = NDArray[np.uint8]
 
 _MARKED_UTF8 = Verdict("utf-8", "bom", "the record starts with a byte order mark")
 
@@ -35,13 +38,17 @@ class Lines:
     text: pa.StringArray
     """For a rejected line it says nothing, except that in a table it shows the quotes."""
     encodings: list[str]
-    encoding_codes: NDArray[np.uint8]
-    flags: NDArray[np.uint8]
+    encoding_codes: Codes
+    flags: Codes
     rejected: dict[int, Rejected] = field(default_factory=dict)
     boms: dict[int, int] = field(default_factory=dict)
 
     def raw(self, first: int, last: int) -> bytes:
         return self.block.data[self.starts[first] : self.stops[last]]
+
+    def raws(self, rows: Rows) -> dict[int, bytes]:
+        spans = map(slice, self.starts[rows].tolist(), self.stops[rows].tolist())
+        return dict(zip(rows.tolist(), map(self.block.data.__getitem__, spans), strict=True))
 
     def count(self) -> int:
         """Return the number of lines, less a last one that holds nothing but BOMs and padding."""
@@ -55,9 +62,9 @@ class Lines:
 
 def decode_block(block: Block, framing: Framing, judge: Judge) -> Lines:
     data = block.data
-    (bounds, stops, text, suspect), encodings, codes = _scan_block(data, framing, judge)
+    (bounds, stops, text, suspect), encodings, codes, flags = _scan_block(data, framing, judge)
     terminators = bounds[1:] - stops
-    lines = Lines(block, bounds, bounds[:-1], stops, terminators, text, encodings, codes, np.zeros_like(codes))
+    lines = Lines(block, bounds, bounds[:-1], stops, terminators, text, encodings, codes, flags)
     careful = suspect.copy() if suspect.any() or not terminators[-1] else None
     if judge.verdict.encoding == "ascii" and b"\x1b" in data and is_surprising(data, judge.verdict):
         careful = suspect.copy()
@@ -70,45 +77,83 @@ def decode_block(block: Block, framing: Framing, judge: Judge) -> Lines:
 
 def _look_closely(lines: Lines, careful: NDArray[np.bool_], judge: Judge) -> None:
     """Put lines through the careful path. The block's text is copied only if that changes one of them."""
-    offsets, scanned = string_parts(lines.text)
-    lines.starts, lines.stops = lines.starts.copy(), lines.stops.copy()
-    changed = {}
-
-    def redo(rows: NDArray[np.intp]) -> None:
-        spans = (each[rows].tolist() for each in (lines.starts, lines.stops, offsets[:-1], offsets[1:]))
-        for at, start, stop, text_start, text_stop in zip(rows.tolist(), *spans, strict=True):
-            text = _redo(lines, at, start, stop, judge)
-            if text is not None and text.encode() != scanned.data[text_start:text_stop]:
-                changed[at] = text
-
-    encoding = judge.verdict.encoding
+    look, encoding = _Look(lines, judge), judge.verdict.encoding
     if careful.sum() >= suspects.WORTH_A_PASS and (encoding in ("ascii", "utf-8") or is_legacy(encoding)):
-        rows = np.flatnonzero(careful & (np.diff(offsets) > 0) & (lines.terminators > 0))
-        if encoding == "utf-8" and not judge.options.repair and len(rows) >= suspects.WORTH_A_PASS:
-            is_plain = suspects.plainly_damaged(lines.text, rows)
-            lines.flags[rows[is_plain]], careful[rows[is_plain]] = results.Flag.DAMAGED, False
-            rows = rows[~is_plain]
+        whole = np.flatnonzero(careful & (lines.terminators > 0))
+        is_scanned = look.offsets[whole + 1] > look.offsets[whole]
+        careful[look.reject_undecodable(whole[~is_scanned])] = False
+        if encoding == "utf-8" and not judge.options.repair:
+            careful[look.flag_plainly_damaged(whole[is_scanned])] = False
+        careful[look.redo_twins_once(whole[is_scanned & careful[whole]])] = False
+    look.redo(np.flatnonzero(careful))
+    lines.text = with_values(lines.text, look.changed)
+
+
+class _Look:
+    """Each shortcut takes some rows, and returns those that it has settled."""
+
+    def __init__(self, lines: Lines, judge: Judge) -> None:
+        lines.starts, lines.stops = lines.starts.copy(), lines.stops.copy()
+        self._lines, self._judge = lines, judge
+        self.offsets, self._scanned = string_parts(lines.text)
+        self.changed: dict[int, str] = {}
+
+    def redo(self, rows: Rows) -> None:
+        spans = zip(self.offsets[rows].tolist(), self.offsets[rows + 1].tolist(), strict=True)
+        for (at, line), (start, stop) in zip(self._lines.raws(rows).items(), spans, strict=True):
+            text = self._reread(at, line)
+            if text is not None and text.encode() != self._scanned.data[start:stop]:
+                self.changed[at] = text
+
+    def reject_undecodable(self, rows: Rows) -> list[int]:
+        raws = self._lines.raws(rows)
+        found = suspects.undecodable(raws, self._judge)
+        self._lines.rejected |= found
+        if self._judge.options.kind.is_table:
+            self.changed |= {at: decode_loosely(raws[at], str(why.encoding)) for at, why in found.items()}
+        return list(found)
+
+    def flag_plainly_damaged(self, rows: Rows) -> Rows:
+        rows = rows[suspects.plainly_damaged(self._lines.text, rows)] if len(rows) >= suspects.WORTH_A_PASS else rows[:0]
+        self._lines.flags[rows] = results.Flag.DAMAGED
+        return rows
+
+    def redo_twins_once(self, rows: Rows) -> Rows:
+        lines = self._lines
         twins = suspects.twins(lines.block.data, lines.starts, lines.stops, rows)
-        redo(rows[twins == rows])
-        is_settled = (twins == rows) | ~np.isin(twins, [*changed, *lines.rejected])
+        self.redo(rows[twins == rows])
+        is_altered = np.zeros(len(lines.starts), bool)
+        is_altered[[*self.changed, *lines.rejected]] = True
+        is_settled = (twins == rows) | ~is_altered[twins]
         rows, twins = rows[is_settled], twins[is_settled]
-        lines.flags[rows], lines.encoding_codes[rows], careful[rows] = (
-            lines.flags[twins],
-            lines.encoding_codes[twins],
-            False,
-        )
-    redo(np.flatnonzero(careful))
-    lines.text = with_values(lines.text, changed)
+        lines.flags[rows], lines.encoding_codes[rows] = lines.flags[twins], lines.encoding_codes[twins]
+        return rows
+
+    def _reread(self, at: int, line: bytes) -> str | None:
+        lines, judge = self._lines, self._judge
+        trimmed = trim(line, judge.verdict.encoding, is_last=not lines.terminators[at])
+        if trimmed.stop - trimmed.start < len(line):
+            lines.starts[at], lines.stops[at] = lines.starts[at] + trimmed.start, lines.starts[at] + trimmed.stop
+        if trimmed.bom:
+            lines.boms[at] = trimmed.bom
+        try:
+            text, encoding, lines.flags[at] = _read(line, trimmed, judge)
+        except Rejected as why:
+            why.encoding = why.encoding or judge.verdict.encoding
+            lines.rejected[at] = why.detached()
+            return decode_loosely(lines.raw(at, at), why.encoding) if judge.options.kind.is_table else None
+        lines.encoding_codes[at] = lines.code_of(encoding)
+        return text
 
 
-def _scan_block(data: bytes, framing: Framing, judge: Judge) -> tuple[Scan, list[str], NDArray[np.uint8]]:
-    """Return the scan, the encodings that it used, and which of them each line is in."""
+def _scan_block(data: bytes, framing: Framing, judge: Judge) -> tuple[Scan, list[str], Codes, Codes]:
+    """Return the scan, the encodings that it used, which of them each line is in, and its flags."""
     verdict, encodings = judge.verdict, [judge.verdict.encoding]
     is_late = verdict.encoding == "ascii" and verdict.partial and not data.isascii()
     if is_late and (judge.late_verdict.encoding == "utf-8" or is_legacy(judge.late_verdict.encoding)):
         verdict = judge.late_verdict
     found = scan(data, verdict.encoding, framing, sieve.signs_for(verdict))
-    codes = np.zeros(len(found.stops), np.uint8)
+    codes, flags = np.zeros((2, len(found.stops)), np.uint8)
     if verdict is not judge.verdict:  # ASCII lines are labelled alike, whichever block they fall in
         codes[np.logical_or.reduceat(np.frombuffer(data, np.uint8) >= 0x80, found.bounds[:-1])] = 1
         encodings.append(verdict.encoding)
@@ -116,24 +161,10 @@ def _scan_block(data: bytes, framing: Framing, judge: Judge) -> tuple[Scan, list
         found, second, in_second = rescan_mixed(data, found, verdict, framing)
         codes[in_second] = len(encodings)
         encodings.append(second)
-    return found, encodings, codes
-
-
-def _redo(lines: Lines, at: int, start: int, stop: int, judge: Judge) -> str | None:
-    line = lines.block.data[start:stop]
-    trimmed = trim(line, judge.verdict.encoding, is_last=stop == len(lines.block.data))
-    if trimmed.stop - trimmed.start < len(line):
-        lines.starts[at], lines.stops[at] = start + trimmed.start, start + trimmed.stop
-    if trimmed.bom:
-        lines.boms[at] = trimmed.bom
-    try:
-        text, encoding, lines.flags[at] = _read(line, trimmed, judge)
-    except Rejected as why:
-        why.encoding = why.encoding or judge.verdict.encoding
-        lines.rejected[at] = why.detached()
-        return decode_loosely(lines.raw(at, at), why.encoding) if judge.options.kind.is_table else None
-    lines.encoding_codes[at] = lines.code_of(encoding)
-    return text
+    elif sieve.marks_doubts_exactly(verdict) and found.suspect.sum() >= suspects.WORTH_A_PASS:
+        undoubted = scan(data, verdict.encoding, framing, sieve.signs_for(replace(verdict, doubted=())))
+        flags[found.suspect & ~undoubted.suspect], found = results.Flag.UNCERTAIN_ENCODING, undoubted
+    return found, encodings, codes, flags
 
 
 def _read(line: bytes, trimmed: Trimmed, judge: Judge) -> tuple[str, str, results.Flag]:

@@ -68,18 +68,20 @@ def _everyday_hanzi() -> str:
     return b"".join(rows)[:-10].decode("gb2312")  # the last five codes are unassigned
 
 
+@cache_by_identity
 def signs_for(verdict: Verdict) -> Signs:
     """Add to the signs of damage whatever the verdict is unsure of."""
     signs = wide_signs() if unit_size(verdict.encoding) > 1 else damage_signs()
     if verdict.familiar is not None:
         signs = watching(verdict.familiar, 0x800 if verdict.encoding == "utf-8" else 0x10000)
     others = (*verdict.rivals, *verdict.doubted)
-    return _united(signs, _disputed(verdict.encoding, others)) if others else signs
+    return signs | _disputed(verdict.encoding, others) if others else signs
 
 
-@cache_by_identity
-def _united(signs: Signs, others: Signs) -> Signs:
-    return signs | others
+def marks_doubts_exactly(verdict: Verdict) -> bool:
+    """Tell whether each line that is suspect only for the verdict's doubts does read otherwise under them."""
+    pages = (verdict.encoding, *verdict.doubted)
+    return bool(verdict.doubted) and (UNKNOWN in pages or all(map(is_single_byte, pages)))
 
 
 @cache

@@ -9,6 +9,7 @@ from ..arrays import only
 from ..blocks import Block, Framing, Hole, Oversized
 from ..bulk.block import Lines
 from ..bulk.percent import decode_column
+from ..errors import Rejected
 from ..judge import Judge
 from ..results import Account, DeadLetter, Output, Records
 from .base import Reader, Text
@@ -44,10 +45,8 @@ def _line_records(lines: Lines, framing: Framing, judge: Judge, account: Account
     account.framing["bom"] += boms
     account.framing["padding"] += int(lines.bounds[-1]) - terminators - boms - content
 
-    for at, why in sorted(rejected.items()):
-        why.encoding = why.encoding or lines.encodings[codes[at]]
-        offset = lines.block.offset + int(starts[at])
-        yield account.count_dead(DeadLetter.of(why, lines.raw(at, at), account.source_file, offset))
+    if rejected:
+        yield from _letters(lines, rejected, account)
     if rejected or lines.count() < len(starts):
         kept = np.arange(len(starts)) < lines.count()
         kept[list(rejected)] = False
@@ -57,3 +56,11 @@ def _line_records(lines: Lines, framing: Framing, judge: Judge, account: Account
         offsets = starts.astype(np.int64) + lines.block.offset
         records = Records(account.source_file, {"text": text}, offsets, lines.encodings, codes, flags, ends)
         yield account.count_records(records, content)
+
+
+def _letters(lines: Lines, rejected: dict[int, Rejected], account: Account) -> Iterator[DeadLetter]:
+    rows = np.array(sorted(rejected))
+    for (at, raw), start in zip(lines.raws(rows).items(), lines.starts[rows].tolist(), strict=True):
+        why = rejected[at]
+        why.encoding = why.encoding or lines.encodings[lines.encoding_codes[at]]
+        yield account.count_dead(DeadLetter.of(why, raw, account.source_file, lines.block.offset + start))

@@ -2,6 +2,7 @@
 
 import codecs
 import re
+from functools import lru_cache
 
 from ..bulk import sieve
 from ..charsets import decode, decode_loosely, is_legacy, is_single_byte, try_decode, unit_size
@@ -27,10 +28,12 @@ from .mojibake import is_plainly_damaged
 from .shifted import is_out_of_step
 
 _EXCERPT = 40
+_LONGEST_CHARACTER = 6  # bytes, in CESU-8
 _MISFIT_BYTES = 12
 _MISFIT_COST_PER_BYTE, _MISFIT_LETTER_COST = 5.5, 10.3
 _MISFIT_LEAD, _MISFIT_LEAD_PER_BYTE = 30.0, 1.8
 _ASCII = frozenset(map(chr, range(0x80)))
+_TWO_BYTES = re.compile("[\x80-\u07ff]")
 _SHIFT = re.compile(rb"\x1b(?:\$|\(I)")
 
 Decoded = tuple[str, str, Flag]
@@ -48,10 +51,9 @@ def is_surprising(raw: bytes, verdict: Verdict) -> bool:
         return verdict.encoding == "utf-8"
     if verdict.familiar is None:
         return False
-    strangers = set(text).difference(verdict.familiar, _ASCII)
     if verdict.encoding == "utf-8":
-        return min(strangers, default="\u0800") < "\u0800" and not is_plainly_damaged(text)
-    return bool(strangers)
+        return not verdict.familiar.issuperset(_TWO_BYTES.findall(text)) and not is_plainly_damaged(text)
+    return not _ASCII.issuperset(set(text) - verdict.familiar)
 
 
 def transcode(raw: bytes, verdict: Verdict, repair: bool = False) -> Decoded:
@@ -80,6 +82,24 @@ def transcode(raw: bytes, verdict: Verdict, repair: bool = False) -> Decoded:
         if verdict.doubted and any(_read_as(raw, other) != text for other in verdict.doubted):
             flags = Flag.UNCERTAIN_ENCODING
     return text, encoding, flags
+
+
+def why_invalid(raw: bytes, encoding: str) -> Rejected | None:
+    """Say quickly why an 8-bit encoding refuses a record, or give None if unsure. Records may share the result."""
+    try:
+        raw.decode(encoding)
+    except UnicodeDecodeError as error:
+        return _why_invalid_at(error.start, raw[error.start : error.start + _LONGEST_CHARACTER], encoding)
+    return None
+
+
+@lru_cache(maxsize=1 << 14)
+def _why_invalid_at(at: int, rest: bytes, encoding: str) -> Rejected | None:
+    try:
+        decode(rest, encoding)
+    except UnicodeDecodeError as error:
+        return None if error.start else _invalid(rest, error, encoding).detached(moved_by=at)
+    return None
 
 
 def excerpts(raw: bytes, encoding: str, rival: str) -> tuple[str, str]:
