@@ -7,7 +7,7 @@ from typing import Any, TypeVar, cast
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_ENTRIES = 4096
+_ENTRIES = 1 << 14
 _LONGEST_KEY = 500
 
 

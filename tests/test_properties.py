@@ -3,9 +3,10 @@ from unittest import mock
 
 import pyarrow as pa
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import CHINESE, GERMAN, RUSSIAN, read, read_in_ranges, sizes
+from utf8_beam.decoding import sections
 from utf8_beam.decoding.arrays import from_strings
 from utf8_beam.decoding.blocks import LF, Framing
 from utf8_beam.decoding.bulk import block, scan, sieve, suspects
@@ -13,6 +14,7 @@ from utf8_beam.decoding.bulk.percent import decode_column
 from utf8_beam.decoding.charsets import BOMS, decode, try_decode
 from utf8_beam.decoding.detection.verdict import Verdict
 from utf8_beam.decoding.errors import Rejected
+from utf8_beam.decoding.judge import first_verdict
 from utf8_beam.decoding.options import Options
 from utf8_beam.decoding.text.percent import Escapes, judge_escapes
 
@@ -36,6 +38,7 @@ PIECES += [CHINESE[0].encode(name) for name in ("gbk", "utf-8", "utf-16-le")] + 
 awkward_bytes = st.lists(st.sampled_from(PIECES) | st.binary(max_size=5), max_size=30).map(b"".join)
 WORDS = [text.encode(name) for text in (CHINESE[0], "图片", RUSSIAN[0]) for name in ("utf-8", "gbk")]
 WORDS += [RUSSIAN[1].encode("koi8-r"), GERMAN[1].encode("cp1252"), GERMAN[1].encode(), CHINESE[1].encode()[:-1]]
+WORDS += ["亍兀".encode("gbk"), "鐢ㄦ埛".encode("gbk"), "鐢ㄦ埛".encode(), "锟斤拷".encode("gbk"), b"\xd6", b"\x81\x30"]
 WORDS += [b"plain", b"\xe4\xb8", "cafÃ©".encode(), "女".encode("gbk"), b"7", b"42", b"Vakar\xeb", "\ufffd".encode()]
 any_encoding = st.sampled_from([None] * 8 + UNICODE + LEGACY)
 
@@ -81,23 +84,45 @@ def test_rows_are_their_bytes_and_only_framing_lies_between(data, encoding):
     assert set(left + data[end:]) <= set(framing)
 
 
+odd_lines = st.lists(st.lists(st.sampled_from(WORDS), max_size=4).map(b" ".join), max_size=12).map(b"\n".join)
+VERDICTS = [Verdict(page, "statistics", "") for page in ("gb18030", "cp950", "cp932", "cp1252", "cp1251", "utf-8")]
+VERDICTS += [
+    Verdict("cp1252", "statistics", "", None, 0.8, doubted=(other,)) for other in ("cp1250", "unknown", "cp932")
+]
+VERDICTS += [Verdict("cp1252", "statistics", "", None, 0.5, ("cp1257",), ("cp1257", "cp1250"))]
+VERDICTS += [Verdict("gb18030", "statistics", "", mixed=True), Verdict("gb18030", "setting", "")]
+VERDICTS += [
+    Verdict(page, "structure", "", familiar=frozenset("é"), partial=True) for page in ("ascii", "utf-8", "cp1252")
+]
+
+
+@settings(max_examples=5 * settings().max_examples)
 @given(
-    st.lists(st.lists(st.sampled_from(WORDS), max_size=4).map(b" ".join), max_size=12).map(b"\n".join) | awkward_bytes
+    odd_lines | odd_lines | awkward_bytes,
+    st.none() | st.sampled_from(VERDICTS),
+    st.sampled_from(["lines", "csv"]),
+    st.sampled_from([1, 999]),
 )
-def test_the_bulk_paths_give_what_the_careful_path_gives(data):
+def test_the_bulk_paths_give_what_the_careful_path_gives(data, verdict, format, worth_a_regex):
+    def outcome():
+        with mock.patch.object(sections, "first_verdict", lambda *given: verdict or first_verdict(*given)):
+            result = read(data, format=format)
+        return result.rows, result.dead, result.accounts
+
     def vouching_for_nothing(*arguments, real=block._scan_block):
         found, *labels = real(*arguments)
         return found._replace(suspect=found.suspect | True), *labels
 
-    with mock.patch.object(suspects, "WORTH_A_PASS", 1):
-        expected = read(data)
+    with mock.patch.multiple(suspects, WORTH_A_PASS=1, _WORTH_A_REGEX=worth_a_regex):
+        expected = outcome()
     with (
         mock.patch.object(block, "_scan_block", vouching_for_nothing),
         mock.patch.object(suspects, "WORTH_A_PASS", 999),
     ):
-        assert read(data) == expected
+        assert outcome() == expected
 
 
+RUNS = [char * count for char in "a中é" for count in (19, 31, 59, 99)]  # they carry the rest over the scanner's windows
 needs_native = pytest.mark.skipif(not scan.native, reason="installed without a C compiler")
 
 
@@ -120,7 +145,7 @@ def test_native_and_ordinary_scanners_agree(block, encoding, bare_cr):
 
 @needs_native
 @given(
-    st.text("Ã©Â’éРџ\xa0 a中锟亍兀😀\n", min_size=1),
+    st.lists(st.sampled_from([*"Ã©Â’éРџ\xa0 a中锟亍兀😀\nｱ", *RUNS]), min_size=1, max_size=30).map("".join),
     st.sampled_from(["utf-8", "utf-16-le", "utf-16-be", "cp1252", "cp1251", "gbk", "cp932"]),
 )
 def test_both_scanners_suspect_the_same_lines_of_valid_text(text, encoding):
@@ -130,7 +155,7 @@ def test_both_scanners_suspect_the_same_lines_of_valid_text(text, encoding):
 
 
 @needs_native
-@given(st.text("Ã©Â’éРџ a中锟亍兀😀\ufffd\u0a0d"), st.booleans())
+@given(st.lists(st.sampled_from([*"Ã©Â’éРџ a中锟亍兀😀\ufffd\u0a0d", *RUNS])).map("".join), st.booleans())
 def test_one_text_is_sieved_alike_without_a_compiler(text, is_wide):
     expected = sieve.is_suspect(text, is_wide), sieve.has_mojibake_pair(text)
     with mock.patch.object(sieve, "native", None):
@@ -169,6 +194,32 @@ def test_the_native_scanner_reads_every_pair_of_bytes_as_the_codec_does(encoding
     trusted = [pair for pair, suspect in zip(pairs, found.suspect, strict=True) if not suspect]
     assert len(trusted) > 15_000
     assert found.text.filter(~found.suspect).to_pylist() == [decode(pair, encoding) for pair in trusted]
+
+
+@needs_native
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-be", "gb18030", "cp932", "cp1251"])
+def test_the_native_scanner_reads_alike_at_every_offset(encoding):
+    codec = encoding.replace("gb18030", "gbk")  # the scanner leaves four-byte codes to the careful path
+    tails = [text.encode(codec, "ignore") for text in ("я", "表表表", "ｱ表ｱｱ表", "яя😀")]
+    tails += [tail[:-2] + b"\xd8\x3d"[: 1 + (encoding == "utf-16-be")] for tail in tails] + [b"\x98\xff"]
+    heads = ["я" * wide + "a" * narrow for wide in (0, 1, 20, 31) for narrow in range(130)]
+    lines = [head.encode(encoding) + tail + "\n".encode(encoding) for head in heads for tail in tails]
+    arguments = (b"".join(lines), encoding, Framing.usual(encoding), sieve.damage_signs())
+    fast, ordinary = scan.scan(*arguments), scan.scan_with_codec(*arguments)
+    assert fast.suspect.tolist() == ordinary.suspect.tolist()
+    assert fast.text.filter(~fast.suspect) == ordinary.text.filter(~fast.suspect)
+
+
+@pytest.mark.parametrize(("gap", "is_suspect"), [(99, True), (100, False)])
+def test_rare_characters_count_together_only_when_they_are_near(gap, is_suspect):
+    assert sieve.is_suspect("亍" + "中文" * (gap // 2) + "的" * (gap % 2) + "亍") == is_suspect
+
+
+@pytest.mark.parametrize("garbled", ["鐢ㄦ埛", "cafÃ©", "锌芯褉芯谐"])
+def test_a_garbled_word_is_found_far_into_a_long_line(garbled):
+    sound = " ".join(CHINESE * 40)
+    result = read(f"{sound} {garbled} {sound}\n{sound} 亍 亍 {sound}\n".encode())
+    assert result.column("text_flags") == ["damaged", None]
 
 
 def test_a_code_page_that_changes_an_ascii_byte():

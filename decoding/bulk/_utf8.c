@@ -1,6 +1,6 @@
 /* Included by _scan.c: checks UTF-8, and applies the rule in sieve.py to it. */
 
-enum { THRESHOLD = 100, TABLE_ENTRIES = 0x10000 };
+enum { THRESHOLD = 100, REACH = 300, TABLE_ENTRIES = 0x10000 };
 enum { STRIDE = WINDOW - 4 }; /* a character that starts within this also ends within the window */
 
 /* Where a line's UTF-8 goes on, and the union of its characters' signs so far. */
@@ -55,7 +55,7 @@ INLINE int check_utf8(Line *line, const byte *at, const byte *stop, const byte *
 static int trips_signs(const byte *start, const byte *stop, const byte *end, const uint32_t *signs, int with_ascii) {
     byte spare[SLACK];
     uint32_t weight = 0, pairs = 0, previous = 0, before = 0;
-    for (Py_ssize_t done = 0, follower = -1; done < stop - start; done += WINDOW) {
+    for (Py_ssize_t done = 0, follower = -1, weighed = 0; done < stop - start; done += WINDOW) {
         const byte *here = window(start + done, end, spare);
         Mask leads = with_ascii ? ~within(here, 0x80, 0xBF) : within(here, 0xC0, 0xFF);
         for (leads &= first_bits(stop - start - done); leads; leads &= leads - 1) {
@@ -64,11 +64,15 @@ static int trips_signs(const byte *start, const byte *stop, const byte *end, con
             const uint32_t forms[] = {*lead, code_of_two(lead), code_of_three(lead), 0xFFFF};
             const int more = (*lead >= 0xC0) + (*lead >= 0xE0) + (*lead >= 0xF0);
             const uint32_t code = forms[more], sign = signs[code], is_next = done + at == follower;
-            weight += sign & 0xFF & ((is_next & (code == before)) - 1);
+            if (sign & 0xFF && !(is_next && code == before)) {
+                weight = (done + at - weighed > REACH ? 0 : weight) + (sign & 0xFF);
+                if (weight >= THRESHOLD) return 1;
+                weighed = done + at;
+            }
             pairs |= previous >> 8 & sign >> 16 & -is_next;
             previous = sign, before = code, follower = done + at + more + 1;
         }
-        if (weight >= THRESHOLD || pairs & 0xFF) return 1;
+        if (pairs & 0xFF) return 1;
     }
     return 0;
 }

@@ -7,7 +7,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from .. import results
-from ..arrays import string_parts, with_values
+from ..arrays import from_numpy, string_parts, with_values
 from ..blocks import Block, Framing
 from ..charsets import decode_loosely, is_legacy
 from ..detection.verdict import Verdict
@@ -61,8 +61,8 @@ class Lines:
 
 
 def decode_block(block: Block, framing: Framing, judge: Judge) -> Lines:
-    data = block.data
-    (bounds, stops, text, suspect), encodings, codes, flags = _scan_block(data, framing, judge)
+    data, verdict = block.data, _verdict_on(block.data, judge)
+    (bounds, stops, text, suspect), encodings, codes, flags = _scan_block(data, framing, verdict, judge)
     terminators = bounds[1:] - stops
     lines = Lines(block, bounds, bounds[:-1], stops, terminators, text, encodings, codes, flags)
     careful = suspect.copy() if suspect.any() or not terminators[-1] else None
@@ -71,19 +71,18 @@ def decode_block(block: Block, framing: Framing, judge: Judge) -> Lines:
         careful[np.searchsorted(bounds, np.flatnonzero(np.frombuffer(data, np.uint8) == 0x1B), "right") - 1] = True
     if careful is not None:
         careful[-1] |= not terminators[-1]
-        _look_closely(lines, careful, judge)
+        _look_closely(lines, careful, verdict, judge)
     return lines
 
 
-def _look_closely(lines: Lines, careful: NDArray[np.bool_], judge: Judge) -> None:
+def _look_closely(lines: Lines, careful: NDArray[np.bool_], verdict: Verdict, judge: Judge) -> None:
     """Put lines through the careful path. The block's text is copied only if that changes one of them."""
     look, encoding = _Look(lines, judge), judge.verdict.encoding
     if careful.sum() >= suspects.WORTH_A_PASS and (encoding in ("ascii", "utf-8") or is_legacy(encoding)):
         whole = np.flatnonzero(careful & (lines.terminators > 0))
         is_scanned = look.offsets[whole + 1] > look.offsets[whole]
         careful[look.reject_undecodable(whole[~is_scanned])] = False
-        if encoding == "utf-8" and not judge.options.repair:
-            careful[look.flag_plainly_damaged(whole[is_scanned])] = False
+        careful[look.flag_damage(whole[is_scanned], verdict)] = False
         careful[look.redo_twins_once(whole[is_scanned & careful[whole]])] = False
     look.redo(np.flatnonzero(careful))
     lines.text = with_values(lines.text, look.changed)
@@ -113,12 +112,18 @@ class _Look:
             self.changed |= {at: decode_loosely(raws[at], str(why.encoding)) for at, why in found.items()}
         return list(found)
 
-    def flag_plainly_damaged(self, rows: Rows) -> Rows:
-        rows = rows[suspects.plainly_damaged(self._lines.text, rows)] if len(rows) >= suspects.WORTH_A_PASS else rows[:0]
-        self._lines.flags[rows] = results.Flag.DAMAGED
-        return rows
+    def flag_damage(self, rows: Rows, verdict: Verdict) -> Rows:
+        if len(rows) < suspects.WORTH_A_PASS or self._judge.options.repair:
+            return rows[:0]
+        lines = self._lines
+        raws = lines.raws(rows).values() if is_legacy(verdict.encoding) else ()
+        is_settled, is_damaged = suspects.damage_in(lines.text.take(from_numpy(rows)), raws, verdict)
+        lines.flags[rows[is_settled & is_damaged]] = results.Flag.DAMAGED
+        return rows[is_settled]
 
     def redo_twins_once(self, rows: Rows) -> Rows:
+        if len(rows) < suspects.WORTH_A_PASS:
+            return rows[:0]
         lines = self._lines
         twins = suspects.twins(lines.block.data, lines.starts, lines.stops, rows)
         self.redo(rows[twins == rows])
@@ -146,12 +151,15 @@ class _Look:
         return text
 
 
-def _scan_block(data: bytes, framing: Framing, judge: Judge) -> tuple[Scan, list[str], Codes, Codes]:
+def _verdict_on(block: bytes, judge: Judge) -> Verdict:
+    first = judge.verdict
+    late = judge.late_verdict if first.encoding == "ascii" and first.partial and not block.isascii() else first
+    return late if late.encoding == "utf-8" or is_legacy(late.encoding) else first
+
+
+def _scan_block(data: bytes, framing: Framing, verdict: Verdict, judge: Judge) -> tuple[Scan, list[str], Codes, Codes]:
     """Return the scan, the encodings that it used, which of them each line is in, and its flags."""
-    verdict, encodings = judge.verdict, [judge.verdict.encoding]
-    is_late = verdict.encoding == "ascii" and verdict.partial and not data.isascii()
-    if is_late and (judge.late_verdict.encoding == "utf-8" or is_legacy(judge.late_verdict.encoding)):
-        verdict = judge.late_verdict
+    encodings = [judge.verdict.encoding]
     found = scan(data, verdict.encoding, framing, sieve.signs_for(verdict))
     codes, flags = np.zeros((2, len(found.stops)), np.uint8)
     if verdict is not judge.verdict:  # ASCII lines are labelled alike, whichever block they fall in

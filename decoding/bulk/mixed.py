@@ -37,13 +37,11 @@ def rescan_mixed(block: bytes, first: Scan, verdict: Verdict, framing: Framing) 
 
 def _count_bytes(block: bytes, bounds: NDArray[np.int32]) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
     """Return each line's bytes beyond ASCII, and an upper bound on how many are in UTF-8 sequences."""
-    data = np.frombuffer(block, np.uint8)
-    follows = (data & 0xC0) == 0x80
-    opens = (data[:-1] >= 0xC2) & follows[1:]
-    lengths = opens * (
-        np.uint8(2) + (data[:-1] >= 0xE0) * np.append(follows[2:], False)[: len(opens)] + (data[:-1] >= 0xF0)
-    )
-    return (
-        np.add.reduceat(data >= 0x80, bounds[:-1], dtype=np.int32),
-        np.add.reduceat(np.append(lengths, np.uint8(0)), bounds[:-1], dtype=np.int32),
-    )
+    data = np.frombuffer(block + b"\n\n\n", np.uint8)
+    leads, follows = data[:-3], (data & 0xC0) == 0x80
+    goes_on = follows | (data <= ord("\r"))  # a sequence may be cut by the line's end
+    is_long = leads >= 0xE0
+    opens = (leads >= 0xC2) & follows[1:-2] & (goes_on[2:-1] | ~is_long)
+    lengths = opens * (np.uint8(2) + is_long + (leads >= 0xF0))
+    high, well_formed = (np.add.reduceat(each, bounds[:-1], dtype=np.int32) for each in (leads >= 0x80, lengths))
+    return high, well_formed

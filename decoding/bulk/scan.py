@@ -68,8 +68,8 @@ def scan_with_codec(block: bytes, encoding: str, framing: Framing, signs: sieve.
     if not text.isascii() or "\x00" in text or signs[:0x80].any():
         codes = code_points(text)
         starts = np.append(0, np.flatnonzero(codes == ord(newline)) + 1)[: len(stops)]
-        weights = sieve.weights(codes, signs) + (codes == 0) * np.uint32(sieve.THRESHOLD)
-        suspect |= np.add.reduceat(weights, starts, dtype=np.int64) >= sieve.THRESHOLD
+        places = np.append(sieve.tripping_places(codes, signs, starts), np.flatnonzero(codes == 0))
+        suspect[starts.searchsorted(places, "right") - 1] = True
     if is_legacy(encoding) and not block.isascii():
         suspect |= matching(packed(bounds, block), _UTF8_BEYOND_ASCII)
     utf8 = text.encode()

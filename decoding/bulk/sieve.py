@@ -1,13 +1,13 @@
 """Picks out, by table look-ups alone, the few lines that need a careful look.
 
 Each character of the basic plane has a 32-bit sign: a weight, and two sets of eight bits. A line is
-suspect if its weights reach THRESHOLD, or if a character's `opens` bits meet the `follows` bits
-of the next. A doubled character, as Chinese has many, weighs once. `_scan.c` applies the same rule.
+suspect if weights that stand near each other reach THRESHOLD, or if a character's `opens` bits meet the
+`follows` bits of the next. A doubled character, as Chinese has many, weighs once. `_utf8.c` applies the same rule.
 """
 
 import re
+from collections.abc import Iterator
 from functools import cache, lru_cache
-from itertools import accumulate
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +21,7 @@ from .native import native
 Signs = NDArray[np.uint32]
 
 THRESHOLD = 100
+_REACH = 300  # bytes of UTF-8; any long text has a few rare characters somewhere
 _RARE_COST = 13.0
 _LONG_TEXT = 1 << 20
 _OPENS, _FOLLOWS = 8, 16
@@ -59,6 +60,10 @@ def damage_signs() -> Signs:
         for page in pages:
             signs[code_points(first.decode(page, "ignore"))] |= 1 << (_OPENS + bit)
             signs[code_points(second.decode(page, "ignore"))] |= 1 << (_FOLLOWS + bit)
+    # Read as GBK, half of UTF-8's Russian letters are everyday hanzi. One of the others after any is enough.
+    everyday, rare = (half.encode().decode("gb18030") for half in ("абвгдежзийклмноп", "рстуфхцшщъыьэюя"))
+    signs[code_points(everyday + rare)] |= 1 << (_OPENS + len(_MOJIBAKE_PAIRS))
+    signs[code_points(rare)] |= 1 << (_FOLLOWS + len(_MOJIBAKE_PAIRS))
     return signs
 
 
@@ -119,32 +124,43 @@ def watching(familiar: frozenset[str], below: int) -> Signs:
     return np.where(watched, damage_signs() | THRESHOLD, damage_signs())
 
 
-def weights(codes: NDArray[np.uint32], signs: Signs) -> NDArray[np.uint32]:
-    """Return what each character adds to its line's total."""
-    found = signs.take(codes, mode="clip")
-    weight = found & np.uint32(0xFF)
-    weight[1:] *= codes[1:] != codes[:-1]
-    weight[1:] += _pairs(found) * np.uint32(THRESHOLD)
-    return weight
+def tripping_places(codes: NDArray[np.uint32], signs: Signs, line_starts: NDArray[np.intp]) -> NDArray[np.intp]:
+    """Return where each group of characters starts whose weights reach THRESHOLD."""
+    weights = _weights(codes, signs)
+    if not len(places := np.flatnonzero(weights)):
+        return places
+    lengths = np.digitize(codes, [0, 0x80, 0x800, 0x10000])
+    is_apart = np.diff(np.cumsum(lengths)[places] - lengths[places]) > _REACH
+    opens = np.flatnonzero(np.append(True, is_apart | (np.diff(line_starts.searchsorted(places, "right")) > 0)))
+    return places[opens[np.add.reduceat(weights[places], opens, dtype=np.int64) >= THRESHOLD]]
 
 
 def is_suspect(text: str, is_wide: bool = False) -> bool:
     if text.isascii():
         return False
+    signs = wide_signs() if is_wide else damage_signs()
     if native:
-        return native.trips(text, wide_signs() if is_wide else damage_signs())
-    if len(text) <= _LONG_TEXT:
-        return _weight(text, is_wide) >= THRESHOLD
-    # In pieces, to bound the memory. They overlap for the sake of pairs, so one character is taken off again.
-    starts = range(0, len(text), _LONG_TEXT)
-    pieces = (text[at : at + _LONG_TEXT + 1] for at in starts)
-    totals = accumulate(_weight(piece, is_wide) - _weight(piece[_LONG_TEXT:], is_wide) for piece in pieces)
-    return any(total >= THRESHOLD for total in totals)
+        return native.trips(text, signs)
+    return any(len(tripping_places(codes, signs, np.zeros(1, np.intp))) for _, codes in _pieces(text, 4 * _REACH))
 
 
-@lru_cache(maxsize=2)  # the careful path asks several times about one record
-def _weight(text: str, is_wide: bool) -> int:
-    return int(weights(code_points(text), wide_signs() if is_wide else damage_signs()).sum())
+def weighty_places(text: str) -> Iterator[int]:
+    """Yield the place of each character that is some sign of damage."""
+    for start, codes in _pieces(text, 1):
+        yield from (start + np.flatnonzero(_weights(codes, damage_signs()))).tolist()
+
+
+def _pieces(text: str, overlap: int) -> Iterator[tuple[int, NDArray[np.uint32]]]:
+    """Keep the memory small, however long the text."""
+    return ((at, code_points(text[at : at + _LONG_TEXT + overlap])) for at in range(0, len(text), _LONG_TEXT))
+
+
+def _weights(codes: NDArray[np.uint32], signs: Signs) -> NDArray[np.uint32]:
+    found = signs.take(codes, mode="clip")
+    weights = found & np.uint32(0xFF)
+    weights[1:] *= codes[1:] != codes[:-1]
+    weights[1:] += _pairs(found) * np.uint32(THRESHOLD)
+    return weights
 
 
 def pattern(signs: Signs, others: str = "") -> re.Pattern[str]:
@@ -154,9 +170,7 @@ def pattern(signs: Signs, others: str = "") -> re.Pattern[str]:
         edges = np.flatnonzero(np.diff((signs & bits) != 0, prepend=False, append=False)).reshape(-1, 2).tolist()
         return "[" + "".join(f"{chr(first)}-{chr(stop - 1)}" for first, stop in edges) + re.escape(more) + "]"
 
-    pairs = (
-        f"(?<={any_with(1 << _OPENS + bit)}){any_with(1 << _FOLLOWS + bit)}" for bit in range(len(_MOJIBAKE_PAIRS))
-    )
+    pairs = (f"(?<={any_with(1 << _OPENS + bit)}){any_with(1 << _FOLLOWS + bit)}" for bit in range(8))
     # One leading set lets the regex engine skip along quickly.
     return re.compile(f"{any_with(0xFFFF, others)}(?:(?<={any_with(0xFF, others)})|{'|'.join(pairs)})")
 

@@ -1,33 +1,62 @@
 """Settles many suspect lines at once, where a block has many. The careful path would say the same of each."""
 
 import re
+from collections.abc import Iterable
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from ..arrays import from_numpy
-from ..charsets import ANY_BOM, is_legacy
+from ..arrays import from_numpy, string_parts
+from ..charsets import ANY_BOM, BOMS, is_legacy, is_single_byte
+from ..detection.model import code_points, letter_costs
+from ..detection.verdict import Verdict
 from ..errors import Rejected
 from ..judge import Judge
-from ..text.mojibake import PLAINLY_DAMAGED
-from ..text.transcode import why_invalid
-from . import scan
+from ..text.mojibake import PLAINLY_DAMAGED, assess
+from ..text.transcode import MISFIT_BYTES, MISFIT_LETTER_COST, why_invalid
+from . import scan, sieve
 from .patterns import UTF8_CHARACTER, matching
 
-WORTH_A_PASS = 32
+WORTH_A_PASS = 8
 """Fewer suspect lines than this are quicker one by one."""
+_WORTH_A_REGEX = 100  # Arrow compiles it afresh each time
 _LONGEST_TWIN = 500  # of a longer line, only some words are scored
 
 _is_utf8 = re.compile(rf"[\x00-\x7f]*+(?:{UTF8_CHARACTER}[\x00-\x7f]*+)*+".encode()).fullmatch
 
 Rows = NDArray[np.intp]
+Marks = NDArray[np.bool_]
 
 
-def plainly_damaged(text: pa.StringArray, rows: Rows) -> NDArray[np.bool_]:
-    """Mark those of the `rows` of a UTF-8 file that need nothing but the flag."""
-    chosen = text.take(from_numpy(rows))
-    return matching(chosen, PLAINLY_DAMAGED) & ~matching(chosen, "[\x00\ufeff]")
+def damage_in(lines: pa.StringArray, raws: Iterable[bytes], verdict: Verdict) -> tuple[Marks, Marks]:
+    """Mark the lines of which nothing is in question but whether they are damaged, and then those that are."""
+    is_damaged = matching(lines, PLAINLY_DAMAGED) if len(lines) >= _WORTH_A_REGEX else np.zeros(len(lines), bool)
+    is_settled = is_damaged & (verdict.encoding == "utf-8")  # whatever odd letters they have
+    if len(rest := np.flatnonzero(~is_settled)) and not (verdict.mixed or verdict.fallback or verdict.is_unknown):
+        texts = (lines.take(from_numpy(rest)) if is_settled.any() else lines).to_pylist()
+        starts = np.cumsum([0, *(len(each) + 1 for each in texts[:-1])])
+        is_settled[rest] = _are_foreseen(code_points("\n".join(texts)), starts, verdict)
+        pairs = zip(is_damaged[rest].tolist(), texts, strict=True)
+        is_damaged[rest] = [is_plain or bool(assess(text, False)[1]) for is_plain, text in pairs]
+    if is_legacy(verdict.encoding):
+        is_settled &= [not (_is_utf8(raw) or raw.startswith(ANY_BOM)) for raw in raws]
+    if any(map(string_parts(lines)[1].tobytes().__contains__, (b"\x00", BOMS["utf-8"]))):
+        is_settled &= ~matching(lines, "[\x00\ufeff]")
+    return is_settled, is_damaged
+
+
+def _are_foreseen(codes: NDArray[np.uint32], starts: Rows, verdict: Verdict) -> Marks:
+    """Mark the lines that have no character that the verdict is unsure of, and could fit no other code page."""
+    signs, usual = (each.take(codes, mode="clip") for each in (sieve.signs_for(verdict), sieve.damage_signs()))
+    is_foreseen: Marks = ~np.logical_or.reduceat((signs != usual) | (codes == 0x1B), starts)
+    if not is_legacy(verdict.encoding) or verdict.is_given:
+        return is_foreseen
+    letters = np.add.reduceat(codes >= 0x80, starts, dtype=int)
+    if is_single_byte(verdict.encoding):
+        return is_foreseen & (letters < MISFIT_BYTES)
+    costs = np.add.reduceat(letter_costs().take(codes, mode="clip") * (codes >= 0x80), starts, dtype=np.float64)
+    return is_foreseen & (costs / np.maximum(letters, 1) < MISFIT_LETTER_COST)
 
 
 def undecodable(lines: dict[int, bytes], judge: Judge) -> dict[int, Rejected]:

@@ -97,8 +97,8 @@ def text_cost(text: str) -> float:
 def mean_letter_cost(text: str) -> float:
     """Return what the characters outside ASCII cost on average, each out of context."""
     codes = code_points(text)
-    found = letter_costs().take(codes[codes >= 0x80], mode="clip").tolist()
-    return float(sum(found) / (len(found) or 1))
+    found = letter_costs().take(codes[codes >= 0x80], mode="clip")
+    return float(np.add.reduce(found, dtype=np.float64) / (len(found) or 1))
 
 
 def costs_with_numpy(text: str) -> NDArray[np.int32]:

@@ -36,7 +36,8 @@ _PLAINLY_DAMAGED = re.compile(PLAINLY_DAMAGED)
 # The first half of a character whose second half was lost, in a record that is known to be garbled.
 _REMNANT = re.compile("[a-zß-ÿ][ÂÃÄÅ]|[A-Z][ÂÅ](?![^\\W\\d])|â€|(?<![^\\W\\d])[ÃÅÐÑ](?![^\\W\\d])")
 
-_WORD = re.compile("(?<![A-Za-z])[A-Za-z]*+[^\x00-\x7f][^\x00-@\\[-`{-\x7f]*")
+_LETTERS = re.compile("[^\x00-@\\[-`{-\x7f]*")
+_WORD = re.compile("(?<![A-Za-z])[A-Za-z]*+[^\x00-\x7f]" + _LETTERS.pattern)
 _EAST_ASIAN_RUN = re.compile("[^\x00-\x7f]{2,}")
 _LATIN_1_RUN = re.compile("[\xa1-\xfe]{2,}")
 _SEQUENCES = re.compile(rb"((?:[\xc2-\xdf][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}|[\xf0-\xf4][\x80-\xbf]{3})+)")
@@ -45,6 +46,7 @@ _CAPITALS_THEN_MARK = re.compile("(?<=[A-ZÀ-Þ])[À-ß][”»«“’…®™\x
 _REQUIRED_GAIN, _LOSS_COST = 10.0, 15.0
 _GIBBERISH_COST = 11.0  # for each character outside ASCII
 _MOST_LAYERS = 3
+_LONG_TEXT = 300  # characters
 
 
 class _Mended(NamedTuple):
@@ -67,16 +69,16 @@ def assess(text: str, repair: bool) -> tuple[str, Flag]:
     """Return the text, changed only if `repair` is set, and its flags."""
     if not sieve.is_suspect(text):
         return text, NO_FLAGS
-    words = _WORD.findall(text)
     if not repair:
-        return text, Flag.DAMAGED if is_plainly_damaged(text) or any(map(_proven_undoing, words)) else NO_FLAGS
-    proven = tuple(dict.fromkeys(filter(None, map(_proven_undoing, words))))
+        is_damaged = is_plainly_damaged(text) or any(map(_proven_undoing, _words_to_try(text)))
+        return text, Flag.DAMAGED if is_damaged else NO_FLAGS
+    proven = tuple(dict.fromkeys(filter(None, map(_proven_undoing, _words_to_try(text)))))
     # In garbled company, a word that is too short to convince alone is taken to be garbled in the same way.
     restored = _WORD.sub(lambda word: _mend(word[0], proven).text, text) if proven else text
     if restored == text:
         return text, Flag.DAMAGED if proven or is_plainly_damaged(text) else NO_FLAGS
     is_left = (
-        any(_mend(word, proven).is_lossy for word in words)
+        any(_mend(word, proven).is_lossy for word in _WORD.findall(text))
         or is_plainly_damaged(restored)
         or _REMNANT.search(restored)
         or any(map(_is_gibberish, _WORD.findall(restored)))
@@ -84,12 +86,28 @@ def assess(text: str, repair: bool) -> tuple[str, Flag]:
     return restored, Flag.REPAIRED | Flag.DAMAGED if is_left else Flag.REPAIRED
 
 
+def _words_to_try(text: str) -> Iterator[str]:
+    """In a long text a sign says nothing of the other words, so only those that hold one are tried."""
+    if len(text) <= _LONG_TEXT:
+        yield from _WORD.findall(text)
+        return
+    stop = 0
+    for at in sieve.weighty_places(text):
+        if at >= stop:
+            before, after = _LETTERS.match(text[stop:at][::-1]), _LETTERS.match(text, at)
+            assert before and after
+            yield text[at - before.end() : (stop := after.end())]
+
+
 @cache_if_short
 def _proven_undoing(word: str) -> Undoing | None:
     """Return the undoing that makes a far better word of this one, if any does."""
     word = _CAPITALS_THEN_MARK.sub("", word)
+    has_pair = sieve.has_mojibake_pair(word)
+    if not has_pair and not any(_from_east_asian(word)):
+        return None
     # Some of GBK's byte pairs are UTF-8 too, so the explanations compete.
-    undoings = (_from_code_pages, _from_gbk_as_latin_1) if sieve.has_mojibake_pair(word) else ()
+    undoings = (_from_code_pages, _from_gbk_as_latin_1) if has_pair else ()
     gains = {undo: _gain(word, mended) for undo in (*undoings, _from_east_asian) if (mended := _best(undo(word)))}
     if _from_gbk_as_latin_1 in gains and not any(map(_is_plainly_chinese, _LATIN_1_RUN.findall(word))):
         del gains[_from_gbk_as_latin_1]
@@ -177,6 +195,6 @@ def _from_east_asian(word: str) -> Iterator[_Mended]:
 def _original_bytes(run: str) -> Iterator[bytes]:
     for misreading in ("gb18030", "cp932"):
         try:
-            yield b"\x80".join(part.encode(misreading) for part in run.split("€"))
+            yield b"\x80".join([part.encode(misreading) for part in run.split("€")])
         except UnicodeEncodeError:
             continue

@@ -12,13 +12,15 @@ _LINE_END = re.compile(
     f"[\u0a00\u0a0d]|(?<!{_MALAYALAM})[\u0d00\u0d0a](?!{_MALAYALAM})"
     f"|(?<!{_INDIC_COMPANY})[\u0a00-\u0aff](?!{_INDIC_COMPANY})"
 )
+_LINE_END_ROWS = re.compile("[\u0a00-\u0d0a]")  # a quick first look
 _RUN = re.compile("[^\x00-\xff]{3,60}")
 _REQUIRED_GAIN = 25.0
 _ASCII_COST = 2.0  # the model takes digits and punctuation for granted
 
 
 def is_out_of_step(text: str, encoding: str) -> bool:
-    return bool(_LINE_END.search(text)) or any(_reads_better_shifted(run, encoding) for run in _RUN.findall(text))
+    has_line_end = bool(_LINE_END_ROWS.search(text) and _LINE_END.search(text))
+    return has_line_end or any(_reads_better_shifted(run, encoding) for run in _RUN.findall(text))
 
 
 @cache_if_short

@@ -29,8 +29,8 @@ from .shifted import is_out_of_step
 
 _EXCERPT = 40
 _LONGEST_CHARACTER = 6  # bytes, in CESU-8
-_MISFIT_BYTES = 12
-_MISFIT_COST_PER_BYTE, _MISFIT_LETTER_COST = 5.5, 10.3
+MISFIT_BYTES = 12
+_MISFIT_COST_PER_BYTE, MISFIT_LETTER_COST = 5.5, 10.3
 _MISFIT_LEAD, _MISFIT_LEAD_PER_BYTE = 30.0, 1.8
 _ASCII = frozenset(map(chr, range(0x80)))
 _TWO_BYTES = re.compile("[\x80-\u07ff]")
@@ -146,10 +146,10 @@ def _require_one_width(raw: bytes, text: str, encoding: str) -> None:
 def _better_fit(raw: bytes, text: str, verdict: Verdict) -> list[str]:
     """Catch a line that is plainly in another legacy encoding than the rest of its file."""
     stands_out = sieve.is_suspect(text) or (is_single_byte(verdict.encoding) and is_surprising(raw, verdict))
-    if not stands_out or len(high_bytes(raw)) < _MISFIT_BYTES:
+    if not stands_out or len(high_bytes(raw)) < MISFIT_BYTES:
         return []
     # Rare words are far commoner than whole lines of them, and this costs a tenth of spelling.
-    if not is_single_byte(verdict.encoding) and mean_letter_cost(text) < _MISFIT_LETTER_COST:
+    if not is_single_byte(verdict.encoding) and mean_letter_cost(text) < MISFIT_LETTER_COST:
         return []
     words = telling_words(raw)
     cost, evidence = text_cost(decode_loosely(words, verdict.encoding)), len(high_bytes(words))
