@@ -11,6 +11,7 @@ from .detection.detect import detect, detect_lines
 from .detection.ranking import Hints
 from .detection.verdict import UNKNOWN, Verdict
 from .detection.words import telling_words
+from .errors import Rejected
 from .options import Options
 from .results import Account, Doubt
 from .sampling import search, search_region, take_sample
@@ -80,8 +81,15 @@ class Judge:
     def late_verdict(self) -> Verdict:
         """The verdict on the lines that the sample did not foresee."""
         self._was_surprised = True
-        self._findings.late = self._findings.late or self._judge_surprises()
+        with self._findings.searching:
+            self._findings.late = self._findings.late or self._judge_surprises()
         return self._findings.late
+
+    @property
+    def known_verdict(self) -> Verdict:
+        """The first verdict, or the late one if that has only vouched for more characters. Lines read alike in both."""
+        late = self._findings.late if self._was_surprised else None
+        return late if late and replace(late, familiar=self.verdict.familiar) == self.verdict else self.verdict
 
     def describe(self, account: Account) -> None:
         verdict = self.verdict
@@ -132,7 +140,7 @@ class Judge:
             return pooled  # the sample could not tell the two apart
         alone = detect_lines(surprises, hints._replace(declared=first.encoding), partial=True)
         if alone.encoding == first.encoding or not is_legacy(alone.encoding):
-            return replace(first, mixed=first.mixed or alone.mixed)
+            return replace(first, mixed=first.mixed or alone.mixed, familiar=_vouched_for(surprises, first))
         return replace(first, rivals=(*first.rivals, alone.encoding))
 
     def _lines_with_escapes(self, span: range | None = None) -> str:
@@ -159,6 +167,18 @@ def _doubts(verdict: Verdict, kind: str, setting: str) -> list[Doubt]:
     detail = f"It is {verdict.encoding} with a probability of {verdict.confidence:.0%}, and could be {name}."
     readings = zip((verdict.encoding, name), excerpts(verdict.example, verdict.encoding, rival), strict=True)
     return [Doubt(kind, detail, {setting: verdict.encoding}, tuple(readings))]
+
+
+def _vouched_for(surprises: bytes, verdict: Verdict) -> frozenset[str] | None:
+    """Add to the familiar characters those that have turned up in sound lines, and in no others."""
+    sound, unsound = set[str](), set[str]()
+    for line in surprises.split(b"\n") if verdict.familiar else ():
+        try:
+            is_sound = transcode(line, verdict)[1] == verdict.encoding
+        except Rejected:
+            is_sound = False
+        (sound if is_sound else unsound).update(decode_loosely(line, verdict.encoding))
+    return verdict.familiar and verdict.familiar | (sound - unsound)
 
 
 def _surprising_lines(source: Source, offset: int, against: Verdict) -> bytes:

@@ -1,4 +1,4 @@
-"""The `utf8-beam` command. Each command imports only what it needs, because Beam takes over a second."""
+"""The `utf8-beam` command. Each command imports only what it needs, because Beam is slow to load."""
 
 import argparse
 import gc
@@ -15,12 +15,11 @@ from typing import TYPE_CHECKING, Any
 from ..decoding.errors import JobError, SettingsError
 from .arguments import parsers
 from .console import BAD_USAGE, DONE, FAILED, FAILED_DELIVERY, complain, say
+from .process import import_lean_beam, tune_libraries
 from .redaction import RedactingFormatter, hide_secrets_in, redacted
 
 if TYPE_CHECKING:
     from .settings import Settings
-
-_ALLOCATIONS_PER_COLLECTION = 1_000_000
 
 
 def main() -> int:
@@ -36,18 +35,10 @@ def main() -> int:
     else:
         logging.disable()
         warnings.simplefilter("ignore")
-    _tune_libraries()
+    tune_libraries()
     status = run_command(sys.argv[1:])
     gc.freeze()
     return status
-
-
-def _tune_libraries() -> None:
-    if sys.platform == "linux":  # it holds on to less memory than Arrow's default
-        os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "jemalloc")
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # we use no BLAS, and its idle threads spin
-    # Looking for garbage among the objects that Beam imports would slow the start and the exit.
-    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
 
 
 def run_command(arguments: list[str]) -> int:
@@ -77,6 +68,7 @@ def _dispatch(arguments: list[str]) -> int:
     flags, settings, beam_values = _read_flags(commands[name], rest)
     if name == "inspect":
         return _inspect(flags, settings, beam_values)
+    import_lean_beam()
     from .jobs import run_job
 
     return run_job(name, flags, settings, beam_values)

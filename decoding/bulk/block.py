@@ -130,9 +130,9 @@ class _Look:
         is_altered = np.zeros(len(lines.starts), bool)
         is_altered[[*self.changed, *lines.rejected]] = True
         is_settled = (twins == rows) | ~is_altered[twins]
-        rows, twins = rows[is_settled], twins[is_settled]
-        lines.flags[rows], lines.encoding_codes[rows] = lines.flags[twins], lines.encoding_codes[twins]
-        return rows
+        settled, twins = rows.compress(is_settled), twins[is_settled]
+        lines.flags[settled], lines.encoding_codes[settled] = lines.flags[twins], lines.encoding_codes[twins]
+        return settled
 
     def _reread(self, at: int, line: bytes) -> str | None:
         lines, judge = self._lines, self._judge
@@ -152,7 +152,7 @@ class _Look:
 
 
 def _verdict_on(block: bytes, judge: Judge) -> Verdict:
-    first = judge.verdict
+    first = judge.known_verdict
     late = judge.late_verdict if first.encoding == "ascii" and first.partial and not block.isascii() else first
     return late if late.encoding == "utf-8" or is_legacy(late.encoding) else first
 
@@ -162,7 +162,7 @@ def _scan_block(data: bytes, framing: Framing, verdict: Verdict, judge: Judge) -
     encodings = [judge.verdict.encoding]
     found = scan(data, verdict.encoding, framing, sieve.signs_for(verdict))
     codes, flags = np.zeros((2, len(found.stops)), np.uint8)
-    if verdict is not judge.verdict:  # ASCII lines are labelled alike, whichever block they fall in
+    if verdict.encoding != judge.verdict.encoding:  # ASCII lines are labelled alike, whichever block they fall in
         codes[np.logical_or.reduceat(np.frombuffer(data, np.uint8) >= 0x80, found.bounds[:-1])] = 1
         encodings.append(verdict.encoding)
     if (verdict.mixed or verdict.fallback) and not data.isascii():

@@ -41,9 +41,10 @@ def damage_in(lines: pa.StringArray, raws: Iterable[bytes], verdict: Verdict) ->
         is_damaged[rest] = [is_plain or bool(assess(text, False)[1]) for is_plain, text in pairs]
     if is_legacy(verdict.encoding):
         is_settled &= [not (_is_utf8(raw) or raw.startswith(ANY_BOM)) for raw in raws]
-    if any(map(string_parts(lines)[1].tobytes().__contains__, (b"\x00", BOMS["utf-8"]))):
-        is_settled &= ~matching(lines, "[\x00\ufeff]")
-    return is_settled, is_damaged
+    offsets, data = string_parts(lines)
+    if not data.all():
+        is_settled &= np.minimum.reduceat(data, offsets[:-1]) > 0
+    return is_settled & (data[offsets[:-1]] != BOMS["utf-8"][0]), is_damaged
 
 
 def _are_foreseen(codes: NDArray[np.uint32], starts: Rows, verdict: Verdict) -> Marks:
