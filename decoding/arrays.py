@@ -13,10 +13,11 @@ from numpy.typing import NDArray
 
 
 def string_parts(strings: pa.StringArray) -> tuple[NDArray[np.int32], NDArray[np.uint8]]:
-    """Return where each value starts, and all values' bytes, without copying the bytes."""
+    """Return where each value starts, and all values' bytes, without a copy. Leave both unchanged."""
     _, offset_buffer, data = strings.buffers()
     offsets = np.frombuffer(offset_buffer, np.int32, len(strings) + 1, 4 * strings.offset)
-    return offsets - offsets[0], np.frombuffer(data or b"", np.uint8)[offsets[0] : offsets[-1]]
+    first = offsets[0]
+    return offsets - first if first else offsets, np.frombuffer(data or b"", np.uint8)[first : offsets[-1]]
 
 
 def holds_byte(strings: pa.StringArray, byte: bytes) -> bool:

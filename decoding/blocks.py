@@ -7,7 +7,8 @@ from . import results
 from .charsets import BOMS
 from .source import Source
 
-BLOCK_BYTES = 1 << 20
+BLOCK_BYTES = 2 << 20
+_OPENING_BYTES = 64 << 10
 _EBCDIC_ENDS = (b"\x15", b"\x25")  # NL and LF
 _NULS_KEPT = 16  # so that the rest of a long hole is still recognised as padding
 
@@ -119,14 +120,16 @@ def blocks(
     source: Source, start: int, stop: int, framing: Framing, size: int | None = None
 ) -> Iterator[Block | Hole | Oversized]:
     """Yield the lines from `start` to `stop`, each of which is a line's start or the source's end."""
-    step = _aligned(
-        min(size or BLOCK_BYTES, BLOCK_BYTES, results.MAX_RECORD_BYTES), framing.length or len(framing.newline)
-    )
+    unit = framing.length or len(framing.newline)
+    step = _aligned(min(size or BLOCK_BYTES, BLOCK_BYTES, results.MAX_RECORD_BYTES), unit)
+    opening = _aligned(_OPENING_BYTES, unit)
     if start < min(framing.origin, stop):
         yield Hole(framing.origin - start)
         start = framing.origin
     while start < stop:
-        data = source.read(start, min(step, stop - start))
+        # Whoever wants only the first rows should not pay for a surprise that lies beyond the sample.
+        is_opening = start < _OPENING_BYTES and stop > 4 * BLOCK_BYTES
+        data = source.read(start, min(step, stop - start, opening if is_opening else step))
         whole = len(data) if start + len(data) == stop or framing.length else framing.find_last(data)
         if whole:
             yield Block(start, data[:whole])

@@ -16,6 +16,7 @@ from .sections import Section, find_sections
 from .source import Source
 
 RANGE_BYTES = 32 << 20
+_ENOUGH_RANGES, _MOST_JOINED = 12, 4
 
 MemberOptions = Callable[[str], Options | None]
 """Takes an archive member's full name, and gives its options or None to leave it out. It must pickle."""
@@ -40,12 +41,12 @@ class Piece:
         return self.section is not None
 
 
-def cut(file: Source, options: Options, members: MemberOptions | None = None, can_retract: bool = False) -> list[Piece]:
+def cut(file: Source, options: Options, can_retract: bool = False, is_local: bool = False) -> list[Piece]:
     """Return pieces that tile the file and can be read apart; just one if it must be read in one go.
 
     A table is cut only for a caller who `can_retract` its rows and read it whole, should an account say `needs_whole`.
     """
-    whole = [Piece(options, 0, file.size, members)]
+    whole = [Piece(options, 0, file.size)]
     can_be_cut = options.kind.can_be_cut and (can_retract or not options.kind.is_table)
     if file.size <= RANGE_BYTES or not can_be_cut or is_packed(file):
         return whole
@@ -61,6 +62,8 @@ def cut(file: Source, options: Options, members: MemberOptions | None = None, ca
     if not reader.can_cut(text):
         return whole
     count = -(-file.size // RANGE_BYTES)
+    if is_local:  # each range has its own start and end to pay for, and only a remote one is kept in memory
+        count = min(count, max(_ENOUGH_RANGES, -(-count // _MOST_JOINED)))
     cuts = {file.size * number // count // 4 * 4 for number in range(count)}
     cuts |= {*range(0, file.size, sampling.REGION_BYTES), file.size}
     plan = uuid.uuid4().hex

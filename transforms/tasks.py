@@ -68,10 +68,10 @@ def tasks_for(inputs: list[Input], columns: list[str] | None = None) -> Iterator
 
 def cut(task: Task) -> list[Task]:
     def ranges_of(file: Input, source: Source | OSError) -> list[Task]:
-        if (
-            isinstance(source, OSError)
-            or len(ranges := pieces.cut(source, file.options, can_retract=file.is_retractable)) == 1
-        ):
+        if isinstance(source, OSError):
+            return []
+        ranges = pieces.cut(source, file.options, file.is_retractable, is_local=not scheme_of(file.entry.path))
+        if len(ranges) == 1:
             return []
         head = head_of(source.read(0, HEAD_BYTES)) if file.head is None else file.head
         inputs = Sealed([file._replace(head=head)])

@@ -14,28 +14,44 @@ typedef struct {
     byte is_padding[256];
 } Table;
 
-/* The places of one byte in a window of the text. */
+/* The places of one byte in the WINDOW bytes of the text before `seen`. */
 typedef struct {
-    const byte *start;
+    const byte *seen;
     Mask places;
     byte mark;
 } Marks;
 
-INLINE Marks marks_from(const Table *table, const byte *at, byte mark) {
-    byte spare[SLACK];
-    return (Marks){at, within(window(at, table->text_end, spare), mark, mark), mark};
-}
-
 /* Copy up to the next mark or to `stop`, and return how many bytes that is. */
 INLINE Py_ssize_t copy_until(const Table *table, const byte *at, const byte *stop, Marks *marks, byte *out) {
-    Py_ssize_t passed = at - marks->start, length;
-    Mask ahead = passed < WINDOW ? marks->places >> passed : 0;
-    for (length = 0; !ahead && (length = Py_MAX(marks->start + WINDOW - at, 0)) < stop - at; ahead = marks->places)
-        *marks = marks_from(table, at + length, marks->mark);
-    length = ahead ? Py_MIN(length + lowest_bit(ahead), stop - at) : stop - at;
+    byte spare[SLACK];
+    const byte *from = at;
+    Mask ahead = at < marks->seen ? marks->places >> (WINDOW - (marks->seen - at)) : 0;
+    while (!ahead && (from = Py_MAX(marks->seen, at)) < stop) {
+        ahead = marks->places = within(window(from, table->text_end, spare), marks->mark, marks->mark);
+        marks->seen = from + WINDOW;
+    }
+    const Py_ssize_t length = Py_MIN(from - at + (ahead ? lowest_bit(ahead) : 0), stop - at);
     if (table->text_end - stop >= STEP) copy_in_steps(out, at, length);
     else memcpy(out, at, length);
     return length;
+}
+
+/* Append the cells that a one-byte delimiter ends before any quote comes, and return where the next starts. */
+INLINE const byte *split_bare(const Table *table, const byte *at, const byte *stop, byte **out, const byte *cells,
+                              int32_t *ends, Py_ssize_t *count) {
+    const byte delimiter = *table->delimiter, quote = table->quote;
+    const Py_ssize_t width = table->width;
+    const byte *cell = at;
+    for (Mask others = 0; !others && table->text_end - at >= SLACK; at += WINDOW) {
+        others = within(at, quote, quote) | ~first_bits(stop - at);
+        for (Mask marks = within(at, delimiter, delimiter) & (others - 1) & ~others; marks; marks &= marks - 1) {
+            if (*count >= width) return cell;
+            const byte *end = at + lowest_bit(marks);
+            ends[++*count] = (*out = copy_in_steps(*out, cell, end - cell)) - cells;
+            cell = end + 1;
+        }
+    }
+    return cell;
 }
 
 INLINE int is_delimiter(const Table *table, const byte *at, const byte *stop) {
@@ -57,8 +73,10 @@ INLINE Py_ssize_t split_row(const Table *table, Py_ssize_t *line, byte *cells, i
     byte *const begin = cells + ends[0], *out = begin;
     Py_ssize_t count = 0, length;
     if (!enter_line(table, *line, &at, &stop)) return 0;
-    Marks delimiters = marks_from(table, at, *table->delimiter), quotes = marks_from(table, at, table->quote);
+    Marks delimiters = {at, 0, *table->delimiter}, quotes = {at, 0, table->quote};
     for (;; at += table->delimiter_length) {
+        if (table->delimiter_length == 1 && at < stop && *at != table->quote)
+            at = split_bare(table, at, stop, &out, cells, ends, &count);
         const byte *first = at;
         byte *cell = out;
         while (first < stop && table->is_padding[*first]) first++;
@@ -181,8 +199,8 @@ static void copy_columns(const int32_t *ends, const byte *cells, Py_ssize_t size
             for (Py_ssize_t i = first; i < Py_MIN(count, first + ROWS_AT_ONCE); i++) {
                 const int32_t *cell = ends + rows[i] * width + column;
                 int32_t from = cell[0], length = cell[1] - from;
-                if (cell[1] + STEP <= size) copy_in_steps(out + place, cells + from, length);
-                else memcpy(out + place, cells + from, length);
+                if (cell[1] + STEP > size) memcpy(out + place, cells + from, length);
+                else copy_in_steps(out + place, cells + from, length);
                 places[i + 1] = place += length;
             }
         }

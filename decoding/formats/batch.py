@@ -112,10 +112,10 @@ class Batch:
             firsts, lasts, counts, flags = firsts[rows], lasts[rows], counts[rows], flags[rows]
         if len(rows):
             columns = dict(zip(names, _columns(cells, width, rows, counts), strict=False))
-            starts, codes = lines.starts[firsts], _over_lines(np.maximum, lines.encoding_codes, firsts, lasts)
+            starts, codes = lines.starts.take(firsts), _over_lines(np.maximum, lines.encoding_codes, firsts, lasts)
             offsets = starts.astype(np.int64) + lines.block.offset
             records = Records(self.account.source_file, columns, offsets, lines.encodings, codes, flags)
-            yield self.account.count_records(records, int((lines.stops[lasts] - starts).sum()))
+            yield self.account.count_records(records, int((lines.stops.take(lasts) - starts).sum()))
 
 
 def _over_lines(

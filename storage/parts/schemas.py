@@ -44,16 +44,17 @@ def record_table(batches: list[Records]) -> pa.Table:
     counts = [len(batch.offsets) for batch in batches]
     files = _places(batch.source_file for batch in batches)
     encodings = _places(encoding for batch in batches for encoding in batch.encodings)
-    encoding_codes = np.repeat([encodings[batch.encodings[0]] for batch in batches], counts)
+    encoding_codes = np.array([encodings[batch.encodings[0]] for batch in batches], np.int32).repeat(counts)
     for batch, stop in zip(batches, np.cumsum(counts).tolist(), strict=True):
         if len(batch.encodings) > 1:
             places = np.array([encodings[encoding] for encoding in batch.encodings])
             encoding_codes[stop - len(batch.offsets) : stop] = places[batch.encoding_codes]
+    file_codes = np.array([files[batch.source_file] for batch in batches], np.int32).repeat(counts)
     flags = np.concatenate([batch.flags for batch in batches])
     flag_codes = pa.Array.from_buffers(pa.int8(), len(flags), [as_mask(flags > 0).buffers()[1], pa.py_buffer(flags)])
     columns = {name: _joined([batch.columns[name] for batch in batches]) for name in batches[0].columns}
     columns |= {
-        "source_file": _dictionary(np.repeat([files[batch.source_file] for batch in batches], counts), files),
+        "source_file": _dictionary(file_codes, files),
         "source_offset": from_numpy(np.concatenate([batch.offsets for batch in batches])),
         "source_encoding": _dictionary(encoding_codes, encodings),
         "text_flags": pa.DictionaryArray.from_arrays(flag_codes, from_strings([name or "" for name in FLAG_NAMES])),
@@ -126,7 +127,7 @@ def _places(names: Iterable[str]) -> dict[str, int]:
 
 
 def _dictionary(codes: np.ndarray[Any, Any], names: Iterable[str]) -> pa.DictionaryArray:
-    return pa.DictionaryArray.from_arrays(from_numpy(codes.astype(np.int32)), from_strings(list(names)), safe=False)
+    return pa.DictionaryArray.from_arrays(from_numpy(codes), from_strings(list(names)), safe=False)
 
 
 def _joined(arrays: list[pa.Array]) -> pa.Array | pa.ChunkedArray:

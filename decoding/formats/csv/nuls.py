@@ -11,9 +11,9 @@ _DELIMITERS = ",;\t|^\x01"
 
 
 def decode_rows(block: Block, text: Text) -> Lines:
-    units, encoding = units_of(block.data, text.framing), text.judge.verdict.encoding
-    if b"\x00" not in block.data or units.all():
+    if b"\x00" not in block.data or (units := units_of(block.data, text.framing)).min(initial=1):
         return text.decode(block)
+    encoding = text.judge.verdict.encoding
     given = text.judge.options.delimiter or ""
     marks = [code_of(char, encoding) for char in _DELIMITERS + given[:1] + given[-1:] if char.isascii()]
     ends = [code_of(char, encoding) for char in "\r\n"]

@@ -69,7 +69,7 @@ class Splitter:
                 ends[rows * width + 1 : (rows + 1) * width + 1] = [at := at + len(part) for part in parts]
                 spans[rows], rows = (first, last, len(values)), rows + 1
         filled = pa.StringArray.from_buffers(rows * width, buffers[0], buffers[1].slice(0, ends[rows * width]))
-        return Grid(filled, width, *spans[:rows].T)
+        return Grid(filled, width, *spans[:rows].T.copy())
 
     def _text(self, at: int) -> str:
         return self._data[self._offsets[at] : self._offsets[at + 1]].tobytes().decode()
