@@ -21,6 +21,7 @@ INLINE uint32_t code_of_three(const byte *at) { return (at[0] << 12) + (at[1] <<
 INLINE int check_utf8(Line *line, const byte *at, const byte *stop, const byte *end) {
     byte spare[SLACK];
     uint32_t rows = 0; /* a bit for each 2,048 codes, of the characters that have three bytes */
+    Mask neighbours = 0;
     for (Mask owed = 0; at < stop; at += STRIDE, owed >>= STRIDE) {
         const byte *here = window(at, end, spare);
         const Py_ssize_t length = Py_MIN(stop - at, STRIDE);
@@ -37,6 +38,7 @@ INLINE int check_utf8(Line *line, const byte *at, const byte *stop, const byte *
             if (others & ~(fours | owed)) return 0;
         }
         if (owed & ~(within(here, 0x80, 0xBF) & first_bits(stop - at))) return 0;
+        neighbours |= (twos | threes) & (high << 1 | 1);
         for (; twos; twos &= twos - 1) line->seen |= line->signs[code_of_two(here + lowest_bit(twos))];
         for (; threes; threes &= threes - 1) {
             uint32_t code = code_of_three(here + lowest_bit(threes));
@@ -48,6 +50,7 @@ INLINE int check_utf8(Line *line, const byte *at, const byte *stop, const byte *
             if (plane < 1 || plane > 16) return 0;
         }
     }
+    line->seen &= neighbours ? UINT32_MAX : 0xFF; /* letters that stand apart make no pair */
     return !(rows & (1u | 1u << (0xD800 >> 11))); /* too long a form, or a surrogate */
 }
 

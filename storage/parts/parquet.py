@@ -1,6 +1,7 @@
 """Writes, reads and rewrites single Parquet parts."""
 
 import shlex
+from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
@@ -16,6 +17,7 @@ from ..commit import Run
 
 _REPEATING = ["source_file", "source_encoding", "text_flags", "reason", "encoding", "decided_by", "columns"]
 _SAMPLE_ROWS = 2048
+_GROUPS_AHEAD = 2
 
 
 class Staged(NamedTuple):
@@ -33,13 +35,13 @@ class DamagedPart(JobError):
 
 
 class PartWriter:
-    """Compresses one row group on a thread of its own while the caller prepares the next."""
+    """Compresses row groups on a thread of its own while the caller prepares the next."""
 
     def __init__(self, run: Run) -> None:
         self._run, self._path, self._rows = run, run.new_staged(".parquet"), 0
         self._resources = ExitStack()
         self._writer: pq.ParquetWriter | None = None
-        self._pending: Future[None] | None = None
+        self._pending: deque[Future[None]] = deque()
 
     def __enter__(self) -> Self:
         return self
@@ -51,21 +53,24 @@ class PartWriter:
     def write(self, table: pa.Table) -> None:
         if not self._writer:
             self._open(table)
-        if self._pending:
-            self._pending.result()
+        self._wait(_GROUPS_AHEAD - 1)
         assert self._writer
-        self._pending = self._thread.submit(self._writer.write_table, table)
+        self._pending.append(self._thread.submit(self._writer.write_table, table))
         self._rows += len(table)
 
     def finish(self) -> Staged | None:
         """Return the part, if anything was written."""
-        if not self._writer or not self._pending:
+        if not self._writer:
             return None
-        self._pending.result()
+        self._wait(0)
         self._writer.close()
         size = self._file.tell()
         self._resources.close()
         return Staged(self._path, self._rows, size)
+
+    def _wait(self, most_pending: int) -> None:
+        while len(self._pending) > most_pending:
+            self._pending.popleft().result()
 
     def _open(self, first: pa.Table) -> None:
         schema = first.schema

@@ -20,7 +20,7 @@ from ...decoding.errors import SettingsError
 from ..patterns import MAGIC
 from .base import UNLISTABLE, Entry, Fetch, Move, OutputStore, Unreadable
 
-_WORTH_FLUSHING_BYTES = 1 << 20
+_WORTH_FLUSHING_BYTES, _FLUSHING_SECONDS = 1 << 20, 0.3
 _ABSENT = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.ENAMETOOLONG, errno.EINVAL)  # Windows: `*` is EINVAL
 _UNSUPPORTED = (errno.EPERM, errno.EACCES, errno.EINVAL, errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP)
 
@@ -74,11 +74,14 @@ class LocalStore(OutputStore):
     @contextmanager
     def create(self, path: str) -> Iterator[BinaryIO]:
         os.makedirs(os.path.dirname(path), exist_ok=True)
-        with pa.OSFile(os.fsencode(path), "wb") as file:  # Parquet writes to this with no copy, and no GIL
-            yield file
-            is_large = file.tell() >= _WORTH_FLUSHING_BYTES
-        if is_large and hasattr(os, "posix_fadvise"):
-            threading.Thread(target=_write_behind, args=[path], daemon=True).start()
+        closed = threading.Event()
+        try:
+            with pa.OSFile(os.fsencode(path), "wb") as file:  # Parquet writes to this with no copy, and no GIL
+                if hasattr(os, "posix_fadvise"):
+                    threading.Thread(target=_write_behind, args=[path, closed], daemon=True).start()
+                yield file
+        finally:
+            closed.set()
 
     def create_if_absent(self, path: str, data: bytes, scratch: str) -> bool:
         self.write(scratch, data)
@@ -259,9 +262,18 @@ def _create_without_link(path: str, data: bytes) -> bool:
         time.sleep(random.random() / 10)
 
 
-def _write_behind(path: str) -> None:
+def _write_behind(path: str, closed: threading.Event) -> None:
     """Send a file to the disk, so that the commit need not wait for it and the next can reuse its memory."""
-    with suppress(OSError), open(path, "rb") as file:
+    is_last = False
+    while not is_last:
+        is_last = closed.wait(_FLUSHING_SECONDS)
+        with suppress(OSError):
+            if os.path.getsize(path) >= _WORTH_FLUSHING_BYTES:
+                _flush(path)
+
+
+def _flush(path: str) -> None:
+    with open(path, "rb") as file:
         os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)  # starts the writing
         # This empties the disk's own cache. Syncing the file would use up an error that the commit must see.
         _sync_folders_of([path])
