@@ -39,11 +39,11 @@ lint: .venv/ready
 	$(BIN)/mypy -p utf8_beam
 	$(BIN)/mypy benchmarks model samples/show.py
 
-# The extension's tests again, on a build that AddressSanitizer watches.
+# The extension's tests again, on a build that AddressSanitizer watches. It has the masks of processors without SSE2.
 test-asan: .venv/ready
 	rm -rf build/asan && mkdir -p build/asan/utf8_beam && cp -r $(LAYERS) build/asan/utf8_beam
 	find build/asan -name '*.so' -delete
-	$(CC) -shared -fPIC -g -O1 -Wall -Werror -fsanitize=address,undefined -fno-sanitize-recover=all \
+	$(CC) -shared -fPIC -g -O1 -Wall -Werror -fsanitize=address,undefined -fno-sanitize-recover=all -U__SSE2__ \
 	  -I"$$($(BIN)/python -c 'import sysconfig; print(sysconfig.get_path("include"))')" \
 	  decoding/bulk/_scan.c -o build/asan/utf8_beam/decoding/bulk/_scan.so
 	PYTHONPATH=build/asan PYTHONMALLOC=malloc ARROW_DEFAULT_MEMORY_POOL=system ASAN_OPTIONS=detect_leaks=0 \

@@ -128,7 +128,7 @@ def blocks(
         start = framing.origin
     while start < stop:
         # Whoever wants only the first rows should not pay for a surprise that lies beyond the sample.
-        is_opening = start < _OPENING_BYTES and stop > 4 * BLOCK_BYTES
+        is_opening = start < _OPENING_BYTES and stop > BLOCK_BYTES
         data = source.read(start, min(step, stop - start, opening if is_opening else step))
         whole = len(data) if start + len(data) == stop or framing.length else framing.find_last(data)
         if whole:

@@ -34,10 +34,6 @@ class Rejected(ValueError):
         self.reason, self._detail, self.encoding = Reason(reason), detail, encoding
         self.at, self.bad, self.facts = at, bad, facts
 
-    @property
-    def place(self) -> range:
-        return range(self.at, self.at + len(self.bad))
-
     @cached_property
     def detail(self) -> str:
         if self._detail:

@@ -4,12 +4,13 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from enum import IntFlag
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Optional, Self
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from .arrays import from_numpy, from_strings
 from .errors import Rejected
 from .reasons import Reason
 
@@ -54,18 +55,23 @@ class DeadLetter(NamedTuple):
     detail: str
     source_file: str
     source_offset: int
-    source_encoding: str | None
-    place: range = range(0)
-    """Where the bad bytes are in `raw`, if that is known. It is for the report, and is not stored."""
+    source_encoding: Optional[str]  # noqa: UP045  (Beam takes `str | None` for an opaque object)
 
     @classmethod
     def of(cls, why: Rejected, raw: bytes, source_file: str, offset: int, length: int | None = None) -> Self:
         length = len(raw) if length is None else length
         kept = raw[: kept_length(length)]
-        return cls(kept, length, why.reason.value, why.detail, source_file, offset, why.encoding, why.place)
+        return cls(kept, length, why.reason.value, why.detail, source_file, offset, why.encoding)
 
 
-Output = Records | DeadLetter
+Result = Records | DeadLetter
+
+
+def with_line_ends(text: pa.StringArray, ends: NDArray[np.uint8]) -> pa.StringArray:
+    import pyarrow.compute as pc  # slow to import, and seldom needed
+
+    marks = from_strings(LINE_ENDS)
+    return pc.binary_join_element_wise(text, marks.take(from_numpy(ends)), marks[0])
 
 
 def kept_length(length: int) -> int:
@@ -157,7 +163,7 @@ class Account:
         return replace(later if knows_more else self, **sums)
 
 
-Item = Output | Account
+Item = Result | Account
 """A source's rows come first, and then its account."""
 
 

@@ -14,10 +14,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from . import blocks
-from .arrays import from_numpy, from_strings, holds_byte, string_parts
+from .arrays import from_strings, holds_byte, string_parts
 from .errors import JobError
 from .formats.csv.columns import fit, outside_schema
-from .results import LINE_ENDS, Account, DeadLetter, Flag, Item, Records
+from .results import LINE_ENDS, Account, DeadLetter, Flag, Item, Records, with_line_ends
 from .source import IN_MEMORY_BYTES, Source
 
 _NOTHING, _COMMA, _QUOTE, _CRLF, _EMPTY_ROW = from_strings(["", ",", '"', "\r\n", '""'])
@@ -93,8 +93,7 @@ def stream(items: Iterable[Item], columns: Sequence[str] | None = None) -> Itera
             rows = item.columns["text"]
             is_open = not rows[-1].as_py().endswith(("\n", "\r"))
         else:
-            ends = from_strings(list(LINE_ENDS)).take(from_numpy(item.line_ends))
-            rows = pc.binary_join_element_wise(item.columns["text"], ends, _NOTHING)
+            rows = with_line_ends(item.columns["text"], item.line_ends)
             line_end, is_open = LINE_ENDS[item.line_ends[0]] or line_end, not item.line_ends[-1]
         (bounds, data), start = string_parts(rows), 0
         about = item.encodings, bool((item.flags & Flag.UNCERTAIN_ENCODING.value).any())

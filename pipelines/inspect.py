@@ -14,7 +14,7 @@ from ..decoding.errors import Rejected, SettingsError
 from ..decoding.options import Options, as_flags
 from ..decoding.read import read_source, sources_in
 from ..decoding.reasons import Reason
-from ..decoding.results import Account, DeadLetter, Flag, Output
+from ..decoding.results import Account, DeadLetter, Flag, Result
 from ..decoding.source import Source
 from ..storage.inputs.matching import match, name_files
 from ..storage.job import Job
@@ -97,20 +97,20 @@ def _examine(source: Source, options: Options) -> dict[str, Any]:
     return _finding(account, (telling or first)[:_PREVIEW_LINES], options.kind.has_many_records)
 
 
-def _samples(output: Output, source: Source, only_telling: bool) -> list[_Sample]:
-    if isinstance(output, DeadLetter):
-        is_wanted = output.source_encoding and not (only_telling and output.raw.isascii())
-        return [(output.raw[:_PREVIEW_BYTES], str(output.source_encoding))] if is_wanted else []
-    rows = np.arange(len(output.offsets))
+def _samples(result: Result, source: Source, only_telling: bool) -> list[_Sample]:
+    if isinstance(result, DeadLetter):
+        is_wanted = result.source_encoding and not (only_telling and result.raw.isascii())
+        return [(result.raw[:_PREVIEW_BYTES], str(result.source_encoding))] if is_wanted else []
+    rows = np.arange(len(result.offsets))
     if only_telling:
         is_telling = np.zeros(len(rows), bool)
-        for ends, data in map(string_parts, output.columns.values()):
+        for ends, data in map(string_parts, result.columns.values()):
             is_telling[ends.searchsorted(np.flatnonzero(data > 0x7F), "right") - 1] = True
-        rows = rows[is_telling & (output.flags != Flag.PERCENT_DECODED)]
+        rows = rows[is_telling & (result.flags != Flag.PERCENT_DECODED)]
     return [
         (
-            source.read(int(output.offsets[at]), _PREVIEW_BYTES),
-            output.encodings[output.encoding_codes[at]].split(",")[-1],
+            source.read(int(result.offsets[at]), _PREVIEW_BYTES),
+            result.encodings[result.encoding_codes[at]].split(",")[-1],
         )
         for at in rows[:_PREVIEW_LINES]
     ]

@@ -7,8 +7,9 @@ from typing import Any, TypeVar
 from ..decoding.errors import JobError, SettingsError
 from ..decoding.options import SETTING_NAMES
 from ..storage.changes.acceptance import accept
-from ..storage.folder import COMMITS
+from ..storage.folder import record_of
 from ..storage.inputs.mending import Attempt
+from ..storage.job import NEEDS_PATHS
 from ..storage.output import Output
 from ..storage.reporting.overview import claim, read_overview, write_overview
 from ..storage.stores import output_store_for
@@ -33,7 +34,7 @@ _DOING = {"replay": "Replaying dead letters", "compact": "Merging parts"}
 def run_job(command: str, flags: Any, settings: Settings, beam_values: dict[str, Any]) -> int:
     options = pipeline_options(beam_values)
     if not settings.output:
-        raise SettingsError("run needs at least one INPUT and --output DIR, as arguments or in --config")
+        raise SettingsError(NEEDS_PATHS)
     path = absolute(settings.output)
     paths = _tables_in(path, list(settings.tables) if command == "run" else None)
     root = None if "" in paths else path
@@ -59,9 +60,7 @@ def _tables_in(path: str, configured: list[str] | None) -> dict[str, str]:
     if configured:
         claim(path, configured)
     overview = (read_overview(path) or {}) if configured is None else {}
-    names = configured or [
-        name for name in overview if output_store_for(path).stat(f"{path}/{name}/{COMMITS}/000001.json")
-    ]
+    names = configured or [name for name in overview if output_store_for(path).stat(f"{path}/{name}/{record_of(1)}")]
     return {name: f"{path}/{name}" for name in sorted(names)} or {"": path}
 
 

@@ -75,7 +75,7 @@ def new_pipeline(options: Any) -> Iterator[Any]:
 
 
 def _prepare_dataflow(options: Any, cleanup: ExitStack) -> None:
-    from .staging import installable_copy
+    from .installable import installable_copy
 
     require_extra("gcp", "google.cloud.storage", "Dataflow")
     setup, given = options.view_as(SetupOptions), options.get_all_options()

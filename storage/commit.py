@@ -7,6 +7,7 @@ commit of one that crashed.
 import json
 import os
 import uuid
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -18,6 +19,7 @@ from .stores.base import OutputStore
 Moves = dict[str, str | None]
 """Paths in the output, each with the staged file to put there, or None to delete it. They may run at once."""
 
+_ROWS_AT_ONCE = 1000
 _WITHOUT_BACKUP = "Without one, move the output aside, where its rows stay readable, and run into a new folder"
 
 
@@ -91,7 +93,7 @@ def previous_record(run: Run) -> dict[str, Any] | None:
         return record
     if has_committed(run) is not None:
         raise Overtaken(run)
-    lost = run.path(_record_path(run.number if record else run.number - 1))
+    lost = run.path(folder.record_of(run.number if record else run.number - 1))
     raise JobError(f"the commit record {lost} is missing. Restore it from a backup. {_WITHOUT_BACKUP}")
 
 
@@ -115,7 +117,7 @@ def commit(run: Run, steps: list[Moves], ledger: dict[str, Any], summary: dict[s
     if run.follows:
         # The old record shrinks but stays, so that a slow rival still finds its number taken.
         stub = {"format_version": folder.FORMAT_VERSION, "run": run.follows}
-        pages[_record_path(run.number - 1)] = run.stage(json.dumps(stub).encode(), ".json")
+        pages[folder.record_of(run.number - 1)] = run.stage(json.dumps(stub).encode(), ".json")
     record = {
         "format_version": folder.FORMAT_VERSION,
         "run": run.id,
@@ -124,8 +126,8 @@ def commit(run: Run, steps: list[Moves], ledger: dict[str, Any], summary: dict[s
         "receipt": run.stage(summary_json, ".json"),
         "ledger": ledger,
     }
-    target, scratch = run.path(_record_path(run.number)), run.path(run.new_staged(".json"))
-    if run.store.create_if_absent(target, json.dumps(record, separators=(",", ":")).encode(), scratch):
+    target, scratch = run.path(folder.record_of(run.number)), run.path(run.new_staged(".json"))
+    if run.store.create_if_absent(target, _encoded(record), scratch):
         _carry_out(run, record)
     else:
         resume(run)  # it may be our own, from a retried request or bundle
@@ -133,7 +135,7 @@ def commit(run: Run, steps: list[Moves], ledger: dict[str, Any], summary: dict[s
 
 def summary_of(run: Run) -> dict[str, Any] | None:
     """Return the summary of a run whose commit is done."""
-    data = run.store.read(run.path(_receipt_path(run.number)))
+    data = run.store.read(run.path(folder.receipt_of(run.number)))
     summary = json.loads(data) if data else None
     return summary if summary and summary["run"] == run.id else None
 
@@ -144,14 +146,24 @@ def has_committed(run: Run) -> bool | None:
     return None if record is None else bool(record["run"] == run.id)
 
 
+def _encoded(record: dict[str, Any]) -> Iterator[bytes]:
+    """The ledger's files come last, a few at a time: all at once, they would take more memory than any other step."""
+    encode, ledger = json.JSONEncoder(separators=(",", ":")).encode, dict(record["ledger"])
+    rows = ledger.pop("files")
+    yield encode(record | {"ledger": ledger | {"files": []}}).removesuffix("]}}").encode()
+    for at in range(0, len(rows), _ROWS_AT_ONCE):
+        yield b"," * (at > 0) + encode(rows[at : at + _ROWS_AT_ONCE])[1:-1].encode()
+    yield b"]}}"
+
+
 def _carry_out(run: Run, record: dict[str, Any]) -> None:
     store = run.store
-    if "steps" in record and not store.stat(run.path(_receipt_path(run.number))):
+    if "steps" in record and not store.stat(run.path(folder.receipt_of(run.number))):
         store.delete(run.path(folder.SUCCESS))
         for moves in record["steps"]:
             _move(run, moves)
         _mark_success(run, record)
-        _move(run, {_receipt_path(run.number): record["receipt"]})
+        _move(run, {folder.receipt_of(run.number): record["receipt"]})
     # No run that wanted this number, or an earlier one, can commit any more.
     for name in store.folders(run.path(folder.STAGING)):
         if (found := folder.STAGING_NAME.fullmatch(name)) and int(found[1]) <= run.number:
@@ -175,11 +187,12 @@ def _mark_success(run: Run, record: dict[str, Any]) -> None:
 
 
 def _read_record(run: Run, number: int) -> dict[str, Any] | None:
-    path = run.path(_record_path(number))
+    path = run.path(folder.record_of(number))
     if (data := run.store.read(path)) is None:
         return None
     try:
-        record: dict[str, Any] = json.loads(data)
+        text, data = data.decode(), None  # a large ledger is not held twice
+        record: dict[str, Any] = json.loads(text)
         version = record["format_version"]
     except (ValueError, KeyError, TypeError):
         raise JobError(f"the commit record {path} is damaged. Restore it from a backup. {_WITHOUT_BACKUP}") from None
@@ -208,14 +221,6 @@ def _require_unclaimed(run: Run) -> None:
         raise JobError(f"{run.path(parts[0])} exists, but {lost} is missing. Restore it. {_WITHOUT_BACKUP}")
     found = run.path(pages[0])
     raise SettingsError(f"{found} exists, but no commit in {run.output} wrote it; move it, or use another folder")
-
-
-def _record_path(number: int) -> str:
-    return f"{folder.COMMITS}/{number:06}.json"
-
-
-def _receipt_path(number: int) -> str:
-    return f"{folder.COMMITS}/{number:06}.done"
 
 
 def _unique() -> str:

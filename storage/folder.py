@@ -19,3 +19,11 @@ COMMIT_NAME = re.compile(r"(\d{6,})\.(?:json|done)")
 
 def folder_of(part: str) -> str:
     return part.partition("/")[0]
+
+
+def record_of(commit: int) -> str:
+    return f"{COMMITS}/{commit:06}.json"
+
+
+def receipt_of(commit: int) -> str:
+    return f"{COMMITS}/{commit:06}.done"

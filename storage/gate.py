@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from ..decoding.reasons import Reason
 from .inputs.content import BROKEN
+from .inputs.rules import Rules
 from .ledger import Held, Ledger
 
 OVER_RATIO, MOSTLY_DEAD, MISSING_COLUMN = "over_dead_ratio", "mostly_dead_letters", "missing_column"
@@ -30,6 +31,14 @@ def judge(ledger: Ledger, read: Collection[str], troubled: Collection[str]) -> N
             break
         held = files[name] = files[name]._replace(is_over_ratio=True)
         dead, total = dead - held.dead_bytes, total - held.input_bytes
+
+
+def pardon_left_out(ledger: Ledger, rules: Rules, left_out: Collection[str]) -> None:
+    """A file that the job no longer reads stands against it no more."""
+    paths = set(left_out)
+    for name, held in ledger.files.items():
+        if (held.reasons or held.outage or held.doubts) and (rules.excludes(held.path) or held.path in paths):
+            ledger.files[name] = held._replace(is_accepted=True)
 
 
 def failures(ledger: Ledger) -> list[Failure]:

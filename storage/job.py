@@ -10,7 +10,10 @@ from ..decoding.formats.registry import FORMATS
 from ..decoding.options import SETTING_NAMES, Options, parse_switch, require_known
 from .inputs.rules import Rules, with_underscores
 
+Path = str | os.PathLike[str]
+
 DEFAULT_MAX_DEAD_RATIO = 0.1
+NEEDS_PATHS = "run needs at least one INPUT and --output DIR, as arguments or in --config"
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """What an output holds, as each commit records it."""
 
+import sys
 from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
@@ -146,11 +147,16 @@ class Ledger:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
+        """Take `stored` apart on the way, because with many files it is larger than the ledger."""
         values = dict(stored)
         fields, lists = values.pop("fields"), list(map(tuple, values.pop("lists")))
         files = {}
-        for name, *row in values.pop("files"):
+        rows = values.pop("files")
+        rows.reverse()
+        while rows:
+            name, *row = rows.pop()
             held = dict(zip(fields, row, strict=True))
+            held |= {key: held[key] and sys.intern(held[key]) for key in ("presence", "settings", "encoding")}
             held |= {Held._fields[at]: lists[held[Held._fields[at]]] for at in _SHARED}
             held |= {"replays": tuple(held["replays"]), "doubts": tuple(held["doubts"])}
             held["content"] = held["content"] and Content(*held["content"])

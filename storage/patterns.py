@@ -4,6 +4,8 @@ import re
 from functools import lru_cache
 
 MAGIC = re.compile(r"[*?\[]")
+PACKING = r"(?:\.(?:gz|bz2|xz|zst|zstd|zip))?"
+"""What compressing a file may add to its name."""
 _TOKEN = re.compile(r"\*\*/|\*\*|\[!?\]?[^\]]*\]|.", re.DOTALL)
 _WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 

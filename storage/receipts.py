@@ -81,6 +81,8 @@ class Receipt:
 def share_equal_values(files: list[FileReceipt]) -> None:
     """Thousands of small files have much the same accounts. Sharing makes them read-only, and a third of the size."""
     seen: dict[object, Any] = {}
+    for file in files:
+        file.members = file.members or seen.setdefault(dict, {})
     for account in (account for file in files for account in file.accounts):
         for name in ("framing", "reasons", "flags"):
             counts = getattr(account, name)

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from ..decoding.arrays import as_mask, from_strings
+from ..decoding.arrays import as_mask, from_numpy, from_strings
 from . import folder
 from .commit import Moves, Run
 from .folder import DEAD_LETTERS, FILES, RECORDS, SUPERSEDED, SUPERSEDED_LETTERS, folder_of
@@ -121,17 +121,15 @@ class Revision:
             never = np.iinfo(np.int64).max
             least = np.array([never if first is None else first for first in firsts], np.int64)
             is_superseded = _as_numpy(table["source_offset"], np.int64) >= least[codes]
-            renamed = [
-                dated_name(self.old.files[name].origin or name, self.old.files[name].commit) + source[len(name) :]
-                for name, source in zip(holders, sources, strict=True)
-            ]
             if folder_of(part) == RECORDS:
                 counts = np.bincount(codes[is_superseded], minlength=len(sources)).tolist()
                 for name, count in zip(holders, counts, strict=True):
                     self.superseded[name] += count
-            names = from_strings(renamed).take(table["source_file"].combine_chunks().dictionary_encode().indices)
-            at = table.column_names.index("source_file")
-            yield table.set_column(at, "source_file", names).filter(as_mask(is_superseded))
+            yield with_sources(self._shelved_name, table.filter(as_mask(is_superseded)))
+
+    def _shelved_name(self, source_file: str) -> str:
+        held = self.old.files[name := self.old.holder_of(source_file)]
+        return dated_name(held.origin or name, held.commit) + source_file[len(name) :]
 
     def _rewrite(self, part: str) -> None:
         source, edits = self._staged.get(part, part), self._edits.get(part, [])
@@ -165,6 +163,13 @@ def dated_name(name: str, commit: int) -> str:
 def without(is_unwanted: Callable[[str], bool], table: pa.Table) -> pa.Table:
     sources, codes = _sources_of(table)
     return table.filter(as_mask(~np.array(list(map(is_unwanted, sources)), bool)[codes]))
+
+
+def with_sources(rename: Callable[[str], str | None], table: pa.Table) -> pa.Table:
+    """Rows whose source gets no name are dropped."""
+    sources, codes = _sources_of(table)
+    names = from_strings(list(map(rename, sources))).take(from_numpy(codes))
+    return table.set_column(table.column_names.index("source_file"), "source_file", names).filter(names.is_valid())
 
 
 def last_offset(run: Run, ledger: Ledger, name: str) -> int:

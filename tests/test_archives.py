@@ -366,3 +366,10 @@ def test_a_false_claim_of_size_is_retracted_or_never_believed():
     with pytest.raises(Retracted):
         unpacked(small + large, retractable=True)
     assert unpacked(large + small, retractable=True) == [("in", LARGE + b"one\n")]
+
+
+def test_a_link_in_a_zip_is_no_text():
+    link = zipfile.ZipInfo("latest.log")
+    link.create_system, link.external_attr = 3, 0o120777 << 16
+    result = read(zipped({"a.log": b"one\n", link: b"a.log", "b.log": b"two\n"}))
+    assert (result.texts, result.dead) == (["one", "two"], [])

@@ -258,6 +258,12 @@ def test_the_example_configs_run(out, config, records):
     assert len(table(out)) == records
 
 
+def test_the_command_spares_beams_connectors_and_leaves_them_importable(drop, out):
+    script = "import sys; from utf8_beam.pipelines.cli import main; assert not main(); "
+    script += "assert not {'pymongo', 'apache_beam.io.gcp.bigquery'} & set(sys.modules); import pandas, bson"
+    subprocess.run([sys.executable, "-c", script, "run", drop, "--output", out], check=True)
+
+
 def test_inspect_shows_evidence_without_beam_or_raw_controls(tmp_path):
     drop = write_files(tmp_path, {"a\x1b[2J": lines_of([f"\x1b[31m{text}" for text in GERMAN], "cp850")})
     script = "import sys; from utf8_beam.pipelines.cli import main; main(); assert 'apache_beam' not in sys.modules"

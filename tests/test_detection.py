@@ -1,12 +1,17 @@
 import gzip
 import random
 import tomllib
+from unittest import mock
 
 import pytest
 from support import CHINESE, GERMAN, JAPANESE, ROOT, RUSSIAN, lines_of, read, read_in_ranges, sizes
 from utf8_beam.decoding.bulk import sieve
 from utf8_beam.decoding.errors import SettingsError
+from utf8_beam.decoding.judge import Judge
 from utf8_beam.decoding.labels import codec_name
+from utf8_beam.decoding.options import Options
+from utf8_beam.decoding.read import table_headers
+from utf8_beam.decoding.source import Source
 
 TRADITIONAL = ["倉庫今天上午已經發貨", "客戶要求修改收貨地址", "系統正在處理退款申請"]
 SPARSE_SYMBOLS = ["Waiting for approval…", "Widget™ Pro", "Acme® Tools", "© 2024 Example", "45 m²", "took 12 µs"]
@@ -229,6 +234,27 @@ def test_a_late_line_in_another_code_page_is_not_written_as_garbage(usual, encod
     data = lines_of(lines[:13_001], encoding) + lines_of([stray], stray_encoding) + lines_of(lines[13_001:], encoding)
     result = read(data)
     assert (result.texts, result.reasons) == (lines, ["ambiguous_encoding"])
+
+
+def test_a_rare_letter_is_vouched_for_once_and_hides_no_line_in_another_code_page():
+    lines = [f"{GERMAN[number % 3]}{number}" for number in range(60_000)]
+    lines[13_001:13_003] = ["Café Müller schließt früh"] * 2
+    lines[50_001] = lines[13_001]
+    stray = lines_of([" ".join(RUSSIAN)], "cp1251")
+    data = lines_of(lines[:55_001], "cp1252") + stray + lines_of(lines[55_001:], "cp1252")
+    result = read(data)
+    assert result.reasons[-1:] == ["ambiguous_encoding"]
+    assert set(result.texts) <= set(lines)
+    with sizes(block=50_000, range=200_000):
+        assert read_in_ranges(data).rows == result.rows
+
+
+def test_reading_a_large_tables_header_starts_no_search():
+    rows = [f"{number},{GERMAN[number % 3]}" for number in range(200_000)]
+    rows[9_001] = "9001,Café"
+    source = Source.of("in", lines_of(["id,text", *rows], "cp1252"))
+    with mock.patch.object(Judge, "_judge_surprises", side_effect=AssertionError):
+        assert list(table_headers(source, Options(format="csv"))) == [["id", "text"]]
 
 
 @pytest.mark.parametrize("data", [random.Random(1).randbytes(5000), b"\x89PNG\r\n\x1a\n...", b"%PDF-1.7\nplain"])

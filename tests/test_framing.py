@@ -107,7 +107,7 @@ def test_a_hole_longer_than_the_record_limit_is_padding():
 def test_a_document_with_a_bad_byte_is_one_dead_letter():
     data = lines_of(CHINESE) + b"bad \xff\n"
     (letter,) = read(data, format="document").dead
-    assert (letter.raw, letter.place) == (data, range(len(data) - 2, len(data) - 1))
+    assert letter.raw == data
     assert letter.detail.startswith(f"Byte {len(data) - 2} of the record (FF)")
 
 

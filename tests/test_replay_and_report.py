@@ -125,6 +125,13 @@ def test_the_rule_that_the_report_offers_settles_an_uncertain_encoding(tmp_path)
     assert (summary(out)["records"], summary(out)["needs_a_look"]) == (2, [])
 
 
+def test_a_feed_of_many_encodings_does_not_report_each_change(tmp_path):
+    contents = [lines_of(GERMAN * 3, encoding) for encoding in ("cp850", "cp1252", "utf-8") * 3]
+    drop = write_files(tmp_path / "drop", {f"{number}.txt": data for number, data in enumerate(contents)})
+    assert cli("run", drop, "--output", tmp_path / "out") == 0
+    assert sorted(each["source_file"][-5:] for each in summary(tmp_path / "out")["needs_a_look"]) == ["1.txt", "2.txt"]
+
+
 def test_a_feed_settles_a_small_file_and_its_change_of_encoding_is_reported(tmp_path):
     drop, out = tmp_path / "drop", tmp_path / "out"
     for day, data in enumerate(

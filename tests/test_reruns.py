@@ -346,6 +346,21 @@ def test_a_large_log_whose_packed_copy_is_corrupt_keeps_its_rows(quick):
     assert (quick.run(), quick.summary["outstanding"]["records"], quick.summary["rows_removed"]) == (0, 550_001, 0)
 
 
+def test_a_large_table_that_proves_corrupt_adds_no_column(quick):
+    packed = gzip.compress(b"id,ghost\n" + b"".join(b"%d,a row of the table\n" % n for n in range(300_000)), 1)
+    quick.put({"a.csv": b"id,name\n1,Anna\n", "b.csv.gz": packed[:-8] + bytes(4) + packed[-4:]})
+    assert quick.run(format="csv") == 3
+    assert [list(row.items())[:3] for row in table(quick.out)] == [
+        [("id", "1"), ("name", "Anna"), ("extra_columns", None)]
+    ]
+
+
+def test_a_ledger_that_is_written_in_pieces_opens_whole(quick):
+    quick.put({f"{number}.log": b"line %d\n" % number for number in range(5)})
+    with mock.patch("utf8_beam.storage.commit._ROWS_AT_ONCE", 2):
+        assert (quick.run(), quick.run(), quick.summary["files"]["unchanged"]) == (0, 0, 5)
+
+
 def test_logs_of_one_size_and_time_are_told_apart_when_they_rotate(quick):
     quick.put({"app.log.1": b"day 1\n", "app.log": b"day 2\n"})
     for name in ("app.log", "app.log.1"):

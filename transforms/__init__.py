@@ -1,9 +1,10 @@
 """The Beam transforms. These are all the public names; the modules behind them may move."""
 
+from ..decoding.results import DeadLetter
 from .files import NormalizeFiles
 from .payloads import DetectEncoding, Normalize, PercentDecode, StripBom, Transcode
 from .read import ReadAllNormalized, ReadNormalized
-from .rows import DeadLetter, Normalized, Payload, Record
+from .rows import Normalized, Payload, Record
 from .write import WriteNormalized
 
 __all__ = [

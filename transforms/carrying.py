@@ -5,9 +5,9 @@ from functools import lru_cache
 from typing import Any, Optional, get_args
 
 from ..decoding.errors import SettingsError
-from ..decoding.results import PROVENANCE_COLUMNS
+from ..decoding.results import PROVENANCE_COLUMNS, DeadLetter
 from ..storage.beam_private import fields_of, row_type_of, untyped_row
-from .rows import DeadLetter, Payload, Record, values_of
+from .rows import Payload, Record, values_of
 
 _OUR_NAMES = {*Record._fields, *DeadLetter._fields}
 

@@ -1,7 +1,6 @@
 """The whole job: list, recognize what is known, convert the rest in parallel, commit once."""
 
 import json
-import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -10,15 +9,14 @@ import apache_beam as beam
 
 from ..decoding.errors import JobError, SettingsError
 from ..decoding.formats.csv.columns import declared, name_columns, outside_schema, union_of
-from ..storage import commit
+from ..storage import commit, gate
 from ..storage.changes.intake import Intake, join_pieces, take_in
 from ..storage.changes.safe_names import make_names_safe
 from ..storage.inputs.content import SizesByHead, Survey
 from ..storage.inputs.matching import Listing, list_inputs
 from ..storage.inputs.planning import Plan, Planner
 from ..storage.inputs.reading import survey_inputs
-from ..storage.inputs.rules import is_leftover
-from ..storage.job import Job
+from ..storage.job import NEEDS_PATHS, Job, Path
 from ..storage.ledger import Ledger
 from ..storage.output import Output, Summary
 from ..storage.receipts import Input, Outcome, Receipt
@@ -32,7 +30,6 @@ from .converting import Launcher, convert
 from .sealed import Sealed
 from .tasks import SpreadTasks, Task, columns_of, headers_of, is_light, packs, tasks_for, total_size
 
-Path = str | os.PathLike[str]
 Planned = tuple[Sealed[Plan], list[Task]]
 Surveys = Sealed[dict[Entry, Survey | None]]
 
@@ -72,7 +69,7 @@ class NormalizeFiles(Committing):
     def __init__(self, inputs: Path | Sequence[Path], output: Path, **settings: Any) -> None:
         self._job = Job.parse({"inputs": inputs, "output": output, **settings})
         if not self._job.inputs or not self._job.output:
-            raise SettingsError("run needs at least one INPUT and --output DIR, as arguments or in --config")
+            raise SettingsError(NEEDS_PATHS)
         super().__init__(*self._job.inputs, self._job.output)
         self._launcher = Launcher()
 
@@ -164,23 +161,20 @@ def _revise(revision: Revision, night: Night, plan: Plan, written: list[Receipt]
     read = join_pieces(file for receipt in written for file in receipt.files)
     intake = take_in(revision, read, written, night.output.started, plan)
     ledger.format, columns = job.options.format, _columns(plan.columns, united)
+    if plan.columns is None and (unused := outside_schema(columns, union_of(each.header for each in intake.accounts))):
+        columns = outside_schema(columns, unused)  # their file proved corrupt, or changed, after its header was read
+        revision.refit_new_records()
     earlier = (held for held in ledger.files.values() if held.commit < revision.run.number)
     if columns != ledger.columns and any(held.records for held in earlier):
         columns = union_of([ledger.columns, columns])  # a file that was to be replaced has stayed after all
         revision.refit_new_records()
     ledger.columns = columns or ledger.columns
-    for name, held in ledger.files.items():
-        is_left_out = (held.reasons or held.outage or held.doubts) and _is_left_out(job, held.path, plan)
-        ledger.files[name] = held._replace(is_accepted=True) if is_left_out else held
+    gate.pardon_left_out(ledger, job.rules, plan.left_out)
     intake.notes += settings_notes(job, intake.accounts, ledger, plan.left_out)
     intake.rules = match_rules(job, ledger)
     if not night.is_one_of_several:  # the tables share rules, so the page over them says it
         intake.notes += rule_notes(intake.rules)
     return intake
-
-
-def _is_left_out(job: Job, path: str, plan: Plan) -> bool:
-    return job.rules.excludes(path) or (is_leftover(path) and path in plan.left_out)
 
 
 def _unite(_: bytes, headers: list[tuple[str, list[str]]]) -> list[list[str]]:

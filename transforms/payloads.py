@@ -7,18 +7,17 @@ from typing import Any, Self
 
 import apache_beam as beam
 
-from ..decoding import results
 from ..decoding.errors import Rejected, SettingsError
 from ..decoding.formats.registry import FORMATS
 from ..decoding.options import Options
 from ..decoding.payload import judge_payload, percent_decode_payload, strip_payload, transcode_payload
 from ..decoding.plain_payloads import plain_reader
-from ..decoding.results import FLAG_NAMES, NO_FLAGS, Flag
+from ..decoding.results import FLAG_NAMES, NO_FLAGS, PROVENANCE_COLUMNS, DeadLetter, Flag
 from ..storage.inputs.rules import Rules
 from .carrying import Carrier
 from .counters import count
 from .origins import Origin
-from .rows import DeadLetter, Payload, Record, as_dead_letter, letter_row, split_outputs
+from .rows import Payload, Record, as_dead_letter, split_outputs
 
 Step = Callable[[Payload], Payload]
 
@@ -91,7 +90,7 @@ def _letter(why: Rejected, row: Payload) -> DeadLetter:
     count("dead_letters")
     count(f"dead_letters.{why.reason}")
     why.encoding = why.encoding or row.source_encoding
-    return letter_row(results.DeadLetter.of(why, row.raw, row.source_file, row.source_offset))
+    return DeadLetter.of(why, row.raw, row.source_file, row.source_offset)
 
 
 def _payload_options(values: Mapping[str, Any]) -> Options:
@@ -238,7 +237,7 @@ class _NormalizeField(_NormalizePayloads):
     def process(self, element: Any) -> Any:
         values, value = self._carrier.split(element)
         payload = _payload(b"" if value is None else value, values.get("source_file"), values.get("source_offset"))
-        if payload.text is not None and values.keys() >= set(results.PROVENANCE_COLUMNS):  # we have decoded it before
+        if payload.text is not None and values.keys() >= set(PROVENANCE_COLUMNS):  # we have decoded it before
             payload = payload._replace(source_encoding=values["source_encoding"], text_flags=values["text_flags"])
         result = self._normalize(payload)
         if value is None:

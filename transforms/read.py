@@ -11,17 +11,16 @@ import apache_beam as beam
 from apache_beam.io.fileio import ReadableFile
 from apache_beam.io.filesystem import FileMetadata
 
-from ..decoding import results
 from ..decoding.errors import JobError, SettingsError
 from ..decoding.formats.csv.columns import declared, name_columns, union_of
 from ..decoding.options import parse_switch
-from ..decoding.results import EXTRA_COLUMNS, Output, Records
+from ..decoding.results import EXTRA_COLUMNS, DeadLetter, Records, Result
 from ..storage.beam_private import arrow_schema_of, row_type_of, rows_in
 from ..storage.folder import COMMITS, DEAD_LETTERS, OWN_NAMES, STAGING
 from ..storage.inputs.matching import list_inputs, name_files
 from ..storage.inputs.reading import read_inputs
 from ..storage.inputs.rules import Rules, is_leftover
-from ..storage.job import parse_path
+from ..storage.job import Path, parse_path
 from ..storage.parts.schemas import record_table
 from ..storage.patterns import MAGIC
 from ..storage.receipts import FileReceipt, Input, Outcome
@@ -30,11 +29,9 @@ from ..storage.stores.finding import absolute
 from .counters import count, counters_of
 from .origins import Origin
 from .reach import require_reachable, with_store_options
-from .rows import DeadLetter, Normalized, Record, as_dead_letter, letter_row
+from .rows import Normalized, Record, as_dead_letter
 from .sealed import Sealed
 from .tasks import SpreadTasks, Task, columns_of, headers_of, tasks_for
-
-Path = str | os.PathLike[str]
 
 _RECEIPTS, _LEFT_OUT = "receipts", "left_out"
 
@@ -153,15 +150,15 @@ def _read(task: Task, columns: list[str], schema: Any) -> Iterator[Any]:
         elif isinstance(item, FileReceipt):
             receipts.append(item)
         else:
-            yield as_dead_letter(letter_row(item))
+            yield as_dead_letter(item)
     for name, amount in counters_of(account for receipt in receipts for account in receipt.accounts).items():
         count(name, amount)
     yield beam.pvalue.TaggedOutput(_RECEIPTS, Sealed(receipts))
 
 
-def _final_items(task: Task, columns: list[str]) -> Iterator[Output | FileReceipt]:
+def _final_items(task: Task, columns: list[str]) -> Iterator[Result | FileReceipt]:
     """Rows cannot be taken back here, so a file's last ones wait: it may be growing, with half a line written."""
-    last: dict[type, Output] = {}
+    last: dict[type, Result] = {}
     for item in read_inputs(task.inputs.open(), task.range, columns):
         if not isinstance(item, FileReceipt):
             yield from filter(None, [last.get(type(item))])
@@ -177,8 +174,8 @@ def _final_items(task: Task, columns: list[str]) -> Iterator[Output | FileReceip
         last = {}
 
 
-def _before(rows: Output, end: int) -> Output | None:
-    if isinstance(rows, results.DeadLetter):
+def _before(rows: Result, end: int) -> Result | None:
+    if isinstance(rows, DeadLetter):
         return rows if rows.source_offset < end else None
     kept = int(rows.offsets.searchsorted(end))
     arrays = {name: getattr(rows, name)[:kept] for name in ("offsets", "encoding_codes", "flags")}

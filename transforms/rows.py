@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Optional, cast
 
 import apache_beam as beam
 
-from ..decoding import results
+from ..decoding.results import DeadLetter
 from ..storage.folder import DEAD_LETTERS, RECORDS
 
 
@@ -19,16 +19,6 @@ class Record(NamedTuple):
     source_offset: int
     source_encoding: str
     text_flags: Optional[str]
-
-
-class DeadLetter(NamedTuple):
-    raw: bytes
-    length: int
-    reason: str
-    detail: str
-    source_file: str
-    source_offset: int
-    source_encoding: Optional[str]
 
 
 class Payload(NamedTuple):
@@ -62,10 +52,6 @@ def values_of(row: Any) -> Mapping[str, Any]:
     if dataclasses.is_dataclass(row):
         return {field.name: getattr(row, field.name) for field in dataclasses.fields(row)}
     raise TypeError(f"expected a row or a dict, not {type(row).__name__}")
-
-
-def letter_row(letter: results.DeadLetter) -> DeadLetter:
-    return DeadLetter._make(letter[: len(DeadLetter._fields)])
 
 
 def as_dead_letter(row: Any) -> Any:

@@ -13,12 +13,11 @@ import pyarrow as pa
 from apache_beam.transforms.window import GlobalWindows
 from apache_beam.utils.timestamp import Timestamp
 
-from ..decoding import results
 from ..decoding.arrays import from_mask
 from ..decoding.errors import SettingsError
 from ..decoding.formats.csv.columns import column_key
 from ..decoding.options import Options
-from ..decoding.results import EXTRA_COLUMNS, PROVENANCE_COLUMNS, Account
+from ..decoding.results import EXTRA_COLUMNS, PROVENANCE_COLUMNS, Account, DeadLetter
 from ..storage.folder import RECORDS
 from ..storage.output import Output
 from ..storage.parts.parquet import PartWriter
@@ -27,7 +26,7 @@ from ..storage.parts.writer import ROW_GROUP_BYTES, RowWriter
 from ..storage.receipts import FileReceipt, Input, Receipt
 from ..storage.stores.base import Entry
 from .reach import with_store_options
-from .rows import DeadLetter, values_of
+from .rows import values_of
 from .sealed import Sealed
 
 _REPEATING = ("source_file", "source_encoding", "text_flags")
@@ -95,7 +94,7 @@ class StageLetters(_Stage):
         values = dict(values_of(row))
         if missing := [name for name in DeadLetter._fields if name not in values]:
             raise SettingsError(f"WriteNormalized needs each dead letter's {', '.join(missing)}")
-        letter = results.DeadLetter(*map(values.pop, DeadLetter._fields))
+        letter = DeadLetter(*map(values.pop, DeadLetter._fields))
         if values:  # dead_letters/ has the same columns in every output
             others = json.dumps(values, ensure_ascii=False, default=str)
             letter = letter._replace(detail=f"{letter.detail} Its other fields: {others}")

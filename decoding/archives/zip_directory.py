@@ -3,6 +3,7 @@
 zipfile tells neither where an archive starts and ends, nor a failed read from corruption.
 """
 
+import stat
 import struct
 import zlib
 from typing import NamedTuple
@@ -12,9 +13,10 @@ from ..source import Source
 _END = struct.Struct("<4sH6xLLH")
 _END_64 = struct.Struct("<4s12xL20xQQ")
 _LOCATOR_BYTES = 20
-_ENTRY = struct.Struct("<4s4xHH4xLLLHHH8xL")
+_ENTRY = struct.Struct("<4sxB2xHH4xLLLHHH6xHL")
 _TAIL_BYTES = (1 << 10, 1 << 17)  # a comment has at most 64 KiB
 _IN_ZIP64_FIELD = 0xFFFFFFFF
+_UNIX_SYSTEMS = (3, 19)  # the second is macOS
 _ZIP64_FIELD, _UNICODE_PATH_FIELD = 0x0001, 0x7075
 
 
@@ -35,6 +37,8 @@ class Member(NamedTuple):
     crc: int
     stored_size: int
     size: int
+    is_link: bool
+    """Then its content is only the path that it points to."""
 
 
 class Directory(NamedTuple):
@@ -81,7 +85,7 @@ def _find_end(file: Source, before: int) -> int:
 
 
 def _entry_at(listing: bytes, at: int, shift: int) -> tuple[Member, int]:
-    signature, flags, method, crc, stored_size, size, *lengths, offset = _ENTRY.unpack_from(listing, at)
+    signature, system, flags, method, crc, stored_size, size, *lengths, mode, offset = _ENTRY.unpack_from(listing, at)
     name_at = at + _ENTRY.size
     if signature != b"PK\x01\x02" or (stop := name_at + sum(lengths)) > len(listing):
         raise struct.error
@@ -93,7 +97,8 @@ def _entry_at(listing: bytes, at: int, shift: int) -> tuple[Member, int]:
     # The field holds the CRC of the name that it stands for, so that it lapses if the member is renamed.
     if (path := fields.get(_UNICODE_PATH_FIELD)) and path[:5] == struct.pack("<BL", 1, zlib.crc32(name)):
         name = path[5:] or name
-    return Member(offset + shift, name, flags, method, crc, stored_size, size), stop
+    is_link = system in _UNIX_SYSTEMS and stat.S_ISLNK(mode)
+    return Member(offset + shift, name, flags, method, crc, stored_size, size, is_link), stop
 
 
 def _fields(extra: bytes) -> dict[int, bytes]:

@@ -19,6 +19,7 @@ from .zip_directory import BadDirectory, Directory, Member, SplitZip, last_direc
 _LOCAL_HEADER = struct.Struct("<4s22xHH")
 _SPANNING_MARKS = (b"PK\x07\x08", b"PK00")
 _ENCRYPTED, _LZMA_END_MARK, _HAS_DESCRIPTOR = 0x1, 0x2, 0x8
+_LONGEST_PATH = 4096
 _DESCRIPTOR_BYTES = 24  # at most
 _STORED, _STEP_BYTES = 0, 1 << 20
 _CODECS = {
@@ -74,7 +75,8 @@ def zip_members(file: Source, languages: tuple[str, ...], budget: Budget) -> Ite
                 continue
             stored = file.part(name, start, min(member.stored_size, directory.start - start))
             reached, slack = start + stored.size, _DESCRIPTOR_BYTES * bool(member.flags & _HAS_DESCRIPTOR)
-            if member.size or member.crc or not member.name.endswith((b"/", b"\\")):
+            is_folder = member.name.endswith((b"/", b"\\")) and not (member.size or member.crc)
+            if not is_folder and not (member.is_link and member.size <= _LONGEST_PATH):
                 yield _unpacked(stored, member, budget)
         if directory.start > reached + slack:
             yield from stray_bytes(file, reached, directory.start, names)

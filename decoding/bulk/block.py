@@ -21,7 +21,7 @@ from .mixed import rescan_mixed
 from .scan import Scan, scan
 from .suspects import Rows
 
-Codes = NDArray[np.uint8]
+PerLine = NDArray[np.uint8]
 
 _MARKED_UTF8 = Verdict("utf-8", "bom", "the record starts with a byte order mark")
 
@@ -38,8 +38,8 @@ class Lines:
     text: pa.StringArray
     """For a rejected line it says nothing, except that in a table it shows the quotes."""
     encodings: list[str]
-    encoding_codes: Codes
-    flags: Codes
+    encoding_codes: PerLine
+    flags: PerLine
     rejected: dict[int, Rejected] = field(default_factory=dict)
     boms: dict[int, int] = field(default_factory=dict)
 
@@ -157,7 +157,9 @@ def _verdict_on(block: bytes, judge: Judge) -> Verdict:
     return late if late.encoding == "utf-8" or is_legacy(late.encoding) else first
 
 
-def _scan_block(data: bytes, framing: Framing, verdict: Verdict, judge: Judge) -> tuple[Scan, list[str], Codes, Codes]:
+def _scan_block(
+    data: bytes, framing: Framing, verdict: Verdict, judge: Judge
+) -> tuple[Scan, list[str], PerLine, PerLine]:
     """Return the scan, the encodings that it used, which of them each line is in, and its flags."""
     encodings = [judge.verdict.encoding]
     found = scan(data, verdict.encoding, framing, sieve.signs_for(verdict))

@@ -13,7 +13,7 @@ from ..errors import Rejected
 from ..judge import Judge
 from ..options import Options
 from ..reasons import Reason
-from ..results import Account, Output
+from ..results import Account, Result
 from ..source import Source
 from .decode import decode_lines
 
@@ -51,7 +51,7 @@ class Reader(ABC):
         """The bytes at the end of a torn text that made no whole record, and have not been counted."""
 
     @abstractmethod
-    def read(self, text: Text) -> Iterator[Output]:
+    def read(self, text: Text) -> Iterator[Result]:
         """Called for each section in turn; there is nearly always only one."""
 
     def open(self, text: Text) -> None:

@@ -12,7 +12,7 @@ from ..bulk import scan
 from ..bulk.block import Lines
 from ..bulk.percent import decode_column
 from ..errors import Rejected
-from ..results import LINE_ENDS, Account, DeadLetter, Flag, Output, Records
+from ..results import LINE_ENDS, Account, DeadLetter, Flag, Records, Result
 from .base import Text
 from .csv.columns import column_key
 from .decode import line_ends
@@ -52,6 +52,8 @@ class Batch:
         return self.lines.block.offset + int(self.lines.starts[line])
 
     def rejection_in(self, first: int, last: int) -> Rejected | None:
+        if why := self.lines.rejected.get(first):
+            return why
         at = next((at for at in range(first, last + 1) if at in self.lines.rejected), None)
         return None if at is None else self.lines.rejected[at].detached(self.offset_of(at) - self.offset_of(first))
 
@@ -84,7 +86,7 @@ class Batch:
         self.account.framing.update(terminator=ends, bom=marks, padding=int(before.sum() + after.sum()) - ends - marks)
         return empty
 
-    def records(self, grid: Grid, rows: NDArray[np.intp], names: list[str]) -> Iterator[Output]:
+    def records(self, grid: Grid, rows: NDArray[np.intp], names: list[str]) -> Iterator[Result]:
         """Make records of some of a grid's rows, which are in order."""
         if not len(rows):
             return

@@ -4,17 +4,15 @@ from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from .. import blocks, results
-from ..arrays import from_bytes, from_numpy, from_strings, string_parts, with_values
+from ..arrays import from_bytes, string_parts, with_values
 from ..blocks import Block, Framing, Oversized
 from ..bulk.block import Lines, decode_block
 from ..bulk.percent import decode_column
 from ..errors import Rejected
 from ..judge import Judge
-from ..results import LINE_ENDS, DeadLetter, Output, Records
+from ..results import DeadLetter, Records, Result, with_line_ends
 from ..text.boms import trim
 from ..text.record import read_record
 from .base import Reader, Text
@@ -23,7 +21,7 @@ from .lines import pass_over
 
 
 class FormatReader(Reader):
-    def read(self, text: Text) -> Iterator[Output]:
+    def read(self, text: Text) -> Iterator[Result]:
         source, judge, account = text.source, text.judge, self.account
         if source.size > results.MAX_RECORD_BYTES:
             head = source.read(0, results.KEPT_OF_OVERSIZED)
@@ -79,13 +77,8 @@ class _Document:
             except Rejected as why:
                 raise why.detached(moved_by=lines.block.offset + start) from None
             ends[at], flags[at], lines.encoding_codes[at] = 0, found | escaped, lines.code_of(encoding)
-        self.parts.append(_with_ends(with_values(text, redone), ends))
+        self.parts.append(string_parts(with_line_ends(with_values(text, redone), ends))[1].tobytes())
         self.flags |= int(np.bitwise_or.reduce(flags))
         is_telling = np.maximum.reduceat(np.frombuffer(lines.block.data, np.uint8), lines.bounds[:-1]) > 0x7F
         codes = lines.encoding_codes[is_telling | (lines.encoding_codes > 0)]
         self.encodings |= dict.fromkeys(lines.encodings[code] for code in dict.fromkeys(codes.tolist()))
-
-
-def _with_ends(text: pa.StringArray, ends: NDArray[np.uint8]) -> bytes:
-    marks = from_strings(list(LINE_ENDS))
-    return string_parts(pc.binary_join_element_wise(text, marks.take(from_numpy(ends)), marks[0]))[1].tobytes()

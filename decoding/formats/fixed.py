@@ -14,7 +14,7 @@ from ..bulk.block import Lines
 from ..charsets import decode, decode_loosely, is_single_byte
 from ..errors import Rejected
 from ..reasons import Reason
-from ..results import Flag, Output
+from ..results import Flag, Result
 from ..text.mojibake import assess
 from .base import Text
 from .batch import EMPTY_ROW, Batch, Grid
@@ -43,10 +43,10 @@ class FormatReader(TableReader):
     def record_start(self, text: Text, offset: int, stop: int) -> int:
         return self.start_within(text, offset, stop, self._data_start(text))
 
-    def read(self, text: Text) -> Iterator[Output]:
+    def read(self, text: Text) -> Iterator[Result]:
         return self.previewing(self._read(text))
 
-    def _read(self, text: Text) -> Iterator[Output]:
+    def _read(self, text: Text) -> Iterator[Result]:
         start = text.start if self._is_resumed or text.origin else self._data_start(text)
         stop = min(text.stop, self.footer_start(text, start))
         yield from self.skip_lines(text, text.start, start, "title")
@@ -67,7 +67,7 @@ class FormatReader(TableReader):
             start = self.row_start(text, min(inside, size), size)
         return start
 
-    def _rows(self, batch: Batch, text: Text) -> Iterator[Output]:
+    def _rows(self, batch: Batch, text: Text) -> Iterator[Result]:
         lines, names = batch.lines, self.account.header
         edges = np.array([0, *accumulate(self.options.widths)])
         ends = _field_ends(lines, edges, text.judge.verdict.encoding)

@@ -11,13 +11,13 @@ from ..bulk.block import Lines
 from ..bulk.percent import decode_column
 from ..errors import Rejected
 from ..judge import Judge
-from ..results import Account, DeadLetter, Output, Records
+from ..results import Account, DeadLetter, Records, Result
 from .base import Reader, Text
 from .decode import line_ends
 
 
 class FormatReader(Reader):
-    def read(self, text: Text) -> Iterator[Output]:
+    def read(self, text: Text) -> Iterator[Result]:
         for block in text.blocks():
             if isinstance(block, Block):
                 yield from _line_records(text.decode(block), text.framing, text.judge, self.account)
@@ -34,7 +34,7 @@ def pass_over(gap: Hole | Oversized, judge: Judge, account: Account) -> Iterator
     yield account.count_dead(DeadLetter.of(why, gap.head, account.source_file, gap.offset, gap.length))
 
 
-def _line_records(lines: Lines, framing: Framing, judge: Judge, account: Account) -> Iterator[Output]:
+def _line_records(lines: Lines, framing: Framing, judge: Judge, account: Account) -> Iterator[Result]:
     text, flags, rejected = lines.text, lines.flags, lines.rejected
     if decoded := decode_column(text, judge.escapes):
         text, flags, rejected = decoded.values, flags | decoded.flags, decoded.rejected | rejected

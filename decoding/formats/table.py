@@ -10,7 +10,7 @@ from ..blocks import Block, last_line_start, line_start
 from ..errors import Rejected
 from ..options import Options
 from ..reasons import Reason
-from ..results import Account, Doubt, Output, Records
+from ..results import Account, Doubt, Records, Result
 from .base import Reader, Text
 from .batch import EMPTY_ROW, ENDS_ROW, Batch
 from .csv.columns import final_names, outside_schema
@@ -18,6 +18,7 @@ from .lines import pass_over
 
 MAX_COLUMNS = 10_000
 MAX_SKIPPED_CHARACTERS = 256 << 10
+_BLANK = ' \t,;|"\r'  # all that an empty row may hold
 _PREVIEW_ROWS, _PREVIEW_COLUMNS, _PREVIEW_CHARACTERS = 3, 30, 60
 
 
@@ -41,15 +42,15 @@ class TableReader(Reader):
         if all(other.kind != doubt.kind for other in self.account.doubts):
             self.account.doubts.append(doubt)
 
-    def previewing(self, outputs: Iterator[Output]) -> Iterator[Output]:
+    def previewing(self, results: Iterator[Result]) -> Iterator[Result]:
         """Pass on all that a text gives, and finish the account of it."""
         preview = self.account.preview
-        for output in outputs:
-            if isinstance(output, Records) and (wanted := _PREVIEW_ROWS - len(preview)):
+        for result in results:
+            if isinstance(result, Records) and (wanted := _PREVIEW_ROWS - len(preview)):
                 names = self.account.header[:_PREVIEW_COLUMNS]
-                columns = [output.columns[name][:wanted].to_pylist() for name in names if name in output.columns]
+                columns = [result.columns[name][:wanted].to_pylist() for name in names if name in result.columns]
                 preview += ([(cell or "")[:_PREVIEW_CHARACTERS] for cell in row] for row in zip(*columns, strict=True))
-            yield output
+            yield result
         self.account.skipped += [f"{count} {what}{'s' * (count > 1)}" for what, count in self.tally.items() if count]
         self.tally.clear()
         # Some writers always leave off empty cells. Where few rows are short, something has cut those.
@@ -67,7 +68,7 @@ class TableReader(Reader):
         else:
             self.tally[f"more {kind} line"] += 1
 
-    def skip_lines(self, text: Text, start: int, stop: int, kind: str) -> Iterator[Output]:
+    def skip_lines(self, text: Text, start: int, stop: int, kind: str) -> Iterator[Result]:
         for block in replace(text, start=start, stop=stop).blocks():
             if not isinstance(block, Block):
                 yield from pass_over(block, text.judge, self.account)
@@ -80,7 +81,7 @@ class TableReader(Reader):
                 if why := batch.rejection_in(at, at):
                     batch.roles[at] = ENDS_ROW
                     yield batch.reject(at, at, bad_heading(why))
-                elif line.strip(' \t,;|"\r'):
+                elif line.strip(_BLANK):
                     batch.roles[at] = ENDS_ROW
                     batch.skip(at, at, kind)
                     self.note(kind, line)
@@ -98,7 +99,7 @@ class TableReader(Reader):
                 block.offset - text.origin + bound
                 for block, lines in ((block, text.decode(block)) for block in blocks)
                 for at, (bound, line) in enumerate(zip(lines.bounds.tolist(), lines.text.to_pylist(), strict=False))
-                if line.strip(' \t,;|"\r') or at in lines.rejected
+                if line.strip(_BLANK) or at in lines.rejected
             ]
             if len(filled) >= wanted:
                 return int(filled[-wanted])

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import partial
-from itertools import islice
+from functools import lru_cache, partial
+from itertools import groupby, islice
+from operator import attrgetter
 from typing import Any
 
 from ...decoding.digest import LEAF_BYTES
@@ -23,7 +24,10 @@ from ..receipts import FileReceipt, Outcome, Receipt
 from ..reporting.examples import Example
 from ..revision import FirstOffset, Revision, last_offset, without
 
-_ROWS_AT_ONCE = 10_000
+_ROWS_AT_ONCE = 4000
+_NAME = attrgetter("file.name")
+
+Parts = tuple[str, ...]
 
 
 @dataclass
@@ -47,11 +51,8 @@ class Intake:
 
 def join_pieces(receipts: Iterable[FileReceipt]) -> dict[str, FileReceipt | None]:
     """Return one receipt for each file, by name. None stands for a file that changed while it was read."""
-    pieces: dict[str, list[FileReceipt]] = {}
-    for piece in receipts:
-        if piece.outcome != Outcome.READ_AGAIN:
-            pieces.setdefault(piece.file.name, []).append(piece)
-    return {name: _joined(pieces[name]) for name in sorted(pieces)}
+    pieces = sorted((piece for piece in receipts if piece.outcome != Outcome.READ_AGAIN), key=_NAME)
+    return {name: _joined(list(same)) for name, same in groupby(pieces, _NAME)}
 
 
 def take_in(
@@ -76,7 +77,7 @@ def take_in(
             intake.spoilt.append(file.file.match.name)
         else:
             files[name] = file
-    parts: dict[str, list[str]] = {name: [] for name in files}
+    parts: dict[str, Parts] = dict.fromkeys(files, ())
     for receipt in written:
         _add_parts(revision, receipt, parts)
     intake.read = list(files)
@@ -125,7 +126,7 @@ def _keeps_earlier_rows(revision: Revision, receipt: FileReceipt) -> bool:
     return bool(outage or is_empty)
 
 
-def _add_parts(revision: Revision, receipt: Receipt, parts: dict[str, list[str]]) -> None:
+def _add_parts(revision: Revision, receipt: Receipt, parts: dict[str, Parts]) -> None:
     """Add a worker's parts, less the rows of files that are not taken, and note which file is in which."""
     is_taken = {file.file.name: file.outcome == Outcome.READ and file.file.name in parts for file in receipt.files}
 
@@ -136,18 +137,20 @@ def _add_parts(revision: Revision, receipt: Receipt, parts: dict[str, list[str]]
         part, count = revision.add(folder, staged), {RECORDS: "records", DEAD_LETTERS: "reasons"}[folder]
         for file in receipt.files:
             if is_taken[file.file.name] and any(getattr(account, count) for account in file.accounts):
-                parts[file.file.name].append(part)
+                parts[file.file.name] = _joined_parts(parts[file.file.name], (part,))
         if not all(is_taken.values()):
             revision.edit(part, partial(without, is_void))
 
 
-def _hold(revision: Revision, files: dict[str, FileReceipt], parts: dict[str, list[str]], ingested_at: str) -> None:
-    inputs = [receipt.file for receipt in files.values()]
-    again = {file.match.name for file in inputs if file.match and file.match.relation != Relation.OTHER}
-    single = [
-        (each.file.origin, each.accounts[0], each.file.options) for each in files.values() if len(each.accounts) == 1
-    ]
-    Feeds(revision.ledger).review(single, again)
+@lru_cache(maxsize=64)  # so that the files of one part share a tuple
+def _joined_parts(first: Parts, more: Parts) -> Parts:
+    return tuple(dict.fromkeys((*first, *more)))
+
+
+def _hold(revision: Revision, files: dict[str, FileReceipt], parts: dict[str, Parts], ingested_at: str) -> None:
+    matches = filter(None, (receipt.file.match for receipt in files.values()))
+    again = {match.name for match in matches if match.relation != Relation.OTHER}
+    Feeds(revision.ledger).review([each for each in files.values() if len(each.accounts) == 1], again)
     stamp = {"commit": revision.run.number, "ingested_at": ingested_at}
     rows = (row for receipt in files.values() for row in _file_rows(receipt, stamp))
     staged = stage_tables(revision.run, map(file_table, iter(lambda: list(islice(rows, _ROWS_AT_ONCE)), [])))
@@ -159,7 +162,7 @@ def _hold(revision: Revision, files: dict[str, FileReceipt], parts: dict[str, li
             has_rows = revision.ledger.files[match.name].has_rows
             revision.remove(match.name, _superseded(revision, receipt) if has_rows else None)
     for name, receipt in files.items():
-        held = _held(receipt, revision.run.number, (files_part, *dict.fromkeys(parts[name])))
+        held = _held(receipt, revision.run.number, _joined_parts((files_part,), parts[name]))
         if (match := receipt.file.match) and match.name in earlier:
             held = _continued(earlier[match.name], held)
         revision.hold(name, held)
@@ -186,7 +189,7 @@ def _superseded(revision: Revision, receipt: FileReceipt) -> FirstOffset | None:
     return (lambda source: 0 if source in left_out else None) if left_out else None
 
 
-def _held(receipt: FileReceipt, commit: int, parts: tuple[str, ...]) -> Held:
+def _held(receipt: FileReceipt, commit: int, parts: Parts) -> Held:
     file, accounts = receipt.file, receipt.accounts
     reasons: dict[str, int] = {}
     doubts: dict[str, None] = {}

@@ -100,4 +100,4 @@ def _count(run: Run, part: str, ledger: Ledger) -> None:
 
 
 def _summary(run: Run, commit: int) -> dict[str, Any]:
-    return dict(json.loads(run.store.read(run.path(f"{folder.COMMITS}/{commit:06}.done")) or "{}"))
+    return dict(json.loads(run.store.read(run.path(folder.receipt_of(commit))) or "{}"))

@@ -4,14 +4,11 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 
-import pyarrow as pa
-
-from ...decoding.arrays import from_strings
 from ...decoding.results import Account
 from ...decoding.source import holder_among
 from ..parts.parquet import row_groups, stage_tables
 from ..receipts import FileReceipt, Input, Receipt
-from ..revision import Revision
+from ..revision import Revision, with_sources
 from .bare import BARE
 
 
@@ -29,7 +26,7 @@ def renamed(revision: Revision, receipt: Receipt, inputs: Mapping[str, Input | N
     if any(rename(each.file.name) != each.file.name for each in receipt.files):
         parts = {}
         for folder, staged in receipt.parts.items():
-            tables = (_with_sources(table, rename) for table in row_groups(revision.run, staged.path))
+            tables = (with_sources(rename, table) for table in row_groups(revision.run, staged.path))
             parts |= {folder: again} if (again := stage_tables(revision.run, tables)) else {}
     letters = ((example, rename(example.letter.source_file)) for example in receipt.examples)
     examples = [
@@ -40,9 +37,3 @@ def renamed(revision: Revision, receipt: Receipt, inputs: Mapping[str, Input | N
 
 def with_names(accounts: list[Account], rename: Callable[[str], str | None]) -> Iterator[Account]:
     return (replace(account, source_file=rename(account.source_file) or BARE) for account in accounts)
-
-
-def _with_sources(table: pa.Table, rename: Callable[[str], str | None]) -> pa.Table:
-    old = table["source_file"].combine_chunks().dictionary_encode()
-    new = from_strings(list(map(rename, old.dictionary.to_pylist()))).take(old.indices)
-    return table.set_column(table.column_names.index("source_file"), "source_file", new).filter(new.is_valid())

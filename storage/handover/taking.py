@@ -72,9 +72,7 @@ def take_over(handover: Handover, revision: Revision) -> Intake:
         account.extra_columns = account.extra_columns or outside_schema(account.header, ledger.columns)
     if bare:
         add_up(revision, bare, is_failing)
-    for name, held in ledger.files.items():
-        if (held.reasons or held.outage or held.doubts) and (job.rules.excludes(held.path) or held.path in left_out):
-            ledger.files[name] = held._replace(is_accepted=True)
+    gate.pardon_left_out(ledger, job.rules, left_out)
     intake.notes += [*settings_notes(job, intake.accounts, ledger, left_out), *rule_notes(match_rules(job, ledger))]
     return intake
 

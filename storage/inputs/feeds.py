@@ -10,8 +10,10 @@ from ...decoding.formats.csv.columns import column_key, outside_schema
 from ...decoding.options import Options
 from ...decoding.results import Account, Doubt
 from ..ledger import Ledger
+from ..patterns import PACKING
+from ..receipts import FileReceipt
 
-_VARYING = re.compile(r"(?:[.-]\d+)?(?:\.(?:gz|bz2|xz|zst|zip))?$|\d+")
+_VARYING = re.compile(rf"(?:[.-]\d+)?{PACKING}$|\d+")
 _FIRM = 0.99
 _REMEMBERED = 5
 
@@ -39,10 +41,11 @@ class Feeds:
         found = (each.encoding for each in earlier[: -2 * _REMEMBERED : -1] if each.name != but)
         return tuple(filter(None, found))[:_REMEMBERED]
 
-    def review(self, files: list[tuple[str, Account, Options]], again: set[str]) -> None:
-        """Add the doubts that only other files can raise. Files that are read `again` do not vouch for themselves."""
+    def review(self, files: list[FileReceipt], again: set[str]) -> None:
+        """Give files of one source the doubts that only others can raise. None that is read `again` counts twice."""
         earlier = Counter(held.header for name, held in self._ledger.files.items() if held.header and name not in again)
-        headers = earlier + Counter(tuple(each.header) for _, each, _ in files if each.header and each.records)
+        accounts = (file.accounts[0] for file in files)
+        headers = earlier + Counter(tuple(each.header) for each in accounts if each.header and each.records)
         holders: Counter[str] = Counter()
         for header, count in headers.items():
             holders.update(dict.fromkeys(map(column_key, header), count))
@@ -50,7 +53,8 @@ class Feeds:
         for header in earlier:
             in_all = outside_schema(in_all, outside_schema(in_all, header))
         latest: dict[str, list[_Earlier]] = {}
-        for origin, account, options in files:
+        for file in files:
+            origin, (account,), options = file.file.origin, file.accounts, file.file.options
             encoding, is_table = firm_encoding(account), bool(account.header and account.records)
             if not (encoding or is_table):
                 continue
@@ -82,7 +86,8 @@ def _feed_of(origin: str) -> str:
 
 def _encoding_doubts(encoding: str | None, feed: list[_Earlier]) -> Iterator[Doubt]:
     last = next((each for each in reversed(feed) if each.encoding), None)
-    if encoding and last and last.encoding != encoding:
+    is_motley = len({each.encoding for each in feed if each.encoding}) > 2  # then a change is no news
+    if encoding and last and last.encoding != encoding and not is_motley:
         detail = f"Its feed has changed encoding: this file is {encoding}, and {last.name} was {last.encoding}."
         yield Doubt("encoding_changed", detail, {})
 

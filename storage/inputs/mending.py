@@ -8,7 +8,7 @@ from ...decoding.letters import replay
 from ...decoding.options import Options
 from ...decoding.pieces import MemberOptions
 from ...decoding.reasons import Reason
-from ...decoding.results import Account, DeadLetter, Item, Output
+from ...decoding.results import Account, DeadLetter, Item, Result
 from .rules import matches
 
 
@@ -30,7 +30,7 @@ class Attempt:
             and (self.before is None or letter.source_offset < self.before)
         )
 
-    def mend(self, letter: DeadLetter, options: Options, layout: str | None) -> tuple[list[Output], Account] | None:
+    def mend(self, letter: DeadLetter, options: Options, layout: str | None) -> tuple[list[Result], Account] | None:
         """Return the rows that take a letter's place, and their account. `options` include the overrides."""
         if "encoding" not in self.overrides and letter.reason != Reason.AMBIGUOUS_ENCODING:
             options = replace(options, encoding=letter.source_encoding)

@@ -12,7 +12,7 @@ from ...decoding.options import Options
 from ...decoding.pieces import Piece, whole_records_end
 from ...decoding.read import read_piece
 from ...decoding.reasons import Reason
-from ...decoding.results import Account, DeadLetter, Item, Output, Records
+from ...decoding.results import Account, DeadLetter, Item, Records, Result
 from ...decoding.source import Retracted, Source
 from ..receipts import FileReceipt, Input, Outcome
 from ..stores import open_each
@@ -25,7 +25,7 @@ class _Changed(Exception):
     """A file is no longer as it was listed."""
 
 
-def read_inputs(files: Sequence[Input], piece: Piece | None, columns: Sequence[str]) -> Iterator[Output | FileReceipt]:
+def read_inputs(files: Sequence[Input], piece: Piece | None, columns: Sequence[str]) -> Iterator[Result | FileReceipt]:
     """Yield each file's rows, fitted to `columns` if it is a table, and then its receipt.
 
     Unless the receipt's outcome is READ, the rows before it must be thrown away.

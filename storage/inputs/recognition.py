@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 from ...decoding.reasons import Reason
 from ..ledger import Held, Ledger, Presence
+from ..patterns import PACKING
 from ..stores import store_for
 from ..stores.base import Entry
 from .content import Content, SizesByHead, Survey
 
-_PACKING = r"(?:\.(?:gz|bz2|xz|zst|zstd|zip))?"
-_ROTATED = re.compile(rf"(?P<stem>.+\.[A-Za-z]\w*?|[^.]+)(?:[.-](?P<turn>\d[\d-]*))?{_PACKING}", re.DOTALL)
-_PACKED = re.compile(rf"(?i){_PACKING}$")
+_ROTATED = re.compile(rf"(?P<stem>.+\.[A-Za-z]\w*?|[^.]+)(?:[.-](?P<turn>\d[\d-]*))?{PACKING}", re.DOTALL)
+_PACKED = re.compile(rf"(?i){PACKING}$")
 _TRIES = 8  # for one sign, which thousands of identical files may share
 
 

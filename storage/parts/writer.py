@@ -4,7 +4,7 @@ from collections import Counter
 from contextlib import ExitStack
 from typing import Self
 
-from ...decoding.results import DeadLetter, Output, Records
+from ...decoding.results import DeadLetter, Records, Result
 from ..commit import Run
 from ..folder import DEAD_LETTERS, RECORDS
 from ..receipts import FileReceipt, Receipt
@@ -35,7 +35,7 @@ class RowWriter:
     def __exit__(self, *failure: object) -> None:
         self._resources.close()
 
-    def add(self, rows: Output) -> None:
+    def add(self, rows: Result) -> None:
         if isinstance(rows, Records):
             self._records.append(rows)
             self._record_bytes += sum(column.get_total_buffer_size() for column in rows.columns.values())

@@ -13,8 +13,9 @@ from ..changes.intake import Intake
 from ..inputs.rules import matches
 from ..job import Job
 from ..ledger import Ledger
+from ..patterns import PACKING
 
-_TABLE_NAME = re.compile(r"\.[ct]sv(?:\.(?:gz|bz2|xz|zst))?$", re.IGNORECASE)
+_TABLE_NAME = re.compile(rf"\.[ct]sv{PACKING}$", re.IGNORECASE)
 _NAMED = 5
 _TOO_MANY_PARTS = 60
 

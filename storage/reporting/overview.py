@@ -42,7 +42,7 @@ def read_overview(root: str) -> dict[str, dict[str, Any]] | None:
 def claim(root: str, names: list[str]) -> None:
     """Make a folder one of these tables and no others, before any of them is written."""
     store = output_store_for(root)
-    pages = (f"{root}/{page}" for page in (*folder.PAGES, f"{folder.COMMITS}/000001.json"))
+    pages = (f"{root}/{page}" for page in (*folder.PAGES, folder.record_of(1)))
     if read_overview(root) is None and (found := next(filter(store.stat, pages), None)):
         raise SettingsError(f"{found} exists, so {root} is not a folder of tables; use another folder")
     # If the job is killed, this is what the page says.

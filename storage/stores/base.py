@@ -86,7 +86,7 @@ class OutputStore(Store):
         """Write a file."""
 
     @abstractmethod
-    def create_if_absent(self, path: str, data: bytes, scratch: str) -> bool:
+    def create_if_absent(self, path: str, pieces: Iterable[bytes], scratch: str) -> bool:
         """Create a whole file at once, unless one exists.
 
         `scratch` is a path that it may use. The files in that folder are made durable first.

@@ -5,7 +5,7 @@ import threading
 import time
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from tempfile import SpooledTemporaryFile
 from typing import Any, BinaryIO, ClassVar, TypeVar, cast
 
@@ -53,6 +53,15 @@ class BucketStore(RemoteStore, OutputStore):
     @abstractmethod
     def _upload(self, path: str, content: BinaryIO, size: int, content_type: str) -> None:
         """Make one attempt to create an object."""
+
+    @abstractmethod
+    def _get(self, path: str) -> bytes:
+        """Fetch a whole object."""
+
+    def read(self, path: str) -> bytes | None:
+        with suppress(FileNotFoundError):
+            return self._get(path)
+        return None
 
     def _request(self, path: str, send: Callable[[], Answer]) -> Answer:
         pauses = iter(PAUSES)

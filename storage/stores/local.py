@@ -83,8 +83,10 @@ class LocalStore(OutputStore):
         finally:
             closed.set()
 
-    def create_if_absent(self, path: str, data: bytes, scratch: str) -> bool:
-        self.write(scratch, data)
+    def create_if_absent(self, path: str, pieces: Iterable[bytes], scratch: str) -> bool:
+        with self.create(scratch) as file:
+            for piece in pieces:
+                file.write(piece)
         for staged in self.walk(os.path.dirname(scratch)):
             with open(staged.path, "rb+") as file:
                 os.fsync(file.fileno())
@@ -97,7 +99,7 @@ class LocalStore(OutputStore):
         except OSError as error:
             if error.errno not in _UNSUPPORTED:
                 raise
-            if not _create_without_link(path, data):
+            if not _create_without_link(path, scratch):
                 return False
         _sync_folders_of([path])
         return True
@@ -238,7 +240,7 @@ def _remove(path: str) -> None:
         os.remove(path)
 
 
-def _create_without_link(path: str, data: bytes) -> bool:
+def _create_without_link(path: str, source: str) -> bool:
     """Stake a claim, revoke all others, and rename ours into place.
 
     Of two rivals, at least one sees the other's claim. It either deletes that in time, or finds `path` taken.
@@ -246,8 +248,8 @@ def _create_without_link(path: str, data: bytes) -> bool:
     folder, _, name = path.rpartition("/")
     while True:
         ours = f"{folder}/.{name}.{uuid.uuid4().hex}"
-        with open(ours, "wb") as file:
-            file.write(data)
+        with open(source, "rb") as content, open(ours, "wb") as file:
+            shutil.copyfileobj(content, file)
             file.flush()
             os.fsync(file.fileno())
         for child in _children(folder):

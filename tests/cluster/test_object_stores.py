@@ -63,7 +63,7 @@ def test_only_one_of_two_runs_commits(bucket, tmp_path):
     assert isinstance(execute({"": slow}, options)[""], Overtaken)
     assert texts(download(bucket, tmp_path)) == ["a"]
     store, path = store_for(bucket.url), f"{bucket.url}/once"
-    assert [store.create_if_absent(path, data, "") for data in (b"1", b"2")] == [True, False]
+    assert [store.create_if_absent(path, [data], "") for data in (b"1", b"2")] == [True, False]
     assert store.read(path) == b"1"
 
 

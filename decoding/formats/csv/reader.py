@@ -12,7 +12,7 @@ from ...charsets import is_legacy, is_single_byte, is_stateful
 from ...errors import Rejected
 from ...options import NO_QUOTE, ONE_COLUMN, Options
 from ...reasons import Reason
-from ...results import Account, Doubt, Output
+from ...results import Account, Doubt, Result
 from ..base import Text
 from ..batch import Batch, Grid
 from ..lines import pass_over
@@ -73,7 +73,7 @@ class FormatReader(TableReader):
     def row_start(self, text: Text, offset: int, stop: int) -> int:
         return proved_row_start(text, self._layout.dialect, self._layout.data_start, offset, stop)
 
-    def read(self, text: Text) -> Iterator[Output]:
+    def read(self, text: Text) -> Iterator[Result]:
         if not self._names and text.origin:  # so far there have been only empty rows
             self.open(text)
         return self.previewing(self._read(self._framed(text)))
@@ -89,7 +89,7 @@ class FormatReader(TableReader):
     def _framed(self, text: Text) -> Text:
         return self._framed_freely(text) if not self._names or self._layout.bare_cr else text
 
-    def _read(self, text: Text) -> Iterator[Output]:
+    def _read(self, text: Text) -> Iterator[Result]:
         if not self._names:
             yield from self.skip_lines(text, text.start, text.stop, "title")
             return
@@ -116,7 +116,7 @@ class FormatReader(TableReader):
         data = text.source.read(layout.header_start - text.origin, layout.data_start - layout.header_start)
         return Batch(decode_rows(Block(layout.header_start, data), text), text, self.account)
 
-    def _skip_header(self, batch: Batch) -> Iterator[Output]:
+    def _skip_header(self, batch: Batch) -> Iterator[Result]:
         last = len(batch.lines.starts) - 1
         if why := batch.rejection_in(0, last):
             yield batch.reject(0, last, bad_heading(why))
@@ -126,7 +126,7 @@ class FormatReader(TableReader):
                 self.note("header", batch.text_of(0, last))
         batch.count_framing(last + 1)
 
-    def _read_rows(self, text: Text) -> Iterator[Output]:
+    def _read_rows(self, text: Text) -> Iterator[Result]:
         """Hold back any row that may go on in the next block."""
         held: list[Block] = []
         size = retry_at = 0
@@ -144,7 +144,7 @@ class FormatReader(TableReader):
         yield from self._consume(held, text, more_to_come=text.is_torn)
         self.held_back = len(held[0].data) if held else 0
 
-    def _consume(self, held: list[Block], text: Text, more_to_come: bool) -> Iterator[Output]:
+    def _consume(self, held: list[Block], text: Text, more_to_come: bool) -> Iterator[Result]:
         """Read the rows in `held`, and leave in it what has to wait."""
         if not held:
             return
@@ -161,7 +161,7 @@ class FormatReader(TableReader):
         rest = int(lines.bounds[splitter.line if splitter.line < lines.count() else -1])
         held[:] = [Block(block.offset + rest, block.data[rest:])] if rest < len(block.data) else []
 
-    def _settle(self, batch: Batch, grid: Grid, splitter: Splitter, text: Text) -> Iterator[Output]:
+    def _settle(self, batch: Batch, grid: Grid, splitter: Splitter, text: Text) -> Iterator[Result]:
         """Take out of a grid the rows that are no records, and give the others their names."""
         for first, last, why, cells in splitter.misfits:
             if not (cells and self._skips_title(batch, first, last, cells)):
