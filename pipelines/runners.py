@@ -15,7 +15,7 @@ from ..storage.beam_private import end_bundles_promptly, flag_parser
 from ..storage.stores import require_extra
 from . import flink_flags  # noqa: F401  (Beam finds options by their class)
 
-_MAX_LOCAL_WORKERS = 8  # each takes about 50 MB
+_MAX_LOCAL_WORKERS = 8  # each takes about 70 MB
 _DIRECT_RUNNERS = ("", "direct", "switchingdirect", "fnapi")
 
 

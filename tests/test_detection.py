@@ -249,6 +249,12 @@ def test_a_rare_letter_is_vouched_for_once_and_hides_no_line_in_another_code_pag
         assert read_in_ranges(data).rows == result.rows
 
 
+@pytest.mark.parametrize(("texts", "encoding"), [(RUSSIAN, "cp1251"), (GERMAN, "cp850"), (CHINESE, "gbk")])
+def test_a_utf8_bom_before_a_later_legacy_line_is_framing(texts, encoding):
+    result = read(lines_of(texts * 3, encoding) + b"\xef\xbb\xbf" + lines_of(texts, encoding))
+    assert (result.texts, result.accounts[0].framing["bom"]) == (texts * 4, 3)
+
+
 def test_reading_a_large_tables_header_starts_no_search():
     rows = [f"{number},{GERMAN[number % 3]}" for number in range(200_000)]
     rows[9_001] = "9001,Café"

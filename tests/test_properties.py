@@ -3,7 +3,7 @@ from unittest import mock
 
 import pyarrow as pa
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from support import CHINESE, GERMAN, RUSSIAN, read, read_in_ranges, sizes
 from utf8_beam.decoding import sections
@@ -103,6 +103,8 @@ VERDICTS += [
     st.sampled_from(["lines", "csv"]),
     st.sampled_from([1, 999]),
 )
+@example(b"+/v8-\n", None, "lines", 1)
+@example(b"K\xd0\x15\x00", None, "lines", 1)
 def test_the_bulk_paths_give_what_the_careful_path_gives(data, verdict, format, worth_a_regex):
     def outcome():
         with mock.patch.object(sections, "first_verdict", lambda *given: verdict or first_verdict(*given)):
@@ -177,6 +179,7 @@ def test_a_block_of_bad_lines_does_not_keep_their_room():
 
 
 @given(awkward_bytes, any_encoding)
+@example(b"\x00%D6%D0", None)
 def test_an_install_without_a_compiler_gives_the_same_rows(data, encoding):
     expected = read(data, encoding=encoding)
     with mock.patch.object(scan, "native", None), mock.patch.object(sieve, "native", None):
@@ -276,3 +279,14 @@ def test_a_column_is_percent_decoded_as_its_values_are(values, mode, native, pag
             assert at in column.rejected
         else:
             assert expected == ((column.values[at].as_py(), column.flags[at]) if column else (value, 0))
+
+
+@needs_native
+@given(st.lists(st.sampled_from([*RUNS, "😀", "ࠀ", "\ud7ff", "\n"]), max_size=12).map("".join), st.data())
+def test_the_native_scanner_finds_one_wrong_byte_anywhere(text, data):
+    changed = bytearray(f"{text}.".encode())
+    changed[data.draw(st.integers(0, len(changed) - 1))] = data.draw(
+        st.sampled_from(b"a\x80\xbf\xc1\xc3\xe0\xed\xf0\xf5")
+    )
+    found = scan.scan(bytes(changed), "utf-8", LF, sieve.damage_signs() * 0)
+    assert found.suspect.tolist() == [try_decode(bytes(line), "utf-8") is None for line in changed.split(b"\n")]

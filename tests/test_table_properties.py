@@ -226,3 +226,17 @@ def test_aligned_columns_round_trip(data, align, block):
     with sizes(block=block, range=20):
         result = read_in_ranges(text.encode(), format="csv", delimiter="spaces", skip_rows=0)
     assert (result.values, result.dead) == (records("abc", rows), [])
+
+
+LONG_PIECES = [*PIECES, *(b"w" * length for length in (23, 31, 32, 33, 63, 64, 130)), b"1,22,333," * 4, b'"a, b",']
+
+
+@pytest.mark.skipif(not scan.native, reason="installed without a C compiler")
+@given(st.lists(st.sampled_from(LONG_PIECES), min_size=10, max_size=80).map(b"".join), st.sampled_from([2, 5, 30]))
+def test_rows_split_alike_wherever_the_scanners_windows_fall(body, width):
+    header = ",".join(f"name_{at}" for at in range(width)).encode()
+    data = b"\n".join([header, body, b",".join([b"x" * 50] * width)])
+    options = {"format": "csv", "encoding": "utf-8", "delimiter": ",", "skip_rows": 0}
+    expected = read(data, **options)
+    with mock.patch.object(scan, "native", None):
+        assert read(data, **options) == expected

@@ -31,12 +31,12 @@ typedef struct {
     const byte *target_end;
 } Block;
 
-/* Tells whether the rest of a line, from its first byte beyond ASCII, is valid UTF-8. */
+/* Tells whether the rest of a line, from its first byte beyond ASCII, is valid UTF-8 or opens with its BOM. */
 INLINE int could_be_utf8(const Block *block, const byte *at, const byte *stop) {
     Line trial = {NULL, block->signs};
     /* One test for a lead and a continuation, because each alone is a toss-up in legacy text. */
     if (stop - at < 2 || ((at[1] & 0xC0) << 8 | at[0]) - 0x80C2u > 0xF4 - 0xC2) return 0;
-    return check_utf8(&trial, at, stop, block->end);
+    return (stop - at >= 3 && !memcmp(at, "\xEF\xBB\xBF", 3)) || check_utf8(&trial, at, stop, block->end);
 }
 
 /* Copies a line up to its first byte beyond ASCII, and returns where that is. */

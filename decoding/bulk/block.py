@@ -36,7 +36,7 @@ class Lines:
     stops: NDArray[np.int32]
     terminators: NDArray[np.int32]
     text: pa.StringArray
-    """For a rejected line it says nothing, except that in a table it shows the quotes."""
+    """For a rejected line it is empty, except that in a table it shows the quotes."""
     encodings: list[str]
     encoding_codes: PerLine
     flags: PerLine
@@ -101,7 +101,7 @@ class _Look:
         spans = zip(self.offsets[rows].tolist(), self.offsets[rows + 1].tolist(), strict=True)
         for (at, line), (start, stop) in zip(self._lines.raws(rows).items(), spans, strict=True):
             text = self._reread(at, line)
-            if text is not None and text.encode() != self._scanned.data[start:stop]:
+            if text.encode() != self._scanned.data[start:stop]:
                 self.changed[at] = text
 
     def reject_undecodable(self, rows: Rows) -> list[int]:
@@ -134,7 +134,7 @@ class _Look:
         lines.flags[settled], lines.encoding_codes[settled] = lines.flags[twins], lines.encoding_codes[twins]
         return settled
 
-    def _reread(self, at: int, line: bytes) -> str | None:
+    def _reread(self, at: int, line: bytes) -> str:
         lines, judge = self._lines, self._judge
         trimmed = trim(line, judge.verdict.encoding, is_last=not lines.terminators[at])
         if trimmed.stop - trimmed.start < len(line):
@@ -146,7 +146,7 @@ class _Look:
         except Rejected as why:
             why.encoding = why.encoding or judge.verdict.encoding
             lines.rejected[at] = why.detached()
-            return decode_loosely(lines.raw(at, at), why.encoding) if judge.options.kind.is_table else None
+            return decode_loosely(lines.raw(at, at), why.encoding) if judge.options.kind.is_table else ""
         lines.encoding_codes[at] = lines.code_of(encoding)
         return text
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from ..blocks import BARE_CR, LF, Framing
-from ..charsets import decode, is_legacy, is_stateful, try_decode
+from ..charsets import BOMS, decode, is_legacy, is_stateful, try_decode
 from ..detection.model import code_points
 from . import sieve
 from .native import native
@@ -17,7 +17,7 @@ from .scan_tables import page_of, table_of
 
 __all__ = ["Scan", "native", "scan", "scan_with_codec"]
 
-_UTF8_BEYOND_ASCII = rf"^[\x00-\x7f]*(?:{UTF8_CHARACTER}[\x00-\x7f]*)+$"
+_COULD_BE_UTF8 = rf"^[\x00-\x7f]*(?:\xef\xbb\xbf|(?:{UTF8_CHARACTER}[\x00-\x7f]*)+$)"
 
 
 class Scan(NamedTuple):
@@ -62,6 +62,8 @@ def scan_with_codec(block: bytes, encoding: str, framing: Framing, signs: sieve.
         spans = zip(bounds.tolist(), stops.tolist(), strict=False)
         lines = [try_decode(block[start:stop], encoding) for start, stop in spans]
         suspect[:] = [line is None or newline in line or line.endswith("\r") for line in lines]
+        if encoding in BOMS:  # UTF-7's, which decoding drops
+            suspect |= [block.startswith(BOMS[encoding], start) for start in bounds[:-1].tolist()]
         text = "".join(newline if bad else f"{line}{newline}" for line, bad in zip(lines, suspect, strict=True))
     else:
         text = _decode_lines(block, bounds, encoding, newline, suspect)
@@ -71,7 +73,7 @@ def scan_with_codec(block: bytes, encoding: str, framing: Framing, signs: sieve.
         places = np.append(sieve.tripping_places(codes, signs, starts), np.flatnonzero(codes == 0))
         suspect[starts.searchsorted(places, "right") - 1] = True
     if is_legacy(encoding) and not block.isascii():
-        suspect |= matching(packed(bounds, block), _UTF8_BEYOND_ASCII)
+        suspect |= matching(packed(bounds, block), _COULD_BE_UTF8)
     utf8 = text.encode()
     text_bounds, text_stops = _frame(utf8, LF if framing.carriage_return else BARE_CR)
     return Scan(bounds, stops, _without_terminators(utf8, text_bounds, text_stops), suspect)

@@ -16,6 +16,7 @@ from ..caching import cache_by_identity
 from ..charsets import is_single_byte, try_decode, unit_size
 from ..detection.model import code_points, letter_costs
 from ..detection.verdict import UNKNOWN, Verdict
+from ..ebcdic import is_ebcdic
 from .native import native
 
 Signs = NDArray[np.uint32]
@@ -106,7 +107,7 @@ def _disputed(encoding: str, others: tuple[str, ...]) -> Signs:
     """Return signs for the characters that one of the `others` may read otherwise."""
     signs = np.zeros(0x10000, np.uint32)
     if UNKNOWN in others or not all(map(is_single_byte, (encoding, *others))):
-        signs[0x80:] = THRESHOLD
+        signs[ord(" ") if is_ebcdic(encoding) else 0x80 :] = THRESHOLD
         return signs
     for byte in range(0x100):
         char, *readings = (try_decode(bytes([byte]), page) for page in (encoding, *others))
