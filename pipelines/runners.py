@@ -1,6 +1,5 @@
 """Beam's options, and the pipeline that they call for."""
 
-import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any, NoReturn
@@ -12,6 +11,7 @@ from apache_beam.runners.portability.fn_api_runner import FnApiRunner
 
 from ..decoding.errors import SettingsError
 from ..storage.beam_private import end_bundles_promptly, flag_parser
+from ..storage.parts.parquet import cores
 from ..storage.stores import require_extra
 from . import flink_flags  # noqa: F401  (Beam finds options by their class)
 
@@ -35,8 +35,7 @@ def pipeline_options(values: dict[str, Any]) -> Any:
     """Build Beam's options, and let its file systems see them before any path is opened."""
     options = PipelineOptions([], **values)
     if is_local(options) and not values.get("direct_num_workers"):
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-        options.view_as(DirectOptions).direct_num_workers = min(cores, _MAX_LOCAL_WORKERS)
+        options.view_as(DirectOptions).direct_num_workers = min(cores(), _MAX_LOCAL_WORKERS)
     if _runner_name(options) == "dask":
         raise SettingsError("DaskRunner is refused: it merges tagged outputs and drops branches without a word")
     FileSystems.set_options(options)

@@ -1,10 +1,13 @@
 """Writes, reads and rewrites single Parquet parts."""
 
+import os
 import shlex
+import threading
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
+from functools import cache
 from typing import Any, NamedTuple, Self
 
 import pyarrow as pa
@@ -18,6 +21,7 @@ from ..commit import Run
 _REPEATING = ["source_file", "source_encoding", "text_flags", "reason", "encoding", "decided_by", "columns"]
 _SAMPLE_ROWS = 2048
 _GROUPS_AHEAD = 2
+_writing_threads: set[int] = set()
 
 
 class Staged(NamedTuple):
@@ -53,9 +57,13 @@ class PartWriter:
     def write(self, table: pa.Table) -> None:
         if not self._writer:
             self._open(table)
-        self._wait(_GROUPS_AHEAD - 1)
         assert self._writer
-        self._pending.append(self._thread.submit(self._writer.write_table, table))
+        if len(_writing_threads) >= cores():  # with no core to spare, it is quicker while the rows are in the cache
+            self._wait(0)
+            self._writer.write_table(table)
+        else:
+            self._wait(_GROUPS_AHEAD - 1)
+            self._pending.append(self._thread.submit(self._writer.write_table, table))
         self._rows += len(table)
 
     def finish(self) -> Staged | None:
@@ -89,7 +97,14 @@ class PartWriter:
             write_batch_size=4096,
         )
         self._resources.callback(self._writer.close)
+        _writing_threads.add(worker := threading.get_ident())
+        self._resources.callback(_writing_threads.discard, worker)
         self._thread = self._resources.enter_context(ThreadPoolExecutor(1))
+
+
+@cache
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _repeats(column: pa.ChunkedArray) -> bool:
