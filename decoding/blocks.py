@@ -7,7 +7,7 @@ from . import results
 from .charsets import BOMS
 from .source import Source
 
-BLOCK_BYTES = 2 << 20
+BLOCK_BYTES = 1536 << 10  # more is slightly quicker, but lines of one character would then pass 400 MB
 _OPENING_BYTES = 64 << 10
 _EBCDIC_ENDS = (b"\x15", b"\x25")  # NL and LF
 _NULS_KEPT = 16  # so that the rest of a long hole is still recognised as padding
