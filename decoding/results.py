@@ -61,7 +61,7 @@ class DeadLetter(NamedTuple):
     def of(cls, why: Rejected, raw: bytes, source_file: str, offset: int, length: int | None = None) -> Self:
         length = len(raw) if length is None else length
         kept = raw[: kept_length(length)]
-        return cls(kept, length, why.reason.value, why.detail, source_file, offset, why.encoding)
+        return cls(kept, length, str(why.reason), why.detail, source_file, offset, why.encoding)
 
 
 Result = Records | DeadLetter

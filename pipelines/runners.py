@@ -6,7 +6,13 @@ from typing import Any, NoReturn
 
 import apache_beam as beam
 from apache_beam.io.filesystems import FileSystems
-from apache_beam.options.pipeline_options import DirectOptions, PipelineOptions, SetupOptions, StandardOptions
+from apache_beam.options.pipeline_options import (
+    DirectOptions,
+    PipelineOptions,
+    SetupOptions,
+    StandardOptions,
+    TypeOptions,
+)
 from apache_beam.runners.portability.fn_api_runner import FnApiRunner
 
 from ..decoding.errors import SettingsError
@@ -64,6 +70,7 @@ def new_pipeline(options: Any) -> Iterator[Any]:
             # DirectRunner would download Prism, and its other modes open ports on every interface.
             runner = FnApiRunner()
             end_bundles_promptly()
+            options.view_as(TypeOptions).pipeline_type_check = False  # the graph is our own, and checking is slow
         elif is_dataflow(options):
             _prepare_dataflow(options, cleanup)
         try:

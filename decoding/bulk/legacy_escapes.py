@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from ..arrays import from_numpy, from_strings, string_parts
+from ..arrays import from_numpy, from_strings, only, string_parts
 from ..blocks import LF
 from ..charsets import is_single_byte
 from ..text.percent import BARE, CUT_UTF8, IN_FIELD
@@ -33,5 +33,4 @@ def in_code_page(
     nothing, newline = from_strings(["", "\n"]).view(pa.binary())
     lines = pc.binary_join_element_wise(unescaped.take(from_numpy(rows)), nothing, newline)
     found = scan.scan(string_parts(lines)[1].tobytes(), encoding, LF, signs)
-    kept = np.flatnonzero(~found.suspect)
-    return rows[kept], found.text.take(from_numpy(kept))
+    return rows[~found.suspect], only(found.text, ~found.suspect)

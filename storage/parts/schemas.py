@@ -65,8 +65,7 @@ def record_table(batches: list[Records]) -> pa.Table:
 def table_of(rows: Sequence[Sequence[Any]], schema: pa.Schema) -> pa.Table:
     """Build a table from tuples in the schema's order."""
     columns = []
-    for at, kind in enumerate(schema.types):
-        values = [row[at] for row in rows]
+    for kind, values in zip(schema.types, list(zip(*rows, strict=True)) or [()] * len(schema), strict=True):
         if values.count(None) == len(values):
             columns.append(pa.nulls(len(values), kind))
         elif kind in (_TEXT, pa.binary()):
