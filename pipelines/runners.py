@@ -21,7 +21,7 @@ from ..storage.parts.parquet import cores
 from ..storage.stores import require_extra
 from . import flink_flags  # noqa: F401  (Beam finds options by their class)
 
-_MAX_LOCAL_WORKERS = 8  # each takes about 70 MB
+_MAX_LOCAL_WORKERS = 8  # each takes about 50 MB
 _DIRECT_RUNNERS = ("", "direct", "switchingdirect", "fnapi")
 
 

@@ -11,8 +11,6 @@ typedef struct {
     int could_be_utf8;
 } Line;
 
-INLINE int continues(byte value) { return (value & 0xC0) == 0x80; }
-
 INLINE uint32_t code_of_two(const byte *at) { return (at[0] << 6) + at[1] - 0x3080; }
 
 INLINE uint32_t code_of_three(const byte *at) { return (at[0] << 12) + (at[1] << 6) + at[2] - 0xE2080; }

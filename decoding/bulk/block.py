@@ -81,8 +81,9 @@ def _look_closely(lines: Lines, careful: NDArray[np.bool_], verdict: Verdict, ju
     if careful.sum() >= suspects.WORTH_A_PASS and (encoding in ("ascii", "utf-8") or is_legacy(encoding)):
         whole = np.flatnonzero(careful & (lines.terminators > 0))
         is_scanned = look.offsets[whole + 1] > look.offsets[whole]
-        careful[look.reject_undecodable(whole[~is_scanned])] = False
-        careful[look.flag_damage(whole[is_scanned], verdict)] = False
+        if not judge.options.repair:  # which may change any suspect line
+            careful[look.reject_undecodable(whole[~is_scanned])] = False
+            careful[look.flag_damage(whole[is_scanned], verdict)] = False
         careful[look.redo_twins_once(whole[is_scanned & careful[whole]])] = False
     look.redo(np.flatnonzero(careful))
     lines.text = with_values(lines.text, look.changed)
@@ -113,7 +114,7 @@ class _Look:
         return list(found)
 
     def flag_damage(self, rows: Rows, verdict: Verdict) -> Rows:
-        if len(rows) < suspects.WORTH_A_PASS or self._judge.options.repair:
+        if len(rows) < suspects.WORTH_A_PASS:
             return rows[:0]
         lines = self._lines
         raws = lines.raws(rows).values() if is_legacy(verdict.encoding) else ()

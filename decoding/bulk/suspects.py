@@ -67,7 +67,7 @@ def undecodable(lines: dict[int, bytes], judge: Judge) -> dict[int, Rejected]:
     if not found:
         return {}
     verdict = judge.verdict_on(lines[next(iter(found))])  # all of them surprise alike
-    if verdict.mixed or verdict.fallback or verdict.is_unknown or judge.options.repair:
+    if verdict.mixed or verdict.fallback or verdict.is_unknown:
         return {}
     if verdict.encoding == judge.verdict.encoding:
         return found
