@@ -27,16 +27,29 @@ typedef struct {
     int mode, unit;
     byte newline;
     const Character *table;
-    const uint32_t *signs;
+    Sieve sieve;
     const byte *target_end;
 } Block;
 
+/* Where a line's UTF-8 goes on, and the union of its characters so far. */
+typedef struct {
+    byte *out;
+    Character seen;
+    int could_be_utf8;
+} Line;
+
+/* The next entry in each array of scan.py's Scan, and the start of its text. */
+typedef struct {
+    int32_t *bounds, *stops, *offsets;
+    byte *suspect, *text;
+} Found;
+
 /* Tells whether the rest of a line, from its first byte beyond ASCII, is valid UTF-8 or opens with its BOM. */
 INLINE int could_be_utf8(const Block *block, const byte *at, const byte *stop) {
-    Line trial = {NULL, block->signs};
     /* One test for a lead and a continuation, because each alone is a toss-up in legacy text. */
     if (stop - at < 2 || ((at[1] & 0xC0) << 8 | at[0]) - 0x80C2u > 0xF4 - 0xC2) return 0;
-    return (stop - at >= 3 && !memcmp(at, "\xEF\xBB\xBF", 3)) || check_utf8(&trial, at, stop, block->end);
+    if (stop - at >= 3 && !memcmp(at, "\xEF\xBB\xBF", 3)) return 1;
+    return !(see_utf8(block->sieve, at, stop, block->end) & INVALID);
 }
 
 /* Copies a line up to its first byte beyond ASCII, and returns where that is. */
@@ -58,12 +71,6 @@ INLINE void put(Line *line, Character character) {
     memcpy(line->out, &utf8, 4);
     line->seen |= character;
     line->out += character >> 56;
-}
-
-INLINE uint16_t two_at(const byte *at) {
-    uint16_t both;
-    memcpy(&both, at, 2);
-    return both;
 }
 
 INLINE int from_single_bytes(const Block *block, Line *line, const byte *at, const byte *stop) {
@@ -122,7 +129,6 @@ INLINE int from_utf16(const Block *block, Line *line, const byte *at, const byte
 /* Writes a line as UTF-8; returns 0 if it does not decode. */
 INLINE int transcode(const Block *block, Line *line, const byte *at, const byte *stop, int mode) {
     switch (mode) {
-        case UTF8: return check_utf8(line, at, stop, block->end);
         case SINGLE_BYTE: return from_single_bytes(block, line, copy_opening(block, line, at, stop), stop);
         case DOUBLE_BYTE: return from_double_bytes(block, line, copy_opening(block, line, at, stop), stop);
         case EBCDIC: return from_single_bytes(block, line, at, stop);
@@ -154,66 +160,92 @@ static Py_ssize_t most_lines(const Block *block) {
     return count;
 }
 
-/* Returns the number of lines. */
-INLINE Py_ssize_t fill_in_mode(const Block *block, int mode, char **buffers, byte *data) {
-    int32_t *bounds = (int32_t *)buffers[0], *stops = (int32_t *)buffers[1], *offsets = (int32_t *)buffers[2];
-    byte *suspect = (byte *)buffers[3];
+INLINE void add_line(Found *found, const Block *block, const byte *stop, const byte *next, byte *out, int is_clear) {
+    *found->suspect++ = !is_clear;
+    *found->stops++ = stop - block->begin;
+    *found->bounds++ = next - block->begin;
+    *found->offsets++ = out - found->text;
+}
+
+INLINE Found fill_in_mode(const Block *block, int mode, Found found) {
     const int unit = mode == UTF16_LE || mode == UTF16_BE ? 2 : 1;
     const int may_hold_nul = unit == 2 || memchr(block->begin, 0, block->end - block->begin);
-    Py_ssize_t count = 0;
-    byte *out = data;
-    *bounds++ = *offsets++ = 0;
-    for (const byte *at = block->begin; at < block->end; count++) {
+    byte *out = found.text;
+    for (const byte *at = block->begin; at < block->end;) {
         const byte *stop = find_newline(at, block->end, mode, block->newline), *next = stop;
         if (stop < block->end) {
             next += unit;
             if (stop > at && (unit == 1 ? stop[-1] : unit_at(stop - 2, mode == UTF16_BE)) == '\r') stop -= unit;
         }
-        Line line = {out, block->signs};
+        Line line = {out};
         int sound = transcode(block, &line, at, stop, mode) && !(may_hold_nul && memchr(out, 0, line.out - out));
         int is_clear = sound && !line.could_be_utf8;
-        if (is_clear && may_trip(line.seen >> (mode == UTF8 ? 0 : 32)))
-            is_clear = !trips_signs(out, line.out, block->target_end, line.signs, mode == EBCDIC);
-        suspect[count] = !is_clear;
+        if (is_clear && may_trip(line.seen >> 32 | NEIGHBOURS))
+            is_clear = !trips_signs(out, line.out, block->target_end, block->sieve.signs, mode == EBCDIC);
         if (sound) out = line.out;
-        stops[count] = stop - block->begin;
-        bounds[count] = next - block->begin;
-        offsets[count] = out - data;
-        at = next;
+        add_line(&found, block, stop, at = next, out, is_clear);
     }
-    return count;
+    return found;
+}
+
+/* UTF-8 is seen in strides that take no notice of lines. Only a line that shares a doubtful one is seen by itself. */
+INLINE Found fill_from_utf8(const Block *block, Found found) {
+    byte spare[SLACK];
+    const byte *const end = block->end, *at = block->begin, *ahead = at, *stride = at;
+    const int may_hold_nul = memchr(at, 0, end - at) != NULL;
+    byte *out = found.text;
+    uint32_t latest = 0;
+    for (Mask carry = 0, newlines = 0; at < end; newlines &= newlines - 1) {
+        uint32_t seen = latest;
+        for (; !newlines && ahead < end; ahead += STRIDE) {
+            const byte *here = window(stride = ahead, end, spare);
+            newlines = within(here, block->newline, block->newline) & first_bits(STRIDE);
+            seen |= latest = see_stride(block->sieve, here, end - stride, &carry);
+        }
+        const byte *stop = newlines ? stride + lowest_bit(newlines) : end, *next = stop + (stop < end);
+        stop -= stop < end && stop > at && stop[-1] == '\r';
+        if (seen & INVALID) seen = see_utf8(block->sieve, at, stop, end);
+        const int sound = !(seen & INVALID) && !(may_hold_nul && memchr(at, 0, stop - at));
+        const int is_clear = sound && !(may_trip(seen) && trips_signs(at, stop, end, block->sieve.signs, 0));
+        if (sound && end - stop >= STEP) out = copy_in_steps(out, at, stop - at);
+        else if (sound) out = (byte *)memcpy(out, at, stop - at) + (stop - at);
+        add_line(&found, block, stop, at = next, out, is_clear);
+    }
+    return found;
 }
 
 /* A copy of the loop for each of the usual modes, so that it keeps to its registers. */
-static Py_ssize_t fill(Block block, char **buffers, byte *data) {
+static Found fill(Block block, Found found) {
+    *found.bounds++ = *found.offsets++ = 0;
     switch (block.mode) {
-        case UTF8: return fill_in_mode(&block, UTF8, buffers, data);
-        case UTF16_LE: return fill_in_mode(&block, UTF16_LE, buffers, data);
-        case SINGLE_BYTE: return fill_in_mode(&block, SINGLE_BYTE, buffers, data);
-        case DOUBLE_BYTE: return fill_in_mode(&block, DOUBLE_BYTE, buffers, data);
-        default: return fill_in_mode(&block, block.mode, buffers, data);
+        case UTF8: return fill_from_utf8(&block, found);
+        case UTF16_LE: return fill_in_mode(&block, UTF16_LE, found);
+        case SINGLE_BYTE: return fill_in_mode(&block, SINGLE_BYTE, found);
+        case DOUBLE_BYTE: return fill_in_mode(&block, DOUBLE_BYTE, found);
+        default: return fill_in_mode(&block, block.mode, found);
     }
 }
 
 static PyObject *scan(PyObject *module, PyObject *args) {
-    Py_buffer source, table, signs, target;
+    Py_buffer source, table, signs, summaries, target;
     Block block;
     PyObject *result = NULL, *arrays[4] = {NULL};
-    if (!PyArg_ParseTuple(args, "y*iby*y*w*", &source, &block.mode, &block.newline, &table, &signs, &target))
+    if (!PyArg_ParseTuple(args, "y*iby*y*y*w*", &source, &block.mode, &block.newline, &table, &signs, &summaries,
+                          &target))
         return NULL;
     block.unit = block.mode == UTF16_LE || block.mode == UTF16_BE ? 2 : 1;
     int entries = block.unit == 2 || block.mode == DOUBLE_BYTE ? TABLE_ENTRIES : block.mode == UTF8 ? 0 : 256;
     /* No byte of a code page, or unit of UTF-16, becomes more than three bytes of UTF-8. */
     if (block.mode < UTF8 || block.mode > EBCDIC || source.len > INT32_MAX / 4 ||
         target.len < source.len / block.unit * (block.mode == UTF8 ? 1 : 3) + SLACK || signs.len != TABLE_ENTRIES * 4 ||
-        table.len != entries * (Py_ssize_t)sizeof(Character)) {
+        summaries.len != TABLE_ENTRIES || table.len != entries * (Py_ssize_t)sizeof(Character)) {
         PyErr_SetString(PyExc_ValueError, "bad mode, or a buffer of the wrong size");
         goto done;
     }
     block.begin = source.buf;
     block.end = block.begin + source.len;
     block.table = table.buf;
-    block.signs = signs.buf;
+    block.sieve = (Sieve){signs.buf, summaries.buf};
     block.target_end = (byte *)target.buf + target.len;
 
     Py_ssize_t count = most_lines(&block), sizes[4] = {4 * (count + 1), 4 * count, 4 * (count + 1), count};
@@ -223,7 +255,8 @@ static PyObject *scan(PyObject *module, PyObject *args) {
         buffers[i] = PyBytes_AS_STRING(arrays[i]);
     }
     PyThreadState *thread = source.len >= LARGE_BLOCK ? PyEval_SaveThread() : NULL;
-    count = fill(block, buffers, target.buf);
+    const Found found = {(int32_t *)buffers[0], (int32_t *)buffers[1], (int32_t *)buffers[2], (byte *)buffers[3], target.buf};
+    count = fill(block, found).suspect - found.suspect;
     if (thread) PyEval_RestoreThread(thread);
     result = Py_BuildValue("nOOOO", count, arrays[0], arrays[1], arrays[2], arrays[3]);
 done:
@@ -232,6 +265,7 @@ done:
     PyBuffer_Release(&source);
     PyBuffer_Release(&table);
     PyBuffer_Release(&signs);
+    PyBuffer_Release(&summaries);
     return result;
 }
 

@@ -14,17 +14,16 @@ INLINE int escape_at(const byte *at, const byte *stop) {
 }
 
 INLINE byte *unescape_value(const byte *at, const byte *stop, byte *out, const byte *end, int lowest,
-                            const uint32_t *signs, byte *found) {
+                            Sieve sieve, byte *found) {
     for (const byte *sign; (sign = memchr(at, '%', stop - at));) {
         memcpy(out, at, sign - at);
         byte *run = out += sign - at;
         int value;
         for (at = sign; (value = escape_at(at, stop)) >= 0x80; at += 3) *out++ = value;
         if (out > run) {
-            Line line = {NULL, signs};
+            const uint32_t seen = see_utf8(sieve, run, out, end);
             *found |= HIGH;
-            if (!check_utf8(&line, run, out, end) || (may_trip(line.seen) && trips_signs(run, out, end, signs, 0)))
-                *found |= DOUBTFUL;
+            if (seen & INVALID || (may_trip(seen) && trips_signs(run, out, end, sieve.signs, 0))) *found |= DOUBTFUL;
         } else if (value >= lowest) {
             *found |= LOW;
             *out++ = value;
@@ -39,12 +38,14 @@ INLINE byte *unescape_value(const byte *at, const byte *stop, byte *out, const b
 }
 
 static PyObject *unescape(PyObject *module, PyObject *args) {
-    Py_buffer starts, source, signs, target, found;
+    Py_buffer starts, source, signs, summaries, target, found;
     int lowest;
-    if (!PyArg_ParseTuple(args, "w*y*iy*w*w*", &starts, &source, &lowest, &signs, &target, &found)) return NULL;
+    if (!PyArg_ParseTuple(args, "w*y*iy*y*w*w*", &starts, &source, &lowest, &signs, &summaries, &target, &found))
+        return NULL;
+    const Sieve sieve = {signs.buf, summaries.buf};
     int32_t *offsets = starts.buf;
     int fits = starts.len == 4 * (found.len + 1) && target.len >= source.len && signs.len == TABLE_ENTRIES * 4 &&
-               lowest >= 0 && offsets[0] == 0 && offsets[found.len] <= source.len;
+               summaries.len == TABLE_ENTRIES && lowest >= 0 && offsets[0] == 0 && offsets[found.len] <= source.len;
     for (Py_ssize_t i = 0; fits && i < found.len; i++) fits = offsets[i] <= offsets[i + 1];
     if (fits) {
         PyThreadState *thread = source.len >= LARGE_BLOCK ? PyEval_SaveThread() : NULL;
@@ -52,13 +53,13 @@ static PyObject *unescape(PyObject *module, PyObject *args) {
         byte *out = target.buf, *end = out + target.len;
         for (Py_ssize_t i = 0; i < found.len; i++) {
             const byte *stop = (byte *)source.buf + offsets[i + 1];
-            if (at < stop) out = unescape_value(at, stop, out, end, lowest, signs.buf, (byte *)found.buf + i);
+            if (at < stop) out = unescape_value(at, stop, out, end, lowest, sieve, (byte *)found.buf + i);
             offsets[i + 1] = out - (byte *)target.buf;
             at = stop;
         }
         if (thread) PyEval_RestoreThread(thread);
     }
-    Py_buffer *views[] = {&starts, &source, &signs, &target, &found};
-    for (int i = 0; i < 5; i++) PyBuffer_Release(views[i]);
+    Py_buffer *views[] = {&starts, &source, &signs, &summaries, &target, &found};
+    for (int i = 0; i < 6; i++) PyBuffer_Release(views[i]);
     return fits ? Py_NewRef(Py_None) : PyErr_Format(PyExc_ValueError, "bad offsets, or a buffer of the wrong size");
 }

@@ -3,53 +3,71 @@
 enum { THRESHOLD = 100, REACH = 300, TABLE_ENTRIES = 0x10000 };
 enum { STRIDE = WINDOW - 4 }; /* a character that starts within this also ends within the window */
 
-/* Where a line's UTF-8 goes on, and the union of its characters' signs so far. */
+/* A character of three bytes also has a `summary` of its sign. Those of all Chinese fit the fastest cache. */
 typedef struct {
-    byte *out;
     const uint32_t *signs;
-    uint64_t seen;
-    int could_be_utf8;
-} Line;
+    const byte *summaries;
+} Sieve;
+
+/* What has been seen of some text is the union of its signs, and these. */
+enum { NEIGHBOURS = 1 << 24, INVALID = 1 << 25 };
+
+INLINE uint16_t two_at(const byte *at) {
+    uint16_t both;
+    memcpy(&both, at, 2);
+    return both;
+}
 
 INLINE uint32_t code_of_two(const byte *at) { return (at[0] << 6) + at[1] - 0x3080; }
 
 INLINE uint32_t code_of_three(const byte *at) { return (at[0] << 12) + (at[1] << 6) + at[2] - 0xE2080; }
 
-/* Validates UTF-8 up to `stop` and gathers its signs. It is copied too, if the line has somewhere to go. */
-INLINE int check_utf8(Line *line, const byte *at, const byte *stop, const byte *end) {
-    byte spare[SLACK];
-    uint32_t rows = 0; /* a bit for each 2,048 codes, of the characters that have three bytes */
-    Mask neighbours = 0;
-    for (Mask owed = 0; at < stop; at += STRIDE, owed >>= STRIDE) {
-        const byte *here = window(at, end, spare);
-        const Py_ssize_t length = Py_MIN(stop - at, STRIDE);
-        if (line->out) line->out = (byte *)memcpy(line->out, here, WINDOW) + length;
-        const Mask high = beyond_ascii(here) & first_bits(length);
-        if (!high) continue;
-        Mask twos = high & within(here, 0xC2, 0xDF), threes = high & within(here, 0xE0, 0xEF);
-        owed |= (twos | threes) << 1 | threes << 2;
-        Mask fours = high & ~(twos | threes | owed);
-        if (fours) {
-            Mask others = fours;
-            fours &= within(here, 0xF0, 0xF4);
-            owed |= fours << 1 | fours << 2 | fours << 3;
-            if (others & ~(fours | owed)) return 0;
-        }
-        if (owed & ~(within(here, 0x80, 0xBF) & first_bits(stop - at))) return 0;
-        neighbours |= (twos | threes) & (high << 1 | 1);
-        for (; twos; twos &= twos - 1) line->seen |= line->signs[code_of_two(here + lowest_bit(twos))];
-        for (; threes; threes &= threes - 1) {
-            uint32_t code = code_of_three(here + lowest_bit(threes));
-            line->seen |= line->signs[code];
-            rows |= 1u << (code >> 11);
-        }
-        for (; fours; fours &= fours - 1) {
-            uint32_t plane = (code_of_two(here + lowest_bit(fours)) >> 4) & 0x1F;
-            if (plane < 1 || plane > 16) return 0;
-        }
+/* The last two bytes, with the lead's four bits folded into those that are always the same. */
+INLINE uint16_t place_of_three(const byte *at) {
+    static const byte folded[16][2] = {
+        {0x00, 0x00}, {0x00, 0x40}, {0x00, 0x80}, {0x00, 0xC0}, {0x40, 0x00}, {0x40, 0x40}, {0x40, 0x80}, {0x40, 0xC0},
+        {0x80, 0x00}, {0x80, 0x40}, {0x80, 0x80}, {0x80, 0xC0}, {0xC0, 0x00}, {0xC0, 0x40}, {0xC0, 0x80}, {0xC0, 0xC0},
+    };
+    return two_at(at + 1) ^ two_at(folded[(size_t)at[0] - 0xE0]);
+}
+
+/* Sees the characters that start in one stride, with `left` bytes to go. `carry` marks the last one's other bytes. */
+INLINE uint32_t see_stride(Sieve sieve, const byte *here, Py_ssize_t left, Mask *carry) {
+    const Mask high = beyond_ascii(here) & first_bits(Py_MIN(left, STRIDE));
+    if (!high) return 0;
+    Mask twos = high & within(here, 0xC2, 0xDF), threes = high & within(here, 0xE0, 0xEF);
+    Mask owed = *carry | (twos | threes) << 1 | threes << 2, fours = high & ~(twos | threes | owed);
+    uint32_t seen = (twos | threes) & (high << 1 | 1) ? NEIGHBOURS : 0;
+    *carry = 0;
+    if (fours) {
+        const Mask others = fours;
+        fours &= within(here, 0xF0, 0xF4);
+        owed |= fours << 1 | fours << 2 | fours << 3;
+        if (others & ~(fours | owed)) return INVALID;
+        seen |= sieve.signs[0xFFFF];
     }
-    line->seen &= neighbours ? UINT32_MAX : 0xFF; /* letters that stand apart make no pair */
-    return !(rows & (1u | 1u << (0xD800 >> 11))); /* too long a form, or a surrogate */
+    if (owed & ~(within(here, 0x80, 0xBF) & first_bits(left))) return INVALID;
+    for (; fours; fours &= fours - 1) {
+        uint32_t plane = (code_of_two(here + lowest_bit(fours)) >> 4) & 0x1F;
+        if (plane < 1 || plane > 16) return INVALID;
+    }
+    *carry = owed >> STRIDE;
+    for (; twos; twos &= twos - 1) seen |= sieve.signs[code_of_two(here + lowest_bit(twos))];
+    byte summary = 0;
+    for (; threes; threes &= threes - 1) summary |= sieve.summaries[place_of_three(here + lowest_bit(threes))];
+    static const uint32_t in_full[16] = { /* a summary's bits: some weight, opens, follows, and malformed */
+        0, 1, 0xFF00, 0xFF01, 0xFF0000, 0xFF0001, 0xFFFF00, 0xFFFF01,
+        INVALID, INVALID, INVALID, INVALID, INVALID, INVALID, INVALID, INVALID,
+    };
+    return seen | in_full[summary & 15];
+}
+
+static uint32_t see_utf8(Sieve sieve, const byte *at, const byte *stop, const byte *end) {
+    byte spare[SLACK];
+    uint32_t seen = 0;
+    for (Mask carry = 0; at < stop && !(seen & INVALID); at += STRIDE)
+        seen |= see_stride(sieve, window(at, end, spare), stop - at, &carry);
+    return seen;
 }
 
 /* Tells whether valid UTF-8 trips the signs. ASCII is passed over, unless it has signs too. */
@@ -79,7 +97,7 @@ static int trips_signs(const byte *start, const byte *stop, const byte *end, con
 }
 
 /* Few lines have any weight, or both halves of a pair, so few are read a second time. */
-INLINE int may_trip(uint32_t seen) { return (seen | (seen >> 8 & seen >> 16)) & 0xFF; }
+INLINE int may_trip(uint32_t seen) { return (seen | (seen & NEIGHBOURS ? seen >> 8 & seen >> 16 : 0)) & 0xFF; }
 
 static PyObject *trips(PyObject *module, PyObject *args) {
     PyObject *text, *utf8;

@@ -13,7 +13,7 @@ from ..detection.model import code_points
 from . import sieve
 from .native import native
 from .patterns import UTF8_CHARACTER, matching, packed
-from .scan_tables import page_of, table_of
+from .scan_tables import page_of, summaries_of, table_of
 
 __all__ = ["Scan", "native", "scan", "scan_with_codec"]
 
@@ -35,10 +35,11 @@ def scan(block: bytes, encoding: str, framing: Framing, signs: sieve.Signs) -> S
     """A line is suspect if it fails to decode, holds a NUL, trips `signs`, or could be UTF-8 instead."""
     if native is None or not (page := page_of(encoding)):
         return scan_with_codec(block, encoding, framing, signs)
-    mode, table = page.mode, table_of(page.codes, signs)
-    growth = 1 if encoding == "utf-8" else 3
+    # In other encodings, the summaries only tell what is valid UTF-8. So any will do, and these are at hand.
+    growth, summarized = (1, signs) if encoding == "utf-8" else (3, sieve.damage_signs())
+    tables = table_of(page.codes, signs), signs, summaries_of(summarized)
     utf8 = pa.allocate_buffer(len(block) // len(framing.newline) * growth + native.SLACK, resizable=True)
-    count, bounds, stops, offsets, suspect = native.scan(block, mode, max(framing.newline), table, signs, utf8)
+    count, bounds, stops, offsets, suspect = native.scan(block, page.mode, max(framing.newline), *tables, utf8)
     size = int(np.frombuffer(offsets, np.int32)[count])
     utf8.resize(size, shrink_to_fit=size < len(utf8) // 4)  # shrinking copies, so some waste is the better deal
     return Scan(

@@ -51,6 +51,16 @@ def table_of(codes: Codes, signs: Signs) -> bytes:
     return (_characters().take(codes) | signs.take(codes).astype(np.uint64) << np.uint64(32)).tobytes()
 
 
+@cache_by_identity
+def summaries_of(signs: Signs) -> bytes:
+    """Return four bits for each character of three bytes, in the order of `place_of_three` in _utf8.c."""
+    weight, opens, follows, _ = signs.astype("<u4", copy=False).view(np.uint8).reshape(-1, 4).T > 0
+    summaries = weight + opens * np.uint8(2) + follows * np.uint8(4)
+    summaries[:0x800] = summaries[0xD800:0xE000] = 8  # too long a form, or a surrogate
+    by_bytes = summaries.reshape(4, 4, 64, 64).transpose(0, 2, 1, 3).ravel()
+    return by_bytes.take((np.arange(0x10000, dtype=np.uint16) ^ 0x8080).view(">u2")).tobytes()
+
+
 def _of_bytes(encoding: str) -> Codes:
     chars = (try_decode(bytes([byte]), encoding) for byte in range(0x100))
     return np.array([ord(char) if char else _NO_CHARACTER for char in chars], np.uint16)

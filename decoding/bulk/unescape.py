@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from ..arrays import as_mask, from_numpy
 from ..blocks import LF
 from . import scan, sieve
+from .scan_tables import summaries_of
 
 # What a value held. These match the enum in _scan.c.
 LOW, HIGH, DOUBTFUL = 1, 2, 4
@@ -30,7 +31,7 @@ def unescape(offsets: NDArray[np.int32], data: NDArray[np.uint8], lowest: int, s
     if scan.native is None:
         return unescape_with_numpy(offsets, data, lowest, signs)
     result = Unescaped(offsets.copy(), pa.allocate_buffer(len(data)), np.zeros(len(offsets) - 1, np.uint8))
-    scan.native.unescape(result.offsets, data, lowest, signs, result.data, result.found)
+    scan.native.unescape(result.offsets, data, lowest, signs, summaries_of(signs), result.data, result.found)
     return result
 
 
