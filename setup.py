@@ -11,7 +11,7 @@ packages = find_packages(include=[f"{layer}*" for layer in LAYERS])
 setup(
     packages=[f"utf8_beam.{package}" for package in packages],
     package_dir={f"utf8_beam.{layer}": layer for layer in LAYERS},
-    package_data={"": ["py.typed", "*.pyi", "*.html", "*.toml", "*.c", "*.npz"]},
+    package_data={"": ["py.typed", "*.pyi", "*.html", "sections/*.html", "*.toml", "*.c", "*.npz"]},
     # Optional: without a compiler, numpy and Python's codecs do the same work.
     ext_modules=[
         Extension("utf8_beam.decoding.bulk._scan", ["decoding/bulk/_scan.c"], depends=C_FILES, optional=True),

@@ -15,7 +15,8 @@ from typing import TYPE_CHECKING, Any
 from ..decoding.errors import JobError, SettingsError
 from .arguments import parsers
 from .console import BAD_USAGE, DONE, FAILED, FAILED_DELIVERY, complain, say
-from .process import import_lean_beam, tune_libraries
+from .lean_beam import import_lean_beam
+from .process import tune_libraries
 from .redaction import RedactingFormatter, hide_secrets_in, redacted
 
 if TYPE_CHECKING:

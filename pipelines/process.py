@@ -3,11 +3,9 @@
 import gc
 import os
 import sys
-from contextlib import suppress
 
 _ALLOCATIONS_PER_COLLECTION = 1_000_000
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
-_OPTIONAL_TO_BEAM = ("pandas", "bson", "apache_beam.io.gcp.bigquery")
 
 
 def tune_libraries() -> None:
@@ -27,13 +25,3 @@ def _tune_malloc() -> None:
         mallopt(_M_ARENA_MAX, 1)
         mallopt(_M_MMAP_THRESHOLD, 3 << 20)
         mallopt(_M_TRIM_THRESHOLD, 16 << 20)
-
-
-def import_lean_beam() -> None:
-    """Import Beam as if the connectors that no job of ours uses were not installed. They can still be loaded later."""
-    hidden = [name for name in _OPTIONAL_TO_BEAM if name not in sys.modules]
-    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
-    with suppress(ImportError):  # a Beam that needs one of them is imported whole by whatever comes next
-        import apache_beam  # noqa: F401
-    for name in hidden:
-        del sys.modules[name]

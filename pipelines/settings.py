@@ -6,8 +6,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from ..decoding.errors import SettingsError
 from ..decoding.options import SETTING_NAMES, require_known
 from ..storage.folder import OWN_NAMES
@@ -81,6 +79,8 @@ def _as_list(value: object) -> list[Any]:
 
 
 def _read_config(path: str) -> dict[str, Any]:
+    import yaml  # slow to import, and many runs have no config file
+
     try:
         config = yaml.safe_load(Path(path).read_bytes())
     except OSError as error:
