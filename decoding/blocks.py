@@ -9,6 +9,7 @@ from .source import Source
 
 BLOCK_BYTES = 1536 << 10  # more is slightly quicker, but lines of one character would then pass 400 MB
 _OPENING_BYTES = 64 << 10
+_NEAR_BYTES = 4096  # a newline is usually within this
 _EBCDIC_ENDS = (b"\x15", b"\x25")  # NL and LF
 _NULS_KEPT = 16  # so that the rest of a long hole is still recognised as padding
 
@@ -129,13 +130,22 @@ def blocks(
     while start < stop:
         # Whoever wants only the first rows should not pay for a surprise that lies beyond the sample.
         is_opening = start < _OPENING_BYTES and stop > BLOCK_BYTES
-        data = source.read(start, min(step, stop - start, opening if is_opening else step))
-        whole = len(data) if start + len(data) == stop or framing.length else framing.find_last(data)
-        if whole:
-            yield Block(start, data[:whole])
-            start += whole
+        length = min(step, stop - start, opening if is_opening else step)
+        is_whole = start + length == stop or framing.length
+        if data := source.read(start, length) if is_whole else whole_lines_at(source, start, length, framing):
+            yield Block(start, data)
+            start += len(data)
         else:
             start = yield from _long_line(source, start, stop, framing)
+
+
+def whole_lines_at(source: Source, start: int, most: int, framing: Framing) -> bytes:
+    """Read the lines that fit in `most` bytes. Looking for their end first spares them a copy."""
+    skipped = most - _NEAR_BYTES
+    if skipped > 0 and (found := framing.find_last(source.read(start + skipped, _NEAR_BYTES))):
+        return source.read(start, skipped + found)
+    data = source.read(start, most)
+    return data[: framing.find_last(data)]
 
 
 def _long_line(
@@ -162,7 +172,7 @@ def _long_line(
 
 
 def _next_line_start(source: Source, offset: int, stop: int, framing: Framing) -> int | None:
-    length = 4096  # a newline is usually near
+    length = _NEAR_BYTES
     while offset < stop:
         data = source.read(offset, min(length, stop - offset))
         if found := framing.find(data):

@@ -1,11 +1,12 @@
 """Gathers evidence from a source. What is gathered depends on the source alone, never on ranges."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TypeVar
 
-from .blocks import BARE_CR, LF, Framing
+from .blocks import BARE_CR, LF, Framing, whole_lines_at
 from .detection.detect import HEAD_BYTES
 from .source import Source
+from .threads import map_ahead
 
 REGION_BYTES = 4 << 30  # the most that is searched on behalf of one surprising line
 _WHOLE_SAMPLE_BYTES = 256 << 10
@@ -39,15 +40,24 @@ def search_region(source: Source, offset: int, framing: Framing, select: Callabl
 
 
 def search(source: Source, span: range, framing: Framing, select: Callable[[bytes], list[T]]) -> list[T]:
-    start, stop = span.start, span.stop
     found: dict[T, None] = {}
-    while start < stop and sum(map(len, found)) < _ENOUGH_EVIDENCE:
-        chunk = source.read(start, _SEARCH_BYTES)
-        if start + len(chunk) < source.size:
-            chunk = chunk[: framing.find_last(chunk) or None]
-        found |= dict.fromkeys(select(chunk))
-        start += len(chunk)
+    size = 0
+    # Other ranges of the file wait for what is found, so their cores are free.
+    for lines in map_ahead(select, _chunks(source, span, framing)):
+        new = dict.fromkeys(line for line in lines if line not in found)
+        found |= new
+        if (size := size + sum(map(len, new))) >= _ENOUGH_EVIDENCE:
+            break
     return list(found)
+
+
+def _chunks(source: Source, span: range, framing: Framing) -> Iterator[bytes]:
+    start = span.start
+    while start < span.stop:
+        is_last = start + _SEARCH_BYTES >= source.size
+        chunk = b"" if is_last else whole_lines_at(source, start, _SEARCH_BYTES, framing)
+        yield (chunk := chunk or source.read(start, _SEARCH_BYTES))
+        start += len(chunk)
 
 
 def _whole_lines(data: bytes, first: bool = False) -> bytes:

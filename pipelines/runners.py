@@ -16,8 +16,8 @@ from apache_beam.options.pipeline_options import (
 from apache_beam.runners.portability.fn_api_runner import FnApiRunner
 
 from ..decoding.errors import SettingsError
-from ..storage.beam_private import end_bundles_promptly, flag_parser
-from ..storage.parts.parquet import cores
+from ..decoding.threads import cores
+from ..storage.beam_private import end_bundles_promptly, flag_parser, without_state
 from ..storage.stores import require_extra
 from . import flink_flags  # noqa: F401  (Beam finds options by their class)
 
@@ -70,7 +70,9 @@ def new_pipeline(options: Any) -> Iterator[Any]:
             # DirectRunner would download Prism, and its other modes open ports on every interface.
             runner = FnApiRunner()
             end_bundles_promptly()
-            options.view_as(TypeOptions).pipeline_type_check = False  # the graph is our own, and checking is slow
+            cleanup.enter_context(without_state())
+            checks = options.view_as(TypeOptions)  # the graph is our own, and checking is slow
+            checks.pipeline_type_check, checks.disable_beartype = False, True
         elif is_dataflow(options):
             _prepare_dataflow(options, cleanup)
         try:

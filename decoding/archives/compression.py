@@ -45,11 +45,14 @@ class _Deflate64:
         return content
 
 
-GZIP = Codec("gzip", lambda: zlib_ng.decompressobj(wbits=31))
+# The public one gives up the GIL, and copies, each time that it doubles its buffer.
+_Inflater = getattr(zlib_ng, "_ZlibDecompressor", zlib_ng.decompressobj)
+
+GZIP = Codec("gzip", lambda: _Inflater(wbits=31))
 BZIP2 = Codec("bzip2", bz2.BZ2Decompressor)
 XZ = Codec("xz", lambda: lzma.LZMADecompressor(lzma.FORMAT_XZ, _WINDOW_BYTES))
 ZSTD = Codec("zstd", lambda: zstandard.ZstdDecompressor(max_window_size=_WINDOW_BYTES).decompressobj(), False)
-DEFLATE = Codec("deflate", lambda: zlib_ng.decompressobj(wbits=-15), is_raw=True)
+DEFLATE = Codec("deflate", lambda: _Inflater(wbits=-15), is_raw=True)
 DEFLATE64 = Codec("Deflate64", _Deflate64, caps_output=False, is_raw=True)
 LZMA = Codec("LZMA", lambda: lzma.LZMADecompressor(lzma.FORMAT_ALONE, _WINDOW_BYTES), is_raw=True)
 
@@ -117,4 +120,4 @@ def _pieces(source: Source, size: int) -> Iterator[tuple[int, bytes]]:
 def _feed(stream: Any, data: bytes) -> Iterator[bytes]:
     while not stream.eof and (chunk := stream.decompress(data, _CHUNK_BYTES)):
         yield chunk
-        data = getattr(stream, "unconsumed_tail", b"")  # bz2 and lzma keep theirs
+        data = getattr(stream, "unconsumed_tail", b"")  # most keep theirs

@@ -2,11 +2,13 @@
 
 import io
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 
 from ..source import Source
+from ..threads import cores_per_writer, done_here
 
 Chunks = Callable[[], Iterator[bytes]]
 """Starts the stream anew."""
@@ -15,24 +17,23 @@ _MAX_CURSORS = 4
 _REWIND_BYTES = 4 << 20
 _BATCH_BYTES = 256 << 10  # only smaller chunks are copied together
 _BATCHES_AHEAD = 8
+_SLOW_SECONDS_PER_BYTE = 6e-9  # between gzip and xz
 
 
 class _Cursor:
-    """One place in the stream. A thread unpacks what comes next, while the reader decodes what came before."""
+    """One place in the stream. If a core is free, it unpacks what comes next while the reader decodes."""
 
     def __init__(self, chunks: Iterator[bytes]) -> None:
         self.start = self._stop = 0
         self._chunks, self._held = chunks, deque[bytes]()
         self._thread = ThreadPoolExecutor(1)
-        self._coming = deque([self._thread.submit(_batch, chunks)])
+        self._coming: deque[Future[bytes]] = deque()
+        self._seconds = 0.0
 
     def read(self, offset: int, length: int) -> bytes:
         while self._stop < offset + length:
-            if not (batch := self._coming[0].result()):
+            if not (batch := self._next_batch()):
                 raise OSError("the file changed while it was being unpacked")
-            self._coming.popleft()
-            while len(self._coming) < _BATCHES_AHEAD:
-                self._coming.append(self._thread.submit(_batch, self._chunks))
             self._held.append(batch)
             self._stop += len(batch)
             while self._held and self.start + len(self._held[0]) <= offset - _REWIND_BYTES:
@@ -43,14 +44,24 @@ class _Cursor:
             at += len(batch)
         return b"".join(views)
 
+    def _next_batch(self) -> bytes:
+        is_slow = self._seconds > _SLOW_SECONDS_PER_BYTE * self._stop  # then unpacking has the first claim on a core
+        while len(self._coming) < _BATCHES_AHEAD and cores_per_writer() > (1 if is_slow else 2):
+            self._coming.append(self._thread.submit(self._unpack))
+        if not self._coming:
+            self._coming.append(done_here(self._unpack))
+        batch = self._coming[0].result()  # an error stays in place, for any later read
+        self._coming.popleft()
+        return batch
 
-def _batch(chunks: Iterator[bytes]) -> bytes:
-    taken, size = [], 0
-    for chunk in chunks:
-        taken.append(chunk)
-        if (size := size + len(chunk)) >= _BATCH_BYTES:
-            break
-    return b"".join(taken)
+    def _unpack(self) -> bytes:
+        taken, size, started = [], 0, time.thread_time()
+        for chunk in self._chunks:
+            taken.append(chunk)
+            if (size := size + len(chunk)) >= _BATCH_BYTES:
+                break
+        self._seconds += time.thread_time() - started
+        return b"".join(taken)
 
 
 class Replayed:

@@ -180,7 +180,7 @@ INLINE Found fill_in_mode(const Block *block, int mode, Found found) {
         Line line = {out};
         int sound = transcode(block, &line, at, stop, mode) && !(may_hold_nul && memchr(out, 0, line.out - out));
         int is_clear = sound && !line.could_be_utf8;
-        if (is_clear && may_trip(line.seen >> 32 | NEIGHBOURS))
+        if (is_clear && may_trip(line.seen >> 32))
             is_clear = !trips_signs(out, line.out, block->target_end, block->sieve.signs, mode == EBCDIC);
         if (sound) out = line.out;
         add_line(&found, block, stop, at = next, out, is_clear);
@@ -245,17 +245,17 @@ static PyObject *scan(PyObject *module, PyObject *args) {
     block.begin = source.buf;
     block.end = block.begin + source.len;
     block.table = table.buf;
-    block.sieve = (Sieve){signs.buf, summaries.buf};
+    block.sieve = sieve_of(signs.buf, summaries.buf);
     block.target_end = (byte *)target.buf + target.len;
 
     Py_ssize_t count = most_lines(&block), sizes[4] = {4 * (count + 1), 4 * count, 4 * (count + 1), count};
-    char *buffers[4];
+    void *buffers[4];
     for (int i = 0; i < 4; i++) {
         if (!(arrays[i] = PyBytes_FromStringAndSize(NULL, sizes[i]))) goto done;
         buffers[i] = PyBytes_AS_STRING(arrays[i]);
     }
     PyThreadState *thread = source.len >= LARGE_BLOCK ? PyEval_SaveThread() : NULL;
-    const Found found = {(int32_t *)buffers[0], (int32_t *)buffers[1], (int32_t *)buffers[2], (byte *)buffers[3], target.buf};
+    const Found found = {buffers[0], buffers[1], buffers[2], buffers[3], target.buf};
     count = fill(block, found).suspect - found.suspect;
     if (thread) PyEval_RestoreThread(thread);
     result = Py_BuildValue("nOOOO", count, arrays[0], arrays[1], arrays[2], arrays[3]);

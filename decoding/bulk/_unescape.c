@@ -42,12 +42,12 @@ static PyObject *unescape(PyObject *module, PyObject *args) {
     int lowest;
     if (!PyArg_ParseTuple(args, "w*y*iy*y*w*w*", &starts, &source, &lowest, &signs, &summaries, &target, &found))
         return NULL;
-    const Sieve sieve = {signs.buf, summaries.buf};
     int32_t *offsets = starts.buf;
     int fits = starts.len == 4 * (found.len + 1) && target.len >= source.len && signs.len == TABLE_ENTRIES * 4 &&
                summaries.len == TABLE_ENTRIES && lowest >= 0 && offsets[0] == 0 && offsets[found.len] <= source.len;
     for (Py_ssize_t i = 0; fits && i < found.len; i++) fits = offsets[i] <= offsets[i + 1];
     if (fits) {
+        const Sieve sieve = sieve_of(signs.buf, summaries.buf);
         PyThreadState *thread = source.len >= LARGE_BLOCK ? PyEval_SaveThread() : NULL;
         const byte *at = source.buf;
         byte *out = target.buf, *end = out + target.len;

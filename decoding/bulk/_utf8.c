@@ -7,10 +7,17 @@ enum { STRIDE = WINDOW - 4 }; /* a character that starts within this also ends w
 typedef struct {
     const uint32_t *signs;
     const byte *summaries;
+    int has_light_latin; /* no letter from U+00C0 to U+017F has any weight */
 } Sieve;
 
-/* What has been seen of some text is the union of its signs, and these. */
-enum { NEIGHBOURS = 1 << 24, INVALID = 1 << 25 };
+/* What has been seen of some text is the union of its signs, and perhaps this. */
+enum { INVALID = 1 << 24 };
+
+static Sieve sieve_of(const uint32_t *signs, const byte *summaries) {
+    uint32_t latin = 0;
+    for (int code = 0xC0; code < 0x180; code++) latin |= signs[code];
+    return (Sieve){signs, summaries, !(latin & 0xFF)};
+}
 
 INLINE uint16_t two_at(const byte *at) {
     uint16_t both;
@@ -33,11 +40,11 @@ INLINE uint16_t place_of_three(const byte *at) {
 
 /* Sees the characters that start in one stride, with `left` bytes to go. `carry` marks the last one's other bytes. */
 INLINE uint32_t see_stride(Sieve sieve, const byte *here, Py_ssize_t left, Mask *carry) {
-    const Mask high = beyond_ascii(here) & first_bits(Py_MIN(left, STRIDE));
+    const Mask all_high = beyond_ascii(here), high = all_high & first_bits(Py_MIN(left, STRIDE));
     if (!high) return 0;
     Mask twos = high & within(here, 0xC2, 0xDF), threes = high & within(here, 0xE0, 0xEF);
     Mask owed = *carry | (twos | threes) << 1 | threes << 2, fours = high & ~(twos | threes | owed);
-    uint32_t seen = (twos | threes) & (high << 1 | 1) ? NEIGHBOURS : 0;
+    uint32_t seen = 0;
     *carry = 0;
     if (fours) {
         const Mask others = fours;
@@ -52,6 +59,8 @@ INLINE uint32_t see_stride(Sieve sieve, const byte *here, Py_ssize_t left, Mask 
         if (plane < 1 || plane > 16) return INVALID;
     }
     *carry = owed >> STRIDE;
+    /* Most Latin accents stand between ASCII letters, and so make no pair. */
+    if (twos && sieve.has_light_latin) twos &= ~within(here, 0xC3, 0xC5) | all_high << 1 | 1 | all_high >> 2;
     for (; twos; twos &= twos - 1) seen |= sieve.signs[code_of_two(here + lowest_bit(twos))];
     byte summary = 0;
     for (; threes; threes &= threes - 1) summary |= sieve.summaries[place_of_three(here + lowest_bit(threes))];
@@ -97,7 +106,7 @@ static int trips_signs(const byte *start, const byte *stop, const byte *end, con
 }
 
 /* Few lines have any weight, or both halves of a pair, so few are read a second time. */
-INLINE int may_trip(uint32_t seen) { return (seen | (seen & NEIGHBOURS ? seen >> 8 & seen >> 16 : 0)) & 0xFF; }
+INLINE int may_trip(uint32_t seen) { return (seen | (seen >> 8 & seen >> 16)) & 0xFF; }
 
 static PyObject *trips(PyObject *module, PyObject *args) {
     PyObject *text, *utf8;

@@ -58,7 +58,7 @@ def summaries_of(signs: Signs) -> bytes:
     summaries = weight + opens * np.uint8(2) + follows * np.uint8(4)
     summaries[:0x800] = summaries[0xD800:0xE000] = 8  # too long a form, or a surrogate
     by_bytes = summaries.reshape(4, 4, 64, 64).transpose(0, 2, 1, 3).ravel()
-    return by_bytes.take((np.arange(0x10000, dtype=np.uint16) ^ 0x8080).view(">u2")).tobytes()
+    return bytes(by_bytes.take((np.arange(0x10000, dtype=np.uint16) ^ 0x8080).view(">u2")))
 
 
 def _of_bytes(encoding: str) -> Codes:

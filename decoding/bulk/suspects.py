@@ -13,14 +13,15 @@ from ..detection.model import code_points, letter_costs
 from ..detection.verdict import Verdict
 from ..errors import Rejected
 from ..judge import Judge
-from ..text.mojibake import PLAINLY_DAMAGED, assess
+from ..text.mojibake import PLAIN_DAMAGE, assess
 from ..text.transcode import MISFIT_BYTES, MISFIT_LETTER_COST, why_invalid
 from . import scan, sieve
 from .patterns import UTF8_CHARACTER, matching
 
 WORTH_A_PASS = 8
 """Fewer suspect lines than this are quicker one by one."""
-_WORTH_A_REGEX = 100  # Arrow compiles it afresh each time
+_WORTH_A_REGEX = 100  # Arrow compiles it afresh each time, and a long one slowly
+_LINES_ASKED = 3
 _LONGEST_TWIN = 500  # of a longer line, only some words are scored
 
 _is_utf8 = re.compile(rf"[\x00-\x7f]*+(?:{UTF8_CHARACTER}[\x00-\x7f]*+)*+".encode()).fullmatch
@@ -31,7 +32,7 @@ Marks = NDArray[np.bool_]
 
 def damage_in(lines: pa.StringArray, raws: Iterable[bytes], verdict: Verdict) -> tuple[Marks, Marks]:
     """Mark the lines of which nothing is in question but whether they are damaged, and then those that are."""
-    is_damaged = matching(lines, PLAINLY_DAMAGED) if len(lines) >= _WORTH_A_REGEX else np.zeros(len(lines), bool)
+    is_damaged = _plainly_damaged(lines)
     is_settled = is_damaged & (verdict.encoding == "utf-8")  # whatever odd letters they have
     if len(rest := np.flatnonzero(~is_settled)) and not (verdict.mixed or verdict.fallback or verdict.is_unknown):
         texts = (lines.take(from_numpy(rest)) if is_settled.any() else lines).to_pylist()
@@ -45,6 +46,18 @@ def damage_in(lines: pa.StringArray, raws: Iterable[bytes], verdict: Verdict) ->
     if not data.all():
         is_settled &= np.minimum.reduceat(data, offsets[:-1]) > 0
     return is_settled & (data[offsets[:-1]] != BOMS["utf-8"][0]), is_damaged
+
+
+def _plainly_damaged(lines: pa.StringArray) -> Marks:
+    """Mark most such lines, or none if there are few. The kind that the first ones have is looked for first."""
+    is_damaged = np.zeros(len(lines), bool)
+    if len(lines) >= _WORTH_A_REGEX:
+        first = lines[:_LINES_ASKED].to_pylist()
+        if usual := next((kind for kind in PLAIN_DAMAGE if all(re.search(kind, line) for line in first)), None):
+            is_damaged = matching(lines, usual)
+    if len(rest := np.flatnonzero(~is_damaged)) >= _WORTH_A_REGEX:
+        is_damaged[rest] = matching(lines.take(from_numpy(rest)), "|".join(PLAIN_DAMAGE))
+    return is_damaged
 
 
 def _are_foreseen(codes: NDArray[np.uint32], starts: Rows, verdict: Verdict) -> Marks:

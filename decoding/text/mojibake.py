@@ -22,17 +22,18 @@ def _read_in(page: str, first: int, last: int) -> str:
 
 _FOLLOWER = _read_in("cp1252", 0x80, 0xBF)[:-1] + "\x80-\x9f]"  # UTF-8's continuation bytes
 _ODD_FOLLOWER = "".join(char for char in _FOLLOWER if char not in sieve.SOUND_NEIGHBOURS)
-PLAINLY_DAMAGED = "|".join(
-    [
-        "\ufffd|锟斤拷|ï¿½",  # U+FFFD, and what it looks like after a further misreading
-        f"[a-z][ÂÃÄÅ]{_FOLLOWER}|[a-z][ĂĹ]{_read_in('cp1250', 0x80, 0xBF)}",
-        f"Ã[¡-ª¬¯-º¼-¿]|(?:^|[ (])(?:Ã\xa0|Â[«°§©®£])|â€{_FOLLOWER}",
-        f"(?:[ÎÏÐÑ×ØÙ]{_FOLLOWER}){{2}}|(?:[à-ï]{_ODD_FOLLOWER}{_FOLLOWER}){{2}}",
-        f"(?:[РС]{_read_in('cp1251', 0x80, 0xBF)}){{3}}|(?:[ΞΟ]{_read_in('cp1253', 0x80, 0xBF)}){{3}}",
-    ]
+PLAIN_DAMAGE = (
+    "\ufffd|锟斤拷|ï¿½",  # U+FFFD, and what it looks like after a further misreading
+    "Ã[¡-ª¬¯-º¼-¿]",
+    f"[a-z][ÂÃÄÅ]{_FOLLOWER}|(?:^|[ (])(?:Ã\xa0|Â[«°§©®£])|â€{_FOLLOWER}",
+    f"[a-z][ĂĹ]{_read_in('cp1250', 0x80, 0xBF)}",
+    f"(?:[ÎÏÐÑ×ØÙ]{_FOLLOWER}){{2}}",
+    f"(?:[à-ï]{_ODD_FOLLOWER}{_FOLLOWER}){{2}}",
+    f"(?:[РС]{_read_in('cp1251', 0x80, 0xBF)}){{3}}",
+    f"(?:[ΞΟ]{_read_in('cp1253', 0x80, 0xBF)}){{3}}",
 )
-"""What needs no model to be called damage, in a syntax that both Python and Arrow read."""
-_PLAINLY_DAMAGED = re.compile(PLAINLY_DAMAGED)
+"""The kinds that need no model to be called damage, in a syntax that both Python and Arrow read."""
+_PLAINLY_DAMAGED = re.compile("|".join(PLAIN_DAMAGE))
 # The first half of a character whose second half was lost, in a record that is known to be garbled.
 _REMNANT = re.compile("[a-zß-ÿ][ÂÃÄÅ]|[A-Z][ÂÅ](?![^\\W\\d])|â€|(?<![^\\W\\d])[ÃÅÐÑ](?![^\\W\\d])")
 

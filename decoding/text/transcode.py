@@ -9,6 +9,7 @@ from ..charsets import decode, decode_loosely, is_legacy, is_single_byte, try_de
 from ..detection.model import mean_letter_cost, text_cost
 from ..detection.ranking import rank
 from ..detection.utf8 import (
+    BEYOND_ACCIDENT,
     CESU_PAIR,
     CLEAR_LEAD,
     is_beyond_accident,
@@ -52,7 +53,9 @@ def is_surprising(raw: bytes, verdict: Verdict) -> bool:
     if verdict.familiar is None:
         return False
     if verdict.encoding == "utf-8":
-        return not verdict.familiar.issuperset(_TWO_BYTES.findall(text)) and not is_plainly_damaged(text)
+        strangers = [char for char in _TWO_BYTES.findall(text) if char not in verdict.familiar]
+        could_be_accident = strangers and len(high_bytes(raw)) - 2 * len(strangers) < BEYOND_ACCIDENT
+        return bool(could_be_accident) and not is_plainly_damaged(text)
     return not _ASCII.issuperset(set(text) - verdict.familiar)
 
 

@@ -1,13 +1,10 @@
 """Writes, reads and rewrites single Parquet parts."""
 
-import os
 import shlex
-import threading
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
-from functools import cache
 from typing import Any, NamedTuple, Self
 
 import pyarrow as pa
@@ -16,12 +13,12 @@ import pyarrow.parquet as pq
 from ...decoding.archives.streams import SourceFile
 from ...decoding.errors import JobError
 from ...decoding.source import Source
+from ...decoding.threads import as_writer, cores_per_writer
 from ..commit import Run
 
 _REPEATING = ["source_file", "source_encoding", "text_flags", "reason", "encoding", "decided_by", "columns"]
 _SAMPLE_ROWS = 2048
 _GROUPS_AHEAD = 2
-_writing_threads: set[int] = set()
 
 
 class Staged(NamedTuple):
@@ -58,7 +55,7 @@ class PartWriter:
         if not self._writer:
             self._open(table)
         assert self._writer
-        if len(_writing_threads) >= cores():  # with no core to spare, it is quicker while the rows are in the cache
+        if cores_per_writer() <= 1:  # with no core to spare, it is quicker while the rows are in the cache
             self._wait(0)
             self._writer.write_table(table)
         else:
@@ -97,14 +94,8 @@ class PartWriter:
             write_batch_size=4096,
         )
         self._resources.callback(self._writer.close)
-        _writing_threads.add(worker := threading.get_ident())
-        self._resources.callback(_writing_threads.discard, worker)
+        self._resources.enter_context(as_writer())
         self._thread = self._resources.enter_context(ThreadPoolExecutor(1))
-
-
-@cache
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _repeats(column: pa.ChunkedArray) -> bool:
