@@ -82,7 +82,7 @@ static uint32_t see_utf8(Sieve sieve, const byte *at, const byte *stop, const by
 /* Tells whether valid UTF-8 trips the signs. ASCII is passed over, unless it has signs too. */
 static int trips_signs(const byte *start, const byte *stop, const byte *end, const uint32_t *signs, int with_ascii) {
     byte spare[SLACK];
-    uint32_t weight = 0, pairs = 0, previous = 0, before = 0;
+    uint32_t weight = 0, previous = 0, before = 0;
     for (Py_ssize_t done = 0, follower = -1, weighed = 0; done < stop - start; done += WINDOW) {
         const byte *here = window(start + done, end, spare);
         Mask leads = with_ascii ? ~within(here, 0x80, 0xBF) : within(here, 0xC0, 0xFF);
@@ -97,10 +97,9 @@ static int trips_signs(const byte *start, const byte *stop, const byte *end, con
                 if (weight >= THRESHOLD) return 1;
                 weighed = done + at;
             }
-            pairs |= previous >> 8 & sign >> 16 & -is_next;
+            if (previous >> 8 & sign >> 16 & -is_next & 0xFF) return 1;
             previous = sign, before = code, follower = done + at + more + 1;
         }
-        if (pairs & 0xFF) return 1;
     }
     return 0;
 }
