@@ -142,7 +142,8 @@ def blocks(
 def whole_lines_at(source: Source, start: int, most: int, framing: Framing) -> bytes:
     """Read the lines that fit in `most` bytes. Looking for their end first spares them a copy."""
     skipped = most - _NEAR_BYTES
-    if skipped > 0 and (found := framing.find_last(source.read(start + skipped, _NEAR_BYTES))):
+    can_peek = skipped > 0 and (source.is_local or source.streamed)
+    if can_peek and (found := framing.find_last(source.read(start + skipped, _NEAR_BYTES))):
         return source.read(start, skipped + found)
     data = source.read(start, most)
     return data[: framing.find_last(data)]

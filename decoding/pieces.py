@@ -41,7 +41,7 @@ class Piece:
         return self.section is not None
 
 
-def cut(file: Source, options: Options, can_retract: bool = False, is_local: bool = False) -> list[Piece]:
+def cut(file: Source, options: Options, can_retract: bool = False) -> list[Piece]:
     """Return pieces that tile the file and can be read apart; just one if it must be read in one go.
 
     A table is cut only for a caller who `can_retract` its rows and read it whole, should an account say `needs_whole`.
@@ -62,7 +62,7 @@ def cut(file: Source, options: Options, can_retract: bool = False, is_local: boo
     if not reader.can_cut(text):
         return whole
     count = -(-file.size // RANGE_BYTES)
-    if is_local:  # each range has its own start and end to pay for, and only a remote one is kept in memory
+    if file.is_local:  # each range has its own start and end to pay for, and only a remote one is kept in memory
         count = min(count, max(_ENOUGH_RANGES, -(-count // _MOST_JOINED)))
     cuts = {file.size * number // count // 4 * 4 for number in range(count)}
     cuts |= {*range(0, file.size, sampling.REGION_BYTES), file.size}

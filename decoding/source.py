@@ -33,6 +33,8 @@ class Source:
     fault: Fault | None = None
     retractable: bool = False
     """Whether the caller can take back all that it was given of this file, so that checks may come last."""
+    is_local: bool = False
+    """Whether reading out of order costs no request."""
 
     @classmethod
     def of(cls, name: str, data: bytes, fault: Fault | None = None, retractable: bool = False) -> Self:
@@ -42,7 +44,7 @@ class Source:
         def fetch(offset: int, length: int) -> bytes:
             return self.fetch(start + offset, length)
 
-        return Source(name, size, fetch, self.streamed, fault, self.retractable)
+        return Source(name, size, fetch, self.streamed, fault, self.retractable, self.is_local)
 
     def loaded_if_small(self) -> "Source":
         if self.size > IN_MEMORY_BYTES:

@@ -61,7 +61,7 @@ def source_of(file: IO[bytes], name: str) -> Iterator[Source]:
                 raise OSError(f"{name} shrank while it was being read")
             return data
 
-        yield Source(name, file.seek(0, io.SEEK_END) - start, fetch)
+        yield Source(name, file.seek(0, io.SEEK_END) - start, fetch, is_local=True)
 
 
 def stream(items: Iterable[Item], columns: Sequence[str] | None = None) -> Iterator[Part]:

@@ -17,7 +17,7 @@ from ..decoding.streaming import Chunk, Gap, Part, source_of, stream
 from ..decoding.terminal import printable
 from ..storage.inputs.matching import match
 from ..storage.stores import store_for
-from ..storage.stores.base import Entry
+from ..storage.stores.base import Entry, scheme_of
 
 Opener = Callable[[], AbstractContextManager[Source]]
 
@@ -70,7 +70,7 @@ def _is_standard_output(path: str) -> bool:
 @contextmanager
 def _opened(entry: Entry) -> Iterator[Source]:
     with store_for(entry.path).open(entry) as fetch:
-        yield Source(entry.path, entry.size, fetch)
+        yield Source(entry.path, entry.size, fetch, is_local=not scheme_of(entry.path))
 
 
 def _each(files: Iterable[Opener]) -> Iterator[Source]:

@@ -16,7 +16,7 @@ import inflate64
 import pytest
 import zstandard
 from support import CHINESE, GERMAN, JAPANESE, lines_of, read
-from utf8_beam.decoding.archives import expansion
+from utf8_beam.decoding.archives import expansion, streams
 from utf8_beam.decoding.archives.compression import DEFLATE64, decompress
 from utf8_beam.decoding.archives.members import MemberNames
 from utf8_beam.decoding.archives.unpack import unpack
@@ -345,8 +345,10 @@ FAST_PACKS = {
 }
 
 
+@pytest.mark.parametrize("cores", [[1], [8], [8, 1, 1, 1, 1]], ids=["here", "ahead", "both"])
 @pytest.mark.parametrize("kind", FAST_PACKS)
-def test_a_retractable_file_is_unpacked_once_and_retracted_if_it_fails_its_check(kind):
+def test_a_retractable_file_is_unpacked_once_and_retracted_if_it_fails_its_check(kind, cores, monkeypatch):
+    monkeypatch.setattr(streams, "cores_per_writer", itertools.cycle(cores).__next__)
     packed, fetched = FAST_PACKS[kind](LARGE), []
 
     def fetch(offset, length):

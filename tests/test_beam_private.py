@@ -6,9 +6,11 @@ from typing import Optional
 import apache_beam as beam
 import pyarrow as pa
 import pytest
+from apache_beam.coders import VarIntCoder
 from apache_beam.io.filesystems import FileSystems
 from apache_beam.options.pipeline_options import PipelineOptions
 from apache_beam.runners.worker.statesampler import StateSampler
+from apache_beam.transforms import userstate
 from support import local_pipeline
 from utf8_beam.storage import beam_private
 from utf8_beam.transforms import Record
@@ -34,6 +36,16 @@ def test_beam_still_samples_at_a_period_that_is_a_default_argument(monkeypatch):
     monkeypatch.setattr(StateSampler.__init__, "__defaults__", StateSampler.__init__.__defaults__)
     beam_private.end_bundles_promptly()
     assert StateSampler("step", None).sampling_period_ms == 10
+
+
+def test_beam_still_looks_for_state_through_get_dofn_specs():
+    class Counting(beam.DoFn):
+        def process(self, element, seen=beam.DoFn.StateParam(userstate.BagStateSpec("seen", VarIntCoder()))):  # noqa: B008
+            yield element
+
+    with beam_private.without_state():
+        assert not userstate.is_stateful_dofn(Counting())
+    assert userstate.is_stateful_dofn(Counting())
 
 
 def test_beam_still_describes_row_types():

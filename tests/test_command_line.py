@@ -264,6 +264,23 @@ def test_the_command_spares_beams_connectors_and_leaves_them_importable(drop, ou
     subprocess.run([sys.executable, "-c", script, "run", drop, "--output", out], check=True)
 
 
+def test_the_libraries_that_beam_is_spared_work_when_it_comes_to_need_them():
+    script = """
+import sys
+from utf8_beam.pipelines.lean_beam import import_lean_beam
+import_lean_beam()
+assert not {"beartype", "cryptography", "httplib2", "yaml"} & {name.partition(".")[0] for name in sys.modules}
+from apache_beam.internal.http_client import get_new_http
+from apache_beam.transforms import external
+from apache_beam.typehints.typehints import is_consistent_with
+import httplib2
+assert isinstance(get_new_http(), httplib2.Http)
+assert is_consistent_with(bool, int) and not is_consistent_with(int, bool)
+assert external.yaml.dump({"a": 1}) == "a: 1\\n"
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
 def test_inspect_shows_evidence_without_beam_or_raw_controls(tmp_path):
     drop = write_files(tmp_path, {"a\x1b[2J": lines_of([f"\x1b[31m{text}" for text in GERMAN], "cp850")})
     script = "import sys; from utf8_beam.pipelines.cli import main; main(); assert 'apache_beam' not in sys.modules"

@@ -5,6 +5,8 @@ from unittest import mock
 
 import pytest
 from support import CHINESE, GERMAN, JAPANESE, ROOT, RUSSIAN, lines_of, read, read_in_ranges, sizes
+from utf8_beam.decoding import sampling
+from utf8_beam.decoding.blocks import LF
 from utf8_beam.decoding.bulk import sieve
 from utf8_beam.decoding.errors import SettingsError
 from utf8_beam.decoding.judge import Judge
@@ -234,6 +236,23 @@ def test_a_late_line_in_another_code_page_is_not_written_as_garbage(usual, encod
     data = lines_of(lines[:13_001], encoding) + lines_of([stray], stray_encoding) + lines_of(lines[13_001:], encoding)
     result = read(data)
     assert (result.texts, result.reasons) == (lines, ["ambiguous_encoding"])
+
+
+def test_an_odd_letter_starts_no_search_if_its_line_is_utf8_beyond_accident():
+    lines = [f"{CHINESE[number % 3]}{number}" for number in range(20_000)]
+    lines[13_001] += " nǐ hǎo"
+    with mock.patch.object(Judge, "_judge_surprises", side_effect=AssertionError):
+        assert read(lines_of(lines)).texts == lines
+
+
+@pytest.mark.parametrize("chunk", [300, 4097, 9000])
+def test_a_search_on_several_cores_finds_the_first_lines_in_order(chunk):
+    lines = [b"%099d" % (number // 2) for number in range(4000)]
+    source = Source.of("in", b"\n".join(lines))
+    with mock.patch.object(sampling, "_SEARCH_BYTES", chunk):
+        found = sampling.search(source, range(source.size), LF, bytes.splitlines)
+    assert found == lines[: 2 * len(found) : 2]
+    assert 0 <= 99 * len(found) - sampling._ENOUGH_EVIDENCE < chunk
 
 
 def test_a_rare_letter_is_vouched_for_once_and_hides_no_line_in_another_code_page():

@@ -1,6 +1,8 @@
+from dataclasses import replace
 from functools import cache
 from unittest import mock
 
+import numpy as np
 import pyarrow as pa
 import pytest
 from hypothesis import example, given, settings
@@ -8,7 +10,7 @@ from hypothesis import strategies as st
 from support import CHINESE, GERMAN, RUSSIAN, read, read_in_ranges, sizes
 from utf8_beam.decoding import sections
 from utf8_beam.decoding.arrays import from_strings
-from utf8_beam.decoding.blocks import LF, Framing
+from utf8_beam.decoding.blocks import LF, Framing, blocks
 from utf8_beam.decoding.bulk import block, scan, sieve, suspects
 from utf8_beam.decoding.bulk.percent import decode_column
 from utf8_beam.decoding.charsets import BOMS, decode, try_decode
@@ -16,6 +18,7 @@ from utf8_beam.decoding.detection.verdict import Verdict
 from utf8_beam.decoding.errors import Rejected
 from utf8_beam.decoding.judge import first_verdict
 from utf8_beam.decoding.options import Options
+from utf8_beam.decoding.source import Source
 from utf8_beam.decoding.text.percent import Escapes, judge_escapes
 
 UNICODE = ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be", "gb18030"]
@@ -57,6 +60,14 @@ def test_blocks_and_ranges_change_nothing(data, encoding, block, range, record):
         with sizes(block=block, range=range):
             cut = read_in_ranges(data, encoding=encoding)
     assert (cut.rows, cut.dead) == (whole.rows, whole.dead)
+
+
+@given(awkward_bytes, st.sampled_from(["utf-8", "utf-16-le", "utf-16-be"]), st.booleans(), st.integers(8, 60))
+def test_looking_ahead_for_a_blocks_end_changes_no_block(data, encoding, bare_cr, size):
+    source, framing = Source.of("in", data), Framing.usual(encoding)
+    arguments = (0, len(data), framing.with_bare_cr() if bare_cr else framing, size)
+    with mock.patch("utf8_beam.decoding.blocks._NEAR_BYTES", 4):
+        assert list(blocks(replace(source, is_local=True), *arguments)) == list(blocks(source, *arguments))
 
 
 @given(awkward_bytes, any_encoding, st.sampled_from(["lines", "csv", "document"]), st.booleans())
@@ -211,6 +222,27 @@ def test_the_native_scanner_reads_alike_at_every_offset(encoding):
     fast, ordinary = scan.scan(*arguments), scan.scan_with_codec(*arguments)
     assert fast.suspect.tolist() == ordinary.suspect.tolist()
     assert fast.text.filter(~fast.suspect) == ordinary.text.filter(~fast.suspect)
+
+
+@needs_native
+@pytest.mark.parametrize("signs", [sieve.damage_signs(), sieve.watching(frozenset("é"), 0x800)], ids=["usual", "watch"])
+def test_utf8_lines_that_share_a_stride_are_judged_apart(signs):
+    marks = [text.encode() for text in ("é", "ő", "Ã©", "Ã\n©", "â€", "亍\n兀", "亍兀", "\ufffd", "😀", "\r\n")]
+    marks += [b"\xe4\n\x80", b"\xe4\xb8\n\xad", b"\xed\xa0\x80", b"\xe0\x9f\xbf", b"\x00"]
+    for mark in marks:
+        for before in range(130):
+            arguments = (b"a" * before + mark + "\n中\né\n".encode() * 12, "utf-8", LF, signs)
+            fast, ordinary = scan.scan(*arguments), scan.scan_with_codec(*arguments)
+            assert fast.suspect.tolist() == ordinary.suspect.tolist()
+            assert fast.text.filter(~fast.suspect) == ordinary.text.filter(~fast.suspect)
+
+
+@needs_native
+def test_every_character_of_three_bytes_has_its_own_summary():
+    chars = [chr(code) for code in range(0x800, 0x10000) if not 0xD800 <= code < 0xE000]
+    signs = np.random.default_rng(1).integers(0, 2, 0x10000, np.uint32) * np.uint32(sieve.THRESHOLD)
+    found = scan.scan("".join(f"{char:60}\n" for char in chars).encode(), "utf-8", LF, signs)
+    assert found.suspect.tolist() == [bool(signs[ord(char)]) for char in chars]
 
 
 @pytest.mark.parametrize(("gap", "is_suspect"), [(99, True), (100, False)])

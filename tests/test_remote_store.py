@@ -8,6 +8,8 @@ from apache_beam.io.filesystem import BeamIOError, FileMetadata
 from apache_beam.io.localfilesystem import LocalFileSystem
 from hypothesis import given
 from hypothesis import strategies as st
+from utf8_beam.decoding.blocks import LF, blocks
+from utf8_beam.decoding.source import Source
 from utf8_beam.storage.receipts import Input
 from utf8_beam.storage.stores import buffering, open_each, remote
 from utf8_beam.storage.stores.base import Entry, is_lasting
@@ -108,6 +110,12 @@ def test_a_large_file_read_from_start_to_end_is_fetched_once_in_few_requests(ste
     fetch = buffered(requests := [])
     for offset in range(0, len(DATA) - step, step):
         fetch(offset + 30, step - 30)
+    assert (sum(requests) <= len(DATA), len(requests) <= 14) == (True, True)
+
+
+def test_a_remote_file_is_read_in_blocks_without_looking_ahead_for_their_ends():
+    source = Source("in", len(DATA), buffered(requests := []))
+    assert b"".join(block.data for block in blocks(source, 0, len(DATA), LF)) == DATA
     assert (sum(requests) <= len(DATA), len(requests) <= 14) == (True, True)
 
 

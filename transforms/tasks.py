@@ -70,7 +70,7 @@ def cut(task: Task) -> list[Task]:
     def ranges_of(file: Input, source: Source | OSError) -> list[Task]:
         if isinstance(source, OSError):
             return []
-        ranges = pieces.cut(source, file.options, file.is_retractable, is_local=not scheme_of(file.entry.path))
+        ranges = pieces.cut(source, file.options, file.is_retractable)
         if len(ranges) == 1:
             return []
         head = head_of(source.read(0, HEAD_BYTES)) if file.head is None else file.head

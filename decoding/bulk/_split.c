@@ -36,15 +36,17 @@ INLINE Py_ssize_t copy_until(const Table *table, const byte *at, const byte *sto
     return length;
 }
 
-/* Append the cells that a one-byte delimiter ends before any quote comes, and return where the next starts. */
+/* Append the cells that end before any quote comes. Return where the next starts: beyond `stop`, if none is left. */
 INLINE const byte *split_bare(const Table *table, const byte *at, const byte *stop, byte **out, const byte *cells,
                               int32_t *ends, Py_ssize_t *count) {
     const byte delimiter = *table->delimiter, quote = table->quote;
     const Py_ssize_t width = table->width;
     const byte *cell = at;
     for (Mask others = 0; !others && table->text_end - at >= SLACK; at += WINDOW) {
-        others = within(at, quote, quote) | ~first_bits(stop - at);
-        for (Mask marks = within(at, delimiter, delimiter) & (others - 1) & ~others; marks; marks &= marks - 1) {
+        const Mask beyond = ~first_bits(stop - at);
+        others = within(at, quote, quote) | beyond;
+        Mask marks = (within(at, delimiter, delimiter) | beyond) & (others ^ (others - 1));
+        for (; marks; marks &= marks - 1) {
             if (*count >= width) return cell;
             const byte *end = at + lowest_bit(marks);
             ends[++*count] = (*out = copy_in_steps(*out, cell, end - cell)) - cells;
@@ -77,6 +79,7 @@ INLINE Py_ssize_t split_row(const Table *table, Py_ssize_t *line, byte *cells, i
     for (;; at += table->delimiter_length) {
         if (table->delimiter_length == 1 && at < stop && *at != table->quote)
             at = split_bare(table, at, stop, &out, cells, ends, &count);
+        if (at > stop) break;
         const byte *first = at;
         byte *cell = out;
         while (first < stop && table->is_padding[*first]) first++;
@@ -193,15 +196,21 @@ static void copy_columns(const int32_t *ends, const byte *cells, Py_ssize_t size
     enum { ROWS_AT_ONCE = 64 }; /* so that they stay in the cache from one column to the next */
     for (Py_ssize_t column = 0; column < width; column++) offsets[column * (count + 1)] = 0;
     for (Py_ssize_t first = 0; first < count; first += ROWS_AT_ONCE) {
+        const Py_ssize_t taken = Py_MIN(count - first, ROWS_AT_ONCE);
+        const int32_t *row_ends[ROWS_AT_ONCE];
+        int has_slack = 1;
+        for (Py_ssize_t i = 0; i < taken; i++) {
+            row_ends[i] = ends + rows[first + i] * width;
+            has_slack &= row_ends[i][width] + STEP <= size;
+        }
         for (Py_ssize_t column = 0; column < width; column++) {
-            int32_t *places = offsets + column * (count + 1), place = places[first];
-            byte *out = target + starts[column];
-            for (Py_ssize_t i = first; i < Py_MIN(count, first + ROWS_AT_ONCE); i++) {
-                const int32_t *cell = ends + rows[i] * width + column;
-                int32_t from = cell[0], length = cell[1] - from;
-                if (cell[1] + STEP > size) memcpy(out + place, cells + from, length);
-                else copy_in_steps(out + place, cells + from, length);
-                places[i + 1] = place += length;
+            int32_t *places = offsets + column * (count + 1) + first;
+            byte *const start = target + starts[column], *out = start + *places;
+            for (Py_ssize_t i = 0; i < taken; i++) {
+                const Py_ssize_t from = row_ends[i][column], length = row_ends[i][column + 1] - from;
+                if (has_slack) out = copy_in_steps(out, cells + from, length);
+                else out = (byte *)memcpy(out, cells + from, length) + length;
+                places[i + 1] = out - start;
             }
         }
     }

@@ -110,7 +110,7 @@ class _Look:
         found = suspects.undecodable(raws, self._judge)
         self._lines.rejected |= found
         if self._judge.options.kind.is_table:
-            self.changed |= {at: decode_loosely(raws[at], str(why.encoding)) for at, why in found.items()}
+            self.changed |= {at: raws[at].decode(str(why.encoding), "replace") for at, why in found.items()}
         return list(found)
 
     def flag_damage(self, rows: Rows, verdict: Verdict) -> Rows:

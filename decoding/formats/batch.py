@@ -1,7 +1,7 @@
 """Settles what becomes of a block's lines in a table (records, dead letters or framing), and counts their bytes."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -114,10 +114,16 @@ class Batch:
             firsts, lasts, counts, flags = firsts[rows], lasts[rows], counts[rows], flags[rows]
         if len(rows):
             columns = dict(zip(names, _columns(cells, width, rows, counts), strict=False))
-            starts, codes = lines.starts.take(firsts), _over_lines(np.maximum, lines.encoding_codes, firsts, lasts)
+            starts, codes = _at(lines.starts, firsts), _over_lines(np.maximum, lines.encoding_codes, firsts, lasts)
             offsets = starts.astype(np.int64) + lines.block.offset
             records = Records(self.account.source_file, columns, offsets, lines.encodings, codes, flags)
-            yield self.account.count_records(records, int((lines.stops.take(lasts) - starts).sum()))
+            yield self.account.count_records(records, int((_at(lines.stops, lasts) - starts).sum()))
+
+
+def _at(values: NDArray[Any], places: NDArray[np.int32]) -> NDArray[Any]:
+    """Pick values at rising places, which usually leave no gap."""
+    first, last = int(places[0]), int(places[-1])
+    return values[first : last + 1] if last - first == len(places) - 1 else values.take(places)
 
 
 def _over_lines(
@@ -126,7 +132,7 @@ def _over_lines(
     """Combine the values of each row's lines."""
     if not values.any():
         return np.zeros(len(firsts), np.uint8)
-    combined = values[firsts]
+    combined = _at(values, firsts).copy()
     if len(long := np.flatnonzero(lasts > firsts)):
         bounds = np.column_stack([firsts[long], lasts[long] + 1]).ravel()
         combined[long] = combine.reduceat(np.append(values, np.uint8(0)), bounds)[::2]

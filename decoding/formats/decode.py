@@ -63,7 +63,7 @@ def decode_lines(block: Block, framing: Framing, judge: Judge, as_text: NDArray[
     lines.block = block
     if framing.length and len(block.data) % framing.length:
         _settle_remainder(lines, framing.length, judge.verdict.encoding)
-    _restore(lines, np.unique(lines.bounds.searchsorted(hidden * unit, "right") - 1).tolist())
+    _restore(lines, set((lines.bounds.searchsorted(hidden * unit, "right") - 1).tolist()))
     return lines
 
 
@@ -92,7 +92,7 @@ def _settle_remainder(lines: Lines, length: int, encoding: str) -> None:
         lines.rejected[last] = why
 
 
-def _restore(lines: Lines, changed: list[int]) -> None:
+def _restore(lines: Lines, changed: set[int]) -> None:
     texts = {}
     for at in changed:
         if at not in lines.rejected:

@@ -16,7 +16,7 @@ from ...decoding.results import Account, DeadLetter, Item, Records, Result
 from ...decoding.source import Retracted, Source
 from ..receipts import FileReceipt, Input, Outcome
 from ..stores import open_each
-from ..stores.base import UNLISTABLE, Opening, Store, is_lasting
+from ..stores.base import UNLISTABLE, Opening, Store, is_lasting, scheme_of
 from .content import SizesByHead, Survey, survey
 from .mending import mend_again
 
@@ -81,7 +81,8 @@ def _opened(store: Store, opening: Opening, file: Input, in_full: bool) -> Itera
         with ExitStack() as opened:
             found: Source | OSError
             try:
-                found = Source(file.name, file.size, opened.enter_context(opening), retractable=file.is_retractable)
+                fetch, is_local = opened.enter_context(opening), not scheme_of(entry.path)
+                found = Source(file.name, file.size, fetch, retractable=file.is_retractable, is_local=is_local)
                 found = found.loaded_if_small() if in_full else found
                 found.read(0, 1)
             except OSError as error:

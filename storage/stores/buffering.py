@@ -33,12 +33,8 @@ class Buffered:
     def _load(self, start: int, stop: int) -> int:
         if self._size <= WHOLE_BYTES:
             start, stop = 0, self._size
-        ends = [(at + len(held), len(held)) for at, held in self._windows.items() if at < start]
-        end, before = max(ends, default=(0, 0))
-        if before and start - end < max(_PROBE_BYTES, before // 2):  # a reader looks a block ahead for its end
-            start, stop = end, max(stop, end + min(8 * before, _READ_AHEAD_BYTES))
-        else:
-            stop = max(stop, start + _PROBE_BYTES)
+        before = [len(held) for at, held in self._windows.items() if 0 <= start - at - len(held) < _PROBE_BYTES]
+        stop = max(stop, start + min(8 * max(before), _READ_AHEAD_BYTES) if before else start + _PROBE_BYTES)
         stop = min([stop, self._size, *(at for at in self._windows if at > start)])
         while sum(map(len, self._windows.values())) > _KEPT_BYTES:
             del self._windows[next(iter(self._windows))]

@@ -21,9 +21,10 @@ class Footer:
 
     def see(self, grid: Grid, rows: NDArray[np.intp]) -> None:
         if len(rows):
-            whole = np.flatnonzero(grid.counts[rows] == grid.width)
-            self._rows, self._short = self._rows + len(rows), self._short + len(rows) - len(whole)
-            self._short_at_end = len(rows) - 1 - int(whole[-1]) if len(whole) else self._short_at_end + len(rows)
+            is_whole = (grid.counts if len(rows) == len(grid.counts) else grid.counts[rows]) == grid.width
+            whole = int(np.count_nonzero(is_whole))
+            self._rows, self._short = self._rows + len(rows), self._short + len(rows) - whole
+            self._short_at_end = int(is_whole[::-1].argmax()) if whole else self._short_at_end + len(rows)
             self._last = grid.row(int(rows[-1]))
 
     def doubt(self, skipped: list[str], layout: Layout, options: Options) -> Doubt | None:

@@ -27,15 +27,19 @@ class Repeats:
         """Return the rows that open as the header or a title does, in whatever case, order or padding."""
         if not self._known:
             return []
-        rows = np.arange(len(grid.counts))
         ends, data = string_parts(grid.cells)
+        rows = np.arange(len(grid.counts))
+        if len(rows) > _FEW_ROWS and len(data):  # by the first byte, and below by the first two
+            starts, stops = ends[: -1 : grid.width], ends[1 :: grid.width]
+            rows = np.flatnonzero(self._first_bytes.take(data.take(starts, mode="clip")) | (starts == stops))
         places = rows * grid.width
         places += (ends[places] == ends[places + 1]) * (grid.width > 1)  # the second cell, if the first is empty
         if len(rows) > _FEW_ROWS and len(data):
             starts = ends[places]
             pairs = data.take(starts, mode="clip").astype(np.intp) << 8 | data.take(starts + 1, mode="clip")
-            rows = rows[np.where(starts == ends[places + 1], self._opens_empty, self._openings[pairs])]
-        cells = grid.cells.take(from_numpy(places[rows])).to_pylist() if len(rows) else []
+            kept = np.where(starts == ends[places + 1], self._opens_empty, self._openings[pairs])
+            rows, places = rows[kept], places[kept]
+        cells = grid.cells.take(from_numpy(places)).to_pylist() if len(rows) else []
         found = zip(rows.tolist(), cells, strict=True)
         return [at for at, cell in found if (column_key(cell) in self._known if cell else self._opens_empty)]
 
@@ -50,6 +54,10 @@ class Repeats:
                 seconds = rest[:1] or [case(cell[1]).encode()[0] for case in (str.lower, str.upper) if cell[1:]]
                 possible[lead, seconds or slice(None)] = True
         return possible.ravel()
+
+    @cached_property
+    def _first_bytes(self) -> NDArray[np.bool_]:
+        return np.asarray(self._openings.reshape(256, 256).any(axis=1))
 
     def names_under(self, cells: list[str]) -> list[str] | None:
         """If `cells` repeat the header, return the column names in their order."""
