@@ -26,8 +26,9 @@ INLINE Mask within(const byte *at, byte least, byte most) {
 #ifdef HAS_SSE2
     const __m128i shift = _mm_set1_epi8((char)(0x7F - most)), below = _mm_set1_epi8((char)(0x7E - most + least));
     for (int i = 0; i < WINDOW; i += 16) {
-        __m128i shifted = _mm_add_epi8(_mm_loadu_si128((const __m128i *)(at + i)), shift);
-        mask |= (Mask)_mm_movemask_epi8(_mm_cmpgt_epi8(shifted, below)) << i;
+        __m128i marks = _mm_loadu_si128((const __m128i *)(at + i));
+        if (least != 0x80 || most != 0xFF) marks = _mm_cmpgt_epi8(_mm_add_epi8(marks, shift), below);
+        mask |= (Mask)_mm_movemask_epi8(marks) << i;
     }
 #else
     byte marks[WINDOW];
