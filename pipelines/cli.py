@@ -1,7 +1,6 @@
 """The `utf8-beam` command. Each command imports only what it needs, because Beam is slow to load."""
 
 import argparse
-import gc
 import io
 import logging
 import os
@@ -16,15 +15,19 @@ from ..decoding.errors import JobError, SettingsError
 from .arguments import parsers
 from .console import BAD_USAGE, DONE, FAILED, FAILED_DELIVERY, complain, say
 from .lean_beam import import_lean_beam
-from .process import tune_libraries
+from .process import exit_promptly, tune_libraries
 from .redaction import RedactingFormatter, hide_secrets_in, redacted
 
 if TYPE_CHECKING:
     from .settings import Settings
 
 
+def console_script() -> None:
+    exit_promptly(main)
+
+
 def main() -> int:
-    """The console script: `run_command`, in a process set up for it."""
+    """`run_command`, in a process set up for it."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
@@ -37,9 +40,7 @@ def main() -> int:
         logging.disable()
         warnings.simplefilter("ignore")
     tune_libraries()
-    status = run_command(sys.argv[1:])
-    gc.freeze()
-    return status
+    return run_command(sys.argv[1:])
 
 
 def run_command(arguments: list[str]) -> int:

@@ -1,8 +1,11 @@
 """Sets up the command's own process for speed. A transform must do none of this to a user's."""
 
+import atexit
 import gc
 import os
 import sys
+from collections.abc import Callable
+from contextlib import suppress
 
 _ALLOCATIONS_PER_COLLECTION = 1_000_000
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
@@ -25,3 +28,19 @@ def _tune_malloc() -> None:
         mallopt(_M_ARENA_MAX, 1)
         mallopt(_M_MMAP_THRESHOLD, 3 << 20)
         mallopt(_M_TRIM_THRESHOLD, 16 << 20)
+
+
+def exit_promptly(main: Callable[[], int]) -> None:
+    """Call `main` and exit with its status. Exit handlers run, but Python does not take Beam's modules apart."""
+    statuses: list[int] = []
+
+    @atexit.register  # before any other, and so the last to run
+    def leave() -> None:
+        with suppress(OSError, ValueError):  # Python then reports that in its own way
+            for stream in filter(None, (sys.stdout, sys.stderr)):
+                stream.flush()
+            if statuses:
+                os._exit(statuses[0])
+
+    statuses.append(main())
+    sys.exit(statuses[0])

@@ -264,6 +264,13 @@ def test_the_command_spares_beams_connectors_and_leaves_them_importable(drop, ou
     subprocess.run([sys.executable, "-c", script, "run", drop, "--output", out], check=True)
 
 
+def test_a_prompt_exit_keeps_the_status_the_output_and_other_exit_handlers():
+    script = "import atexit; from utf8_beam.pipelines.process import exit_promptly; "
+    script += "exit_promptly(lambda: atexit.register(print, 'cleaned', end='') and 3)"
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert (done.returncode, done.stdout, done.stderr) == (3, "cleaned", "")
+
+
 def test_the_libraries_that_beam_is_spared_work_when_it_comes_to_need_them():
     script = """
 import sys
