@@ -1,4 +1,4 @@
-"""Imports Beam in half the time, without the libraries that no job of ours uses. They can still be loaded later."""
+"""Imports Beam without the libraries that no job of ours uses. They can still be loaded later."""
 
 import sys
 from contextlib import suppress
