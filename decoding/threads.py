@@ -4,14 +4,14 @@ import math
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
 from itertools import islice
 from typing import TypeVar
 
-T = TypeVar("T")
+Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _NOT_WORTH_A_THREAD, _MOST_THREADS = 4, 4
@@ -48,13 +48,27 @@ def done_here(function: Callable[[], Result]) -> Future[Result]:
     return done
 
 
-def map_ahead(function: Callable[[T], Result], items: Iterator[T]) -> Iterator[Result]:
-    """Like `map`, but if the items go on, threads work on the next few."""
-    yield from map(function, islice(items, _NOT_WORTH_A_THREAD))
-    coming: deque[Future[Result]] = deque()
-    with ThreadPoolExecutor(threads := min(cores(), _MOST_THREADS)) as pool:
+def ahead(
+    work: Callable[[Item], Result], items: Iterable[Item], threads: int, weigh: Callable[[Item], float] = lambda _: 0
+) -> Generator[tuple[Item, Future[Result]], None, None]:
+    """Yield each item in order, while threads work on the next ones, up to a total weight of 1."""
+    started: deque[tuple[Item, Future[Result]]] = deque()
+    load = 0.0
+    pool = ThreadPoolExecutor(threads)
+    try:
         for item in items:
-            coming.append(pool.submit(function, item))
-            if len(coming) > 2 * threads:
-                yield coming.popleft().result()
-        yield from (each.result() for each in coming)
+            load += weigh(item)
+            while started and (load > 1 or len(started) >= 2 * threads):
+                load -= weigh(started[0][0])
+                yield started.popleft()
+            started.append((item, pool.submit(work, item)))
+        while started:
+            yield started.popleft()
+    finally:
+        pool.shutdown(cancel_futures=bool(started))
+
+
+def map_ahead(work: Callable[[Item], Result], items: Iterator[Item]) -> Iterator[Result]:
+    """Like `map`, but if the items go on, threads work on the next few."""
+    yield from map(work, islice(items, _NOT_WORTH_A_THREAD))
+    yield from (done.result() for _, done in ahead(work, items, min(cores(), _MOST_THREADS)))

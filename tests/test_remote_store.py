@@ -10,10 +10,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from utf8_beam.decoding.blocks import LF, blocks
 from utf8_beam.decoding.source import Source
+from utf8_beam.decoding.threads import ahead
 from utf8_beam.storage.receipts import Input
-from utf8_beam.storage.stores import buffering, open_each, remote
+from utf8_beam.storage.stores import buffering, open_each
 from utf8_beam.storage.stores.base import Entry, is_lasting
 from utf8_beam.storage.stores.finding import find
+from utf8_beam.storage.stores.remote import REQUESTS_AT_ONCE
 from utf8_beam.transforms.tasks import packs
 
 DATA = bytes(range(251)) * (160 << 10)
@@ -85,7 +87,7 @@ def test_files_are_opened_in_order_and_each_fails_alone(memory):
 def test_work_ahead_is_concurrent_and_bounded():
     together, taken = threading.Barrier(4, timeout=60), []
     items = (taken.append(number) or number for number in range(40))
-    for item, done in remote.ahead(lambda item: item < 4 and together.wait(), items, weigh=lambda _: 1 / 4):
+    for item, done in ahead(lambda item: item < 4 and together.wait(), items, REQUESTS_AT_ONCE, weigh=lambda _: 1 / 4):
         done.result()
         assert len(taken) <= item + 5
 

@@ -9,10 +9,11 @@ from contextlib import closing, contextmanager, suppress
 from tempfile import SpooledTemporaryFile
 from typing import Any, BinaryIO, ClassVar, TypeVar, cast
 
+from ...decoding.threads import Item, ahead
 from ..beam_private import file_system_options
 from .base import Entry, Move, OutputStore
 from .buffering import Leftovers
-from .remote import Item, RemoteStore, ahead
+from .remote import REQUESTS_AT_ONCE, RemoteStore
 
 BUSY_STATUSES = (408, 429, 500, 502, 503, 504)
 PAUSES = (0.1, 0.2, 0.4, 0.8, 1.6, 3.2, 6.4, 12.8, 25.6)
@@ -112,7 +113,7 @@ class BucketStore(RemoteStore, OutputStore):
 
 
 def _all_at_once(work: Callable[[Item], Answer], items: Iterable[Item]) -> list[tuple[Item, Answer]]:
-    with closing(ahead(work, items)) as started:  # after a failure, none may be left running
+    with closing(ahead(work, items, REQUESTS_AT_ONCE)) as started:  # after a failure, none may be left running
         return [(item, future.result()) for item, future in started]
 
 

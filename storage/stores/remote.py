@@ -2,20 +2,16 @@
 
 import re
 from abc import abstractmethod
-from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future
 from contextlib import contextmanager
-from typing import TypeVar
 
+from ...decoding.threads import ahead
 from ..patterns import MAGIC, glob_regex
 from .base import Entry, Fetch, Opening, Store
 from .buffering import WHOLE_BYTES, Buffered
 
 REQUESTS_AT_ONCE = 32
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 class RemoteStore(Store):
@@ -58,7 +54,7 @@ class RemoteStore(Store):
         def prefetch(file: Entry) -> bytes | None:
             return self._whole(file) if 0 < file.size <= WHOLE_BYTES else None
 
-        for file, content in ahead(prefetch, files, weigh=lambda file: file.size / WHOLE_BYTES):
+        for file, content in ahead(prefetch, files, REQUESTS_AT_ONCE, weigh=lambda file: file.size / WHOLE_BYTES):
             yield self._open_prefetched(file, content)
 
     @contextmanager
@@ -77,26 +73,6 @@ class RemoteStore(Store):
         if len(data) != length:
             raise OSError(f"{file.path} is not the size that it was listed with")
         return data
-
-
-def ahead(
-    work: Callable[[Item], Result], items: Iterable[Item], weigh: Callable[[Item], float] = lambda _: 0
-) -> Generator[tuple[Item, Future[Result]], None, None]:
-    """Yield each item in order, while threads work on the next ones, up to a total weight of 1."""
-    started: deque[tuple[Item, Future[Result]]] = deque()
-    load = 0.0
-    threads = ThreadPoolExecutor(REQUESTS_AT_ONCE)
-    try:
-        for item in items:
-            load += weigh(item)
-            while started and (load > 1 or len(started) >= 2 * REQUESTS_AT_ONCE):
-                load -= weigh(started[0][0])
-                yield started.popleft()
-            started.append((item, threads.submit(work, item)))
-        while started:
-            yield started.popleft()
-    finally:
-        threads.shutdown(cancel_futures=bool(started))
 
 
 def _is_visible(entry: Entry, below: int) -> bool:
