@@ -11,6 +11,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from .kernels import kernel
+
 
 def string_parts(strings: pa.StringArray) -> tuple[NDArray[np.int32], NDArray[np.uint8]]:
     """Return where each value starts, and all values' bytes, without a copy. Leave both unchanged."""
@@ -53,11 +55,15 @@ def from_mask(mask: pa.BooleanArray) -> NDArray[np.bool_]:
     return bits[mask.offset : mask.offset + len(mask)].astype(bool)
 
 
+def take(values: pa.Array, places: NDArray[np.integer]) -> pa.Array:
+    return kernel("take", values, from_numpy(places))
+
+
 def only(strings: pa.StringArray, kept: NDArray[np.bool_]) -> pa.StringArray:
     """Filter. The scanner leaves bad lines empty, and dropping those needs no copy of the text."""
     offsets, data = string_parts(strings)
     if strings.null_count or np.diff(offsets)[~kept].any():
-        return strings.filter(as_mask(kept))
+        return kernel("filter", strings, as_mask(kept))
     offsets = offsets[np.append(kept, True)]
     return pa.StringArray.from_buffers(len(offsets) - 1, pa.py_buffer(offsets), pa.py_buffer(data))
 
@@ -68,4 +74,4 @@ def with_values(strings: pa.StringArray, values: Mapping[int, str]) -> pa.String
         return strings
     order = np.arange(len(strings))
     order[list(values)] = len(strings) + np.arange(len(values))
-    return pa.concat_arrays([strings, from_strings(list(values.values()))]).take(from_numpy(order))
+    return take(pa.concat_arrays([strings, from_strings(list(values.values()))]), order)

@@ -10,8 +10,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from .arrays import from_numpy, from_strings
+from .arrays import from_strings, take
 from .errors import Rejected
+from .kernels import joined
 from .reasons import Reason
 
 MAX_RECORD_BYTES = 64 << 20
@@ -68,10 +69,8 @@ Result = Records | DeadLetter
 
 
 def with_line_ends(text: pa.StringArray, ends: NDArray[np.uint8]) -> pa.StringArray:
-    import pyarrow.compute as pc  # slow to import, and seldom needed
-
     marks = from_strings(LINE_ENDS)
-    return pc.binary_join_element_wise(text, marks.take(from_numpy(ends)), marks[0])
+    return joined(text, take(marks, ends), separator=marks[0])
 
 
 def kept_length(length: int) -> int:

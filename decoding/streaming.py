@@ -11,12 +11,12 @@ from heapq import heappop, heappush
 from typing import IO, NamedTuple
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from . import blocks
 from .arrays import from_strings, holds_byte, string_parts
 from .errors import JobError
 from .formats.csv.columns import fit, outside_schema
+from .kernels import JoinOptions, MatchSubstringOptions, ReplaceSubstringOptions, joined, kernel
 from .results import LINE_ENDS, Account, DeadLetter, Flag, Item, Records, with_line_ends
 from .source import IN_MEMORY_BYTES, Source
 
@@ -114,14 +114,15 @@ def _table_rows(records: Records, columns: Sequence[str]) -> pa.StringArray:
 
 def _csv_rows(columns: list[pa.StringArray]) -> pa.StringArray:
     """RFC 4180, with quotes only where they are needed."""
-    rows = pc.binary_join_element_wise(*map(_quoted, columns), _COMMA, null_handling="replace")
+    rows = joined(*map(_quoted, columns), separator=_COMMA, options=JoinOptions("replace"))
     if len(columns) == 1:  # readers skip an empty line
-        rows = pc.if_else(pc.equal(rows, _NOTHING), _EMPTY_ROW, rows)
-    return pc.binary_join_element_wise(rows, _CRLF, _NOTHING)
+        rows = kernel("if_else", kernel("equal", rows, _NOTHING), _EMPTY_ROW, rows)
+    return joined(rows, _CRLF, separator=_NOTHING)
 
 
 def _quoted(values: pa.StringArray) -> pa.StringArray:
     if not any(holds_byte(values, byte) for byte in (b'"', b",", b"\n", b"\r")):
         return values
-    quoted = pc.binary_join_element_wise(_QUOTE, pc.replace_substring(values, '"', '""'), _QUOTE, _NOTHING)
-    return pc.if_else(pc.match_substring_regex(values, '[",\r\n]'), quoted, values)
+    doubled = kernel("replace_substring", values, options=ReplaceSubstringOptions('"', '""'))
+    needs_quotes = kernel("match_substring_regex", values, options=MatchSubstringOptions('[",\r\n]'))
+    return kernel("if_else", needs_quotes, joined(_QUOTE, doubled, _QUOTE, separator=_NOTHING), values)

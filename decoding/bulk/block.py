@@ -7,7 +7,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from .. import results
-from ..arrays import from_numpy, string_parts, with_values
+from ..arrays import string_parts, take, with_values
 from ..blocks import Block, Framing
 from ..charsets import decode_loosely, is_legacy
 from ..detection.verdict import Verdict
@@ -118,7 +118,7 @@ class _Look:
             return rows[:0]
         lines = self._lines
         raws = lines.raws(rows).values() if is_legacy(verdict.encoding) else ()
-        is_settled, is_damaged = suspects.damage_in(lines.text.take(from_numpy(rows)), raws, verdict)
+        is_settled, is_damaged = suspects.damage_in(take(lines.text, rows), raws, verdict)
         lines.flags[rows[is_settled & is_damaged]] = results.Flag.DAMAGED
         return rows[is_settled]
 

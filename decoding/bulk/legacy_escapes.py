@@ -4,9 +4,10 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from ..arrays import from_numpy, from_strings, only, string_parts
+from ..arrays import from_strings, only, string_parts, take
 from ..blocks import LF
 from ..charsets import is_single_byte
+from ..kernels import joined
 from ..text.percent import BARE, CUT_UTF8, IN_FIELD
 from . import scan, sieve
 from .patterns import UTF8_CHARACTER, matching
@@ -24,13 +25,11 @@ def in_code_page(
     written: pa.BinaryArray, unescaped: pa.BinaryArray, encoding: str, signs: sieve.Signs
 ) -> tuple[NDArray[np.intp], pa.StringArray]:
     """Return the places of the values whose escapes plainly spell text in a code page, and that text."""
-    import pyarrow.compute as pc
-
     is_plain = matching(written, _ALL_CREDIBLE) & ~matching(unescaped, _UTF8_FIELD)
     rows = np.flatnonzero(is_plain & ~matching(written, _CUT_FIELD) if is_single_byte(encoding) else is_plain)
     if not len(rows):
         return rows, from_strings([])
     nothing, newline = from_strings(["", "\n"]).view(pa.binary())
-    lines = pc.binary_join_element_wise(unescaped.take(from_numpy(rows)), nothing, newline)
+    lines = joined(take(unescaped, rows), newline, separator=nothing)
     found = scan.scan(string_parts(lines)[1].tobytes(), encoding, LF, signs)
     return rows[~found.suspect], only(found.text, ~found.suspect)

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from ..arrays import from_numpy
+from ..arrays import take
 from ..blocks import Framing
 from ..detection.characters import everyday_alphabets
 from ..detection.utf8 import BEYOND_ACCIDENT, DAMAGED_SHARE
@@ -31,7 +31,7 @@ def rescan_mixed(block: bytes, first: Scan, verdict: Verdict, framing: Framing) 
         second = scan(block, encoding, framing, sieve.watching(everyday_alphabets(), 0x800))
         in_second = ~second.suspect & (high >= BEYOND_ACCIDENT)
     order = np.arange(len(suspect)) + in_second * len(suspect)
-    text = pa.concat_arrays([first.text, second.text]).take(from_numpy(order))
+    text = take(pa.concat_arrays([first.text, second.text]), order)
     return first._replace(text=text, suspect=suspect & ~in_second), encoding, in_second
 
 

@@ -5,6 +5,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from ..arrays import from_mask
+from ..kernels import MatchSubstringOptions, kernel
 
 UTF8_CHARACTER = (
     r"(?:[\xc2-\xdf]|\xe0[\xa0-\xbf]|\xed[\x80-\x9f]|[\xe1-\xec\xee\xef][\x80-\xbf]"
@@ -20,7 +21,5 @@ def packed(bounds: NDArray[np.int32], data: object) -> pa.BinaryArray:
 
 def matching(values: pa.Array, pattern: str) -> NDArray[np.bool_]:
     """Mark the values in which RE2 finds `pattern`. Against binary values, it matches bytes."""
-    import pyarrow.compute as pc  # loaded late: it is slow to import, and most files never need it
-
-    found = pc.match_substring_regex(values, pattern)
-    return from_mask(pc.and_kleene(found, values.is_valid()) if values.null_count else found)
+    found = kernel("match_substring_regex", values, options=MatchSubstringOptions(pattern))
+    return from_mask(kernel("and_kleene", found, kernel("is_valid", values)) if values.null_count else found)

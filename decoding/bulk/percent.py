@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from ..arrays import from_numpy, holds_byte, string_parts, with_values
+from ..arrays import holds_byte, string_parts, take, with_values
 from ..charsets import is_legacy
 from ..detection.model import code_points
 from ..detection.verdict import Verdict
@@ -67,7 +67,7 @@ def decode_column(values: pa.StringArray, escapes: Escapes) -> DecodedColumn | N
             replaced[row], flags[row] = escapes.decode(values[row].as_py())
         except Rejected as why:
             replaced[row], rejected[row] = "", why.detached()
-    decoded = with_values(pa.concat_arrays(parts).take(from_numpy(order)) if parts[1:] else parts[0], replaced)
+    decoded = with_values(take(pa.concat_arrays(parts), order) if parts[1:] else parts[0], replaced)
     if values.null_count:
         decoded = pa.StringArray.from_buffers(len(values), *decoded.buffers()[1:], values.is_valid().buffers()[1])
     return DecodedColumn(decoded, flags, rejected)

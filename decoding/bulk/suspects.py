@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from ..arrays import from_numpy, string_parts
+from ..arrays import string_parts, take
 from ..charsets import ANY_BOM, BOMS, is_legacy, is_single_byte
 from ..detection.model import code_points, letter_costs
 from ..detection.verdict import Verdict
@@ -35,7 +35,7 @@ def damage_in(lines: pa.StringArray, raws: Iterable[bytes], verdict: Verdict) ->
     is_damaged = _plainly_damaged(lines)
     is_settled = is_damaged & (verdict.encoding == "utf-8")  # whatever odd letters they have
     if len(rest := np.flatnonzero(~is_settled)) and not (verdict.mixed or verdict.fallback or verdict.is_unknown):
-        texts = (lines.take(from_numpy(rest)) if is_settled.any() else lines).to_pylist()
+        texts = (take(lines, rest) if is_settled.any() else lines).to_pylist()
         starts = np.cumsum([0, *(len(each) + 1 for each in texts[:-1])])
         is_settled[rest] = _are_foreseen(code_points("\n".join(texts)), starts, verdict)
         pairs = zip(is_damaged[rest].tolist(), texts, strict=True)
@@ -56,7 +56,7 @@ def _plainly_damaged(lines: pa.StringArray) -> Marks:
         if usual := next((kind for kind in PLAIN_DAMAGE if all(re.search(kind, line) for line in first)), None):
             is_damaged = matching(lines, usual)
     if len(rest := np.flatnonzero(~is_damaged)) >= _WORTH_A_REGEX:
-        is_damaged[rest] = matching(lines.take(from_numpy(rest)), "|".join(PLAIN_DAMAGE))
+        is_damaged[rest] = matching(take(lines, rest), "|".join(PLAIN_DAMAGE))
     return is_damaged
 
 

@@ -7,11 +7,12 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from ..arrays import as_mask, from_numpy, string_parts
+from ..arrays import as_mask, string_parts, take
 from ..bulk import scan
 from ..bulk.block import Lines
 from ..bulk.percent import decode_column
 from ..errors import Rejected
+from ..kernels import TrimOptions, kernel
 from ..results import LINE_ENDS, Account, DeadLetter, Flag, Records, Result
 from .base import Text
 from .csv.columns import column_key
@@ -95,9 +96,7 @@ class Batch:
         cells, firsts, lasts = grid.cells[begin * width : end * width], grid.firsts[begin:end], grid.lasts[begin:end]
         counts, rows = grid.counts[begin:end], rows - begin
         if options.trim:
-            import pyarrow.compute as pc  # slow to import, and seldom needed
-
-            cells = pc.utf8_trim(cells, _PADDING)
+            cells = kernel("utf8_trim", cells, options=TrimOptions(_PADDING))
         flags = _over_lines(np.bitwise_or, lines.flags, firsts, lasts)
         flags |= (counts < len(names)) * np.uint8(Flag.SHORT_ROW)
         if decoded := decode_column(cells, self._judge.escapes):
@@ -140,7 +139,7 @@ def _over_lines(
 
 
 def _where(chosen: NDArray[np.bool_], values: pa.StringArray, others: pa.StringArray) -> pa.StringArray:
-    return pa.concat_arrays([others, values]).take(from_numpy(np.arange(len(values)) + chosen * len(values)))
+    return take(pa.concat_arrays([others, values]), np.arange(len(values)) + chosen * len(values))
 
 
 def _columns(
@@ -159,7 +158,7 @@ def _columns(
             for at in range(width)
         )
     else:
-        buffers = (cells.take(from_numpy(rows * width + at)).buffers()[1:] for at in range(width))
+        buffers = (take(cells, rows * width + at).buffers()[1:] for at in range(width))
     for at, (places, values) in enumerate(buffers):
         present = as_mask(counts > at).buffers()[1] if at >= fewest else None
         yield pa.StringArray.from_buffers(count, places, values, present)

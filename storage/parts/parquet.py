@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 
 from ...decoding.archives.streams import SourceFile
 from ...decoding.errors import JobError
+from ...decoding.kernels import kernel
 from ...decoding.source import Source
 from ...decoding.threads import as_writer, cores_per_writer
 from ..commit import Run
@@ -102,7 +103,7 @@ def _repeats(column: pa.ChunkedArray) -> bool:
     """Tell whether a dictionary pays: at most about a fifth of the values are distinct, going by a sample."""
     if column.type != pa.string() or len(column) < _SAMPLE_ROWS:
         return False
-    repeats = _SAMPLE_ROWS - len(column[:_SAMPLE_ROWS].unique())
+    repeats = _SAMPLE_ROWS - len(kernel("unique", column[:_SAMPLE_ROWS]))
     # A sample of n from d equally likely values has about n * n / 2d repeats.
     return bool(repeats >= min(_SAMPLE_ROWS**2 / (2 * len(column) / 5), _SAMPLE_ROWS / 2))
 

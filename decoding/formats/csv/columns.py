@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from ...arrays import from_strings, string_parts, with_values
+from ...kernels import joined, kernel
 from ...options import Options
 from ...results import EXTRA_COLUMNS, PROVENANCE_COLUMNS, Records
 
@@ -109,8 +110,6 @@ def fit(records: Records, schema: Sequence[str]) -> Records:
 
 
 def _as_json_objects(columns: dict[str, pa.StringArray]) -> pa.StringArray:
-    import pyarrow.compute as pc  # slow to import, and seldom needed
-
     nothing, quote, null, end = from_strings(["", '"', "null", "}"])
     openings = (f"{', ' if at else '{'}{_as_json(name)}: " for at, name in enumerate(columns))
     parts = []
@@ -118,5 +117,5 @@ def _as_json_objects(columns: dict[str, pa.StringArray]) -> pa.StringArray:
         ends, data = string_parts(values)
         escaped = np.unique(ends.searchsorted(np.flatnonzero(_NEEDS_ESCAPE[data]), "right") - 1).tolist()
         plain = with_values(values, {at: _as_json(values[at].as_py())[1:-1] for at in escaped if values[at].is_valid})
-        parts += [opening, pc.coalesce(pc.binary_join_element_wise(quote, plain, quote, nothing), null)]
-    return pc.binary_join_element_wise(*parts, end, nothing)
+        parts += [opening, kernel("coalesce", joined(quote, plain, quote, separator=nothing), null)]
+    return joined(*parts, end, separator=nothing)
