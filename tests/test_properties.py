@@ -245,6 +245,19 @@ def test_every_character_of_three_bytes_has_its_own_summary():
     assert found.suspect.tolist() == [bool(signs[ord(char)]) for char in chars]
 
 
+@needs_native
+@pytest.mark.parametrize("sign", [sieve.THRESHOLD, 1 << 8, 1 << 16], ids=["weight", "opens", "follows"])
+def test_no_cyrillic_letters_sign_is_lost_among_small_russian_ones(sign):
+    letters = list(map(chr, range(0x400, 0x480)))
+    block = "".join(f"мир é{letter}é {'.' * 120}\n" for letter in letters).encode()
+    for letter in letters:
+        signs = np.zeros(0x10000, np.uint32)
+        signs[[ord(letter), ord("é")]] = sign, sign ^ 0x10100 if sign > 0xFF else 0
+        arguments = (block, "utf-8", LF, signs)
+        assert scan.scan(*arguments).suspect.tolist() == scan.scan_with_codec(*arguments).suspect.tolist()
+        assert scan.scan(*arguments).suspect[letters.index(letter)]
+
+
 @pytest.mark.parametrize(("gap", "is_suspect"), [(99, True), (100, False)])
 def test_rare_characters_count_together_only_when_they_are_near(gap, is_suspect):
     assert sieve.is_suspect("亍" + "中文" * (gap // 2) + "的" * (gap % 2) + "亍") == is_suspect

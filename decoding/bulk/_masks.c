@@ -5,7 +5,7 @@
  */
 #if defined(__SSE2__) || defined(_M_X64)
 #define HAS_SSE2
-#include <immintrin.h>
+#include <emmintrin.h>
 #endif
 
 enum { WINDOW = 64, STEP = 32 };
@@ -23,12 +23,7 @@ INLINE const byte *window(const byte *at, const byte *end, byte *spare) {
 /* Marks the bytes from `least` to `most`. */
 INLINE Mask within(const byte *at, byte least, byte most) {
     Mask mask = 0;
-#if defined(__AVX512BW__)
-    const __m512i bytes = _mm512_loadu_si512(at), first = _mm512_set1_epi8((char)least);
-    if (least == 0x80 && most == 0xFF) return _mm512_movepi8_mask(bytes);
-    if (least == most) return _mm512_cmpeq_epi8_mask(bytes, first);
-    mask = _mm512_cmple_epu8_mask(_mm512_sub_epi8(bytes, first), _mm512_set1_epi8((char)(most - least)));
-#elif defined(HAS_SSE2)
+#ifdef HAS_SSE2
     const __m128i shift = _mm_set1_epi8((char)(0x7F - most)), below = _mm_set1_epi8((char)(0x7E - most + least));
     for (int i = 0; i < WINDOW; i += 16) {
         __m128i marks = _mm_loadu_si128((const __m128i *)(at + i));

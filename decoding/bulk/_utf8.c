@@ -7,16 +7,21 @@ enum { STRIDE = WINDOW - 4 }; /* a character that starts within this also ends w
 typedef struct {
     const uint32_t *signs;
     const byte *summaries;
-    int has_light_latin; /* no letter from U+00C0 to U+017F has any weight */
+    int has_light_latin;    /* no letter from U+00C0 to U+017F has any weight */
+    uint32_t small_russian; /* the union of the signs from U+0430 to U+044F */
 } Sieve;
 
 /* What has been seen of some text is the union of its signs, and perhaps this. */
 enum { INVALID = 1 << 24 };
 
+static uint32_t union_of(const uint32_t *signs, int first, int last) {
+    uint32_t all = 0;
+    while (first <= last) all |= signs[first++];
+    return all;
+}
+
 static Sieve sieve_of(const uint32_t *signs, const byte *summaries) {
-    uint32_t latin = 0;
-    for (int code = 0xC0; code < 0x180; code++) latin |= signs[code];
-    return (Sieve){signs, summaries, !(latin & 0xFF)};
+    return (Sieve){signs, summaries, !(union_of(signs, 0xC0, 0x17F) & 0xFF), union_of(signs, 0x430, 0x44F)};
 }
 
 INLINE uint16_t two_at(const byte *at) {
@@ -61,6 +66,12 @@ INLINE uint32_t see_stride(Sieve sieve, const byte *here, Py_ssize_t left, Mask 
     *carry = owed >> STRIDE;
     /* Most Latin accents stand between ASCII letters, and so make no pair. */
     if (twos && sieve.has_light_latin) twos &= ~within(here, 0xC3, 0xC5) | all_high << 1 | 1 | all_high >> 2;
+    /* Nearly every byte of Russian is in a small letter, so those are seen all at once. */
+    if (twos && (here[lowest_bit(twos)] | 1) == 0xD1 && !(sieve.small_russian & 0xFF)) {
+        twos &= ~(within(here, 0xD0, 0xD0) & within(here, 0xB0, 0xBF) >> 1);
+        twos &= ~(within(here, 0xD1, 0xD1) & within(here, 0x80, 0x8F) >> 1);
+        seen |= sieve.small_russian;
+    }
     for (; twos; twos &= twos - 1) seen |= sieve.signs[code_of_two(here + lowest_bit(twos))];
     byte summary = 0;
     for (; threes; threes &= threes - 1) summary |= sieve.summaries[place_of_three(here + lowest_bit(threes))];
