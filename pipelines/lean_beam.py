@@ -9,9 +9,14 @@ from typing import Any
 _OPTIONAL = ("pandas", "bson", "apache_beam.io.gcp.bigquery")
 """Beam does without these if they are not installed."""
 _DEFERRED = {
+    "asyncio": [],
     "beartype.door": ["is_subhint"],
     "beartype.roar": [],
     "cryptography.fernet": ["Fernet"],
+    "fastavro": ["parse_schema", "schemaless_reader", "schemaless_writer"],
+    "fastavro.read": ["block_reader"],
+    "fastavro.write": ["Writer"],
+    "grpc.aio": [],
     "httplib2": [],
     "yaml": [],
 }

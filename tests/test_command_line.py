@@ -276,13 +276,18 @@ def test_the_libraries_that_beam_is_spared_work_when_it_comes_to_need_them():
 import sys
 from utf8_beam.pipelines.lean_beam import import_lean_beam
 import_lean_beam()
-assert not {"beartype", "cryptography", "httplib2", "yaml"} & {name.partition(".")[0] for name in sys.modules}
+spared = {"asyncio", "beartype", "cryptography", "fastavro", "httplib2", "yaml"}
+assert not spared & {name.partition(".")[0] for name in sys.modules}
+from apache_beam.coders import AvroGenericCoder
 from apache_beam.internal.http_client import get_new_http
 from apache_beam.transforms import external
 from apache_beam.typehints.typehints import is_consistent_with
-import httplib2
+import grpc, httplib2
 assert isinstance(get_new_http(), httplib2.Http)
 assert is_consistent_with(bool, int) and not is_consistent_with(int, bool)
+coder = AvroGenericCoder('{"type": "record", "name": "r", "fields": [{"name": "a", "type": "int"}]}')
+assert coder.decode(b"\\x02").record == {"a": 1}
+assert issubclass(grpc.aio.AioRpcError, grpc.RpcError)
 assert external.yaml.dump({"a": 1}) == "a: 1\\n"
 """
     subprocess.run([sys.executable, "-c", script], check=True)
