@@ -1,5 +1,6 @@
 """Writes, reads and rewrites single Parquet parts."""
 
+import inspect
 import shlex
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -20,6 +21,8 @@ from ..commit import Run
 _REPEATING = ["source_file", "source_encoding", "text_flags", "reason", "encoding", "decided_by", "columns"]
 _SAMPLE_ROWS = 2048
 _GROUPS_AHEAD = 2
+# Newer Arrows end a page at 20,000 rows, and start zstd afresh for each. Older ones go by its size alone.
+_PAGE_ROWS = {name: 1 << 20 for name in inspect.signature(pq.ParquetWriter).parameters if name == "max_rows_per_page"}
 
 
 class Staged(NamedTuple):
@@ -92,7 +95,8 @@ class PartWriter:
             column_encoding=dict.fromkeys(offsets, "DELTA_BINARY_PACKED"),
             write_statistics=[name for name in ("source_file", "source_offset") if name in schema.names],
             store_schema=False,  # so that readers see plain strings, not Arrow's dictionaries
-            write_batch_size=4096,
+            write_batch_size=16384,
+            **_PAGE_ROWS,
         )
         self._resources.callback(self._writer.close)
         self._resources.enter_context(as_writer())
