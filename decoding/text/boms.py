@@ -23,9 +23,9 @@ class Trimmed(NamedTuple):
 
 def trim(line: bytes, encoding: str, is_last: bool = False) -> Trimmed:
     """Find the record within leading BOMs, NUL padding, and the Ctrl-Z that may end a file."""
-    if not is_last and 0 not in line and not line.startswith(ANY_BOM):
+    nul = bytes(unit := unit_size(encoding))
+    if not (is_last or len(line) % unit or line.startswith(ANY_BOM) or nul in (line[:unit], line[-unit:])):
         return Trimmed(0, len(line), 0, False)
-    unit = unit_size(encoding)
     start, stop, bom, marked_utf8 = 0, len(line), 0, False
     if is_last:
         stop = _before_end_mark(line, encoding)
