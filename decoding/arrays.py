@@ -13,6 +13,8 @@ from numpy.typing import NDArray
 
 from .kernels import kernel
 
+_WORTH_SHARING = 500
+
 
 def string_parts(strings: pa.StringArray) -> tuple[NDArray[np.int32], NDArray[np.uint8]]:
     """Return where each value starts, and all values' bytes, without a copy. Leave both unchanged."""
@@ -43,6 +45,9 @@ def from_bytes(values: Sequence[bytes | None], kind: pa.DataType) -> pa.Array:
 
 
 def from_strings(values: Sequence[str | None]) -> pa.StringArray:
+    if len(values) >= _WORTH_SHARING and 2 * len(places := dict.fromkeys(values, 0)) < len(values):
+        places = {value: at for at, value in enumerate(places)}
+        return take(from_strings(list(places)), np.fromiter(map(places.__getitem__, values), np.int32, len(values)))
     return from_bytes([None if value is None else value.encode() for value in values], pa.string())
 
 

@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from enum import IntFlag
+from itertools import repeat
+from operator import attrgetter
 from typing import Any, NamedTuple, Optional, Self
 
 import numpy as np
@@ -31,6 +33,7 @@ class Flag(IntFlag):
 
 
 NO_FLAGS = Flag(0)
+_FLAG_BITS = {flag.value: str(flag.name).lower() for flag in Flag}
 FLAG_NAMES = [",".join(str(flag.name).lower() for flag in Flag(bits)) or None for bits in range(2 ** len(Flag))]
 
 
@@ -139,15 +142,27 @@ class Account:
     def count_records(self, records: Records, source_bytes: int) -> Records:
         self.records += len(records.offsets)
         self.record_bytes += source_bytes
-        if records.flags.any():
-            for flag in Flag:
-                self.flags[str(flag.name).lower()] += int(np.count_nonzero(records.flags & flag.value))
+        if present := int(np.bitwise_or.reduce(records.flags)):
+            for bit, name in _FLAG_BITS.items():
+                self.flags[name] += int(np.count_nonzero(records.flags & bit)) if present & bit else 0
         return records
 
     def count_dead(self, letter: DeadLetter) -> DeadLetter:
         self.reasons[letter.reason] += 1
         self.dead_bytes += letter.length
         return letter
+
+    def count_all_dead(self, whys: list[Rejected], raws: list[bytes], offsets: list[int]) -> list[DeadLetter]:
+        """Make and count many letters at once, field by field."""
+        lengths = list(map(len, raws))
+        if max(lengths) > MAX_RECORD_BYTES:
+            raws = [raw[: kept_length(len(raw))] for raw in raws]
+        reasons = list(map(str, map(attrgetter("reason"), whys)))
+        details, encodings = (map(attrgetter(name), whys) for name in ("detail", "encoding"))
+        self.reasons.update(reasons)
+        self.dead_bytes += sum(lengths)
+        fields = zip(raws, lengths, reasons, details, repeat(self.source_file), offsets, encodings)
+        return list(map(DeadLetter._make, fields))
 
     def joined(self, later: "Account") -> "Account":
         """Return this account together with that of a later range of the same source."""

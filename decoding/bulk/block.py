@@ -78,7 +78,7 @@ def decode_block(block: Block, framing: Framing, judge: Judge) -> Lines:
 def _look_closely(lines: Lines, careful: NDArray[np.bool_], verdict: Verdict, judge: Judge) -> None:
     """Put lines through the careful path. The block's text is copied only if that changes one of them."""
     look, encoding = _Look(lines, judge), judge.verdict.encoding
-    if careful.sum() >= suspects.WORTH_A_PASS and (encoding in ("ascii", "utf-8") or is_legacy(encoding)):
+    if np.count_nonzero(careful) >= suspects.WORTH_A_PASS and (encoding in ("ascii", "utf-8") or is_legacy(encoding)):
         whole = np.flatnonzero(careful & (lines.terminators > 0))
         is_scanned = look.offsets[whole + 1] > look.offsets[whole]
         if not judge.options.repair:  # which may change any suspect line
@@ -172,7 +172,7 @@ def _scan_block(
         found, second, in_second = rescan_mixed(data, found, verdict, framing)
         codes[in_second] = len(encodings)
         encodings.append(second)
-    elif sieve.marks_doubts_exactly(verdict) and found.suspect.sum() >= suspects.WORTH_A_PASS:
+    elif sieve.marks_doubts_exactly(verdict) and np.count_nonzero(found.suspect) >= suspects.WORTH_A_PASS:
         undoubted = scan(data, verdict.encoding, framing, sieve.signs_for(replace(verdict, doubted=())))
         flags[found.suspect & ~undoubted.suspect], found = results.Flag.UNCERTAIN_ENCODING, undoubted
     return found, encodings, codes, flags

@@ -43,7 +43,7 @@ def damage_in(lines: pa.StringArray, raws: Iterable[bytes], verdict: Verdict) ->
     if is_legacy(verdict.encoding):
         is_settled &= [not (_is_utf8(raw) or raw.startswith(ANY_BOM)) for raw in raws]
     offsets, data = string_parts(lines)
-    if not data.all():
+    if np.count_nonzero(data) < len(data):
         is_settled &= np.minimum.reduceat(data, offsets[:-1]) > 0
     return is_settled & (data[offsets[:-1]] != BOMS["utf-8"][0]), is_damaged
 

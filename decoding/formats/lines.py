@@ -58,9 +58,10 @@ def _line_records(lines: Lines, framing: Framing, judge: Judge, account: Account
         yield account.count_records(records, content)
 
 
-def _letters(lines: Lines, rejected: dict[int, Rejected], account: Account) -> Iterator[DeadLetter]:
+def _letters(lines: Lines, rejected: dict[int, Rejected], account: Account) -> list[DeadLetter]:
     rows = np.array(sorted(rejected))
-    for (at, raw), start in zip(lines.raws(rows).items(), lines.starts[rows].tolist(), strict=True):
-        why = rejected[at]
+    whys = list(map(rejected.__getitem__, rows.tolist()))
+    for at, why in rejected.items():
         why.encoding = why.encoding or lines.encodings[lines.encoding_codes[at]]
-        yield account.count_dead(DeadLetter.of(why, raw, account.source_file, lines.block.offset + start))
+    offsets = lines.starts[rows].astype(np.int64) + lines.block.offset
+    return account.count_all_dead(whys, list(lines.raws(rows).values()), offsets.tolist())

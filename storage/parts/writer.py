@@ -1,7 +1,8 @@
 """Writes a worker's records and dead letters to staging."""
 
-from collections import Counter
 from contextlib import ExitStack
+from itertools import islice
+from operator import attrgetter
 from typing import Self
 
 from ...decoding.results import DeadLetter, Records, Result
@@ -13,6 +14,7 @@ from .parquet import PartWriter
 from .schemas import DEAD_LETTER_SCHEMA, record_table, table_of
 
 ROW_GROUP_BYTES = 8 << 20
+_MANY_COLUMNS = 50  # each has pages and a dictionary to set up, so such a table's row groups are twice as large
 _ROW_OVERHEAD_BYTES = 32
 _BATCH_OVERHEAD_BYTES = 1000
 
@@ -26,8 +28,7 @@ class RowWriter:
         self._records: list[Records] = []
         self._letters: list[DeadLetter] = []
         self._record_bytes = self._letter_bytes = 0
-        self._reasons: Counter[str] = Counter()
-        self._examples: list[Example] = []
+        self._examples: dict[str, list[Example]] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -40,23 +41,30 @@ class RowWriter:
             self._records.append(rows)
             self._record_bytes += sum(column.get_total_buffer_size() for column in rows.columns.values())
             self._record_bytes += _BATCH_OVERHEAD_BYTES + _ROW_OVERHEAD_BYTES * len(rows.offsets)
+            if self._record_bytes >= ROW_GROUP_BYTES * (2 if len(rows.columns) >= _MANY_COLUMNS else 1):
+                self._write_records()
         else:
             self._letters.append(rows)
             self._letter_bytes += len(rows.raw) + _BATCH_OVERHEAD_BYTES
-            self._reasons[rows.reason] += 1
-            if self._reasons[rows.reason] <= EXAMPLES_PER_REASON:
-                self._examples.append(example_of(rows))
-        self._flush(ROW_GROUP_BYTES)
+            if self._letter_bytes >= ROW_GROUP_BYTES:
+                self._write_letters()
 
     def finish(self, files: list[FileReceipt]) -> Receipt:
-        self._flush(1)
+        if self._records:
+            self._write_records()
+        if self._letters:
+            self._write_letters()
         parts = {table: staged for table, writer in self._parts.items() if (staged := writer.finish())}
-        return Receipt(files, parts, self._examples)
+        return Receipt(files, parts, [example for examples in self._examples.values() for example in examples])
 
-    def _flush(self, least: int) -> None:
-        if self._record_bytes >= least:
-            self._parts[RECORDS].write(record_table(self._records))
-            self._records, self._record_bytes = [], 0
-        if self._letter_bytes >= least:
-            self._parts[DEAD_LETTERS].write(table_of(self._letters, DEAD_LETTER_SCHEMA))
-            self._letters, self._letter_bytes = [], 0
+    def _write_records(self) -> None:
+        self._parts[RECORDS].write(record_table(self._records))
+        self._records, self._record_bytes = [], 0
+
+    def _write_letters(self) -> None:
+        for reason in dict.fromkeys(map(attrgetter("reason"), self._letters)):
+            examples = self._examples.setdefault(reason, [])
+            alike = (letter for letter in self._letters if letter.reason == reason)
+            examples += map(example_of, islice(alike, EXAMPLES_PER_REASON - len(examples)))
+        self._parts[DEAD_LETTERS].write(table_of(self._letters, DEAD_LETTER_SCHEMA))
+        self._letters, self._letter_bytes = [], 0
