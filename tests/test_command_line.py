@@ -120,6 +120,16 @@ def test_many_tiny_files_are_shared_out_into_a_few_parts(tmp_path, out):
     assert (texts(out), len(list((out / "records").glob("part-0*")))) == (list(map(str, range(5000))), 2)
 
 
+def test_the_headers_of_many_tiny_tables_are_shared_out_too(tmp_path, out):
+    files = {
+        f"{number:04}": b"id,%s\n%d,x\n" % (b"note" if number < 2999 else b"name", number) for number in range(3000)
+    }
+    drop = write_files(tmp_path / "drop", files)
+    assert command("run", drop, "--output", out, "--format", "csv", "--direct_num_workers=2").returncode == 0
+    rows = [(row["id"], row["note"], row["name"]) for row in table(out)]
+    assert rows == [*((str(number), "x", None) for number in range(2999)), ("2999", None, "x")]
+
+
 def test_a_part_may_have_row_groups_of_one_file_and_of_hundreds(tmp_path, out):
     files = {"a": lines_of(["x" * 999] * 15_000)} | {f"b{number:03}": b"\xef\xbb\xbfy\n" for number in range(300)}
     assert command("run", write_files(tmp_path / "drop", files), "--output", out).returncode == 0

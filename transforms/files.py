@@ -102,7 +102,7 @@ class NormalizeFiles(Committing):
         plan = start | "Plan" >> step(make_plan, night, surveys)
         tasks = plan | "Pack files" >> step(tasks_of) | self._spread
         if self._may_be_afresh:
-            found = beam.pvalue.AsList(tasks | "Read headers" >> step(headers_of))
+            found = beam.pvalue.AsList(tasks | "Read headers" >> step(_read_headers, self._launcher))
             headers = beam.pvalue.AsList(start | "Unite headers" >> step(_unite, found))
         receipts = tasks | "Convert" >> step(convert_task, output, headers, self._launcher)
         return plan | "Commit" >> step(finish, night, beam.pvalue.AsList(receipts), headers)
@@ -175,6 +175,10 @@ def _revise(revision: Revision, night: Night, plan: Plan, written: list[Receipt]
     if not night.is_one_of_several:  # the tables share rules, so the page over them says it
         intake.notes += rule_notes(intake.rules)
     return intake
+
+
+def _read_headers(task: Task, launcher: Launcher) -> list[tuple[str, list[str]]]:
+    return launcher.call_light(headers_of, task) if task.is_light else headers_of(task)
 
 
 def _unite(_: bytes, headers: list[tuple[str, list[str]]]) -> list[list[str]]:

@@ -81,14 +81,14 @@ def cut(task: Task) -> list[Task]:
     return (task.size > pieces.RANGE_BYTES and next(look_into(task.inputs.open(), ranges_of))) or [task]
 
 
-def headers_of(task: Task) -> Iterator[tuple[str, list[str]]]:
+def headers_of(task: Task) -> list[tuple[str, list[str]]]:
     def header_of(file: Input, source: Source | OSError) -> list[str]:
         return [] if isinstance(source, OSError) else union_of(table_headers(source, file.options, file.members))
 
-    if task.columns is None and not (task.range and task.range.start):
-        files = task.inputs.open()
-        for file, header in zip(files, look_into(files, header_of), strict=True):
-            yield file.name, header or []
+    if task.columns is not None or (task.range and task.range.start):
+        return []
+    files = task.inputs.open()
+    return [(file.name, header or []) for file, header in zip(files, look_into(files, header_of), strict=True)]
 
 
 def columns_of(headers: Iterable[tuple[str, list[str]]]) -> list[str]:
