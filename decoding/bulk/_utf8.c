@@ -14,6 +14,12 @@ typedef struct {
 /* What has been seen of some text is the union of its signs, and perhaps this. */
 enum { INVALID = 1 << 24 };
 
+/* A summary's bits: some weight, malformed, and three groups of pairs each for opens and for follows. */
+INLINE uint32_t in_full(byte summary) {
+    static const byte pairs[8] = {0x00, 0x9F, 0x20, 0xBF, 0x40, 0xDF, 0x60, 0xFF};
+    return (summary & 1) | (summary & 2) * (INVALID / 2) | pairs[summary >> 2 & 7] << 8 | pairs[summary >> 5] << 16;
+}
+
 static uint32_t union_of(const uint32_t *signs, int first, int last) {
     uint32_t all = 0;
     while (first <= last) all |= signs[first++];
@@ -75,11 +81,7 @@ INLINE uint32_t see_stride(Sieve sieve, const byte *here, Py_ssize_t left, Mask 
     for (; twos; twos &= twos - 1) seen |= sieve.signs[code_of_two(here + lowest_bit(twos))];
     byte summary = 0;
     for (; threes; threes &= threes - 1) summary |= sieve.summaries[place_of_three(here + lowest_bit(threes))];
-    static const uint32_t in_full[16] = { /* a summary's bits: some weight, opens, follows, and malformed */
-        0, 1, 0xFF00, 0xFF01, 0xFF0000, 0xFF0001, 0xFFFF00, 0xFFFF01,
-        INVALID, INVALID, INVALID, INVALID, INVALID, INVALID, INVALID, INVALID,
-    };
-    return seen | in_full[summary & 15];
+    return seen | in_full(summary);
 }
 
 static uint32_t see_utf8(Sieve sieve, const byte *at, const byte *stop, const byte *end) {

@@ -53,10 +53,12 @@ def table_of(codes: Codes, signs: Signs) -> bytes:
 
 @cache_by_identity
 def summaries_of(signs: Signs) -> bytes:
-    """Return four bits for each character of three bytes, in the order of `place_of_three` in _utf8.c."""
-    weight, opens, follows, _ = signs.astype("<u4", copy=False).view(np.uint8).reshape(-1, 4).T > 0
-    summaries = weight + opens * np.uint8(2) + follows * np.uint8(4)
-    summaries[:0x800] = summaries[0xD800:0xE000] = 8  # too long a form, or a surrogate
+    """Return a byte for each character of three bytes, in the order of `place_of_three` in _utf8.c."""
+    weight, opens, follows, _ = signs.astype("<u4", copy=False).view(np.uint8).reshape(-1, 4).T
+    # Everyday hanzi have the bits 0x20 and 0x40, so each of those is a group by itself.
+    groups = [(pairs & 0x9F > 0) | pairs >> 4 & 6 for pairs in (opens, follows)]
+    summaries = (weight > 0) | groups[0] << 2 | groups[1] << 5
+    summaries[:0x800] = summaries[0xD800:0xE000] = 2  # too long a form, or a surrogate
     by_bytes = summaries.reshape(4, 4, 64, 64).transpose(0, 2, 1, 3).ravel()
     return bytes(by_bytes.take((np.arange(0x10000, dtype=np.uint16) ^ 0x8080).view(">u2")))
 

@@ -8,6 +8,7 @@ suspect if weights that stand near each other reach THRESHOLD, or if a character
 import re
 from collections.abc import Iterator
 from functools import cache, lru_cache
+from itertools import product
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,7 +24,7 @@ Signs = NDArray[np.uint32]
 
 THRESHOLD = 100
 _REACH = 300  # bytes of UTF-8; any long text has a few rare characters somewhere
-_RARE_COST = 13.0
+_RARE_COST, _COMMON_COST = 13.0, 11.0
 _LONG_TEXT = 1 << 20
 _OPENS, _FOLLOWS = 8, 16
 _CONTINUATIONS = bytes(range(0x80, 0xC0))
@@ -46,6 +47,7 @@ _MOJIBAKE_PAIRS = [
     (b"\xc2\xc3\xc5\xd0\xd1\xe2", _CONTINUATIONS, ("cp437",)),
     (b"\xe2", b"\x80\x82\x84", ("cp1251", "cp1253", *_CENTRAL)),
 ]
+_EAST_ASIAN_BITS = {5: "gbk", 6: "cp932"}  # shared with the pairs above whose letters seldom stand beside hanzi
 MISREADINGS = tuple(dict.fromkeys(page for _, _, pages in _MOJIBAKE_PAIRS for page in pages))
 
 
@@ -65,7 +67,19 @@ def damage_signs() -> Signs:
     everyday, rare = (half.encode().decode("gb18030") for half in ("абвгдежзийклмноп", "рстуфхцшщъыьэюя"))
     signs[code_points(everyday + rare)] |= 1 << (_OPENS + len(_MOJIBAKE_PAIRS))
     signs[code_points(rare)] |= 1 << (_FOLLOWS + len(_MOJIBAKE_PAIRS))
+    # Two of UTF-8's hanzi or kana become three, which need not be rare. The second has a byte of each.
+    leads = bytes(range(0xE3, 0xEA))
+    for bit, page in _EAST_ASIAN_BITS.items():
+        openers = _spelt_by(leads, _CONTINUATIONS, page)
+        signs[openers[letter_costs()[openers] >= _COMMON_COST]] |= 1 << (_OPENS + bit)
+        signs[_spelt_by(_CONTINUATIONS, leads, page)] |= 1 << (_FOLLOWS + bit)
     return signs
+
+
+def _spelt_by(firsts: bytes, seconds: bytes, page: str) -> NDArray[np.uint32]:
+    """Return the first character of each pair of bytes that a page can read."""
+    texts = (try_decode(bytes(pair), page) for pair in product(firsts, seconds))
+    return code_points("".join([text[0] for text in texts if text]))
 
 
 def _everyday_hanzi() -> str:
