@@ -64,6 +64,10 @@ def take(values: pa.Array, places: NDArray[np.integer]) -> pa.Array:
     return kernel("take", values, from_numpy(places))
 
 
+def where(chosen: NDArray[np.bool_], values: pa.Array, others: pa.Array) -> pa.Array:
+    return take(pa.concat_arrays([others, values]), np.arange(len(values)) + chosen * len(values))
+
+
 def only(strings: pa.StringArray, kept: NDArray[np.bool_]) -> pa.StringArray:
     """Filter. The scanner leaves bad lines empty, and dropping those needs no copy of the text."""
     offsets, data = string_parts(strings)

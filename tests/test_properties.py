@@ -1,6 +1,8 @@
 from dataclasses import replace
 from functools import cache
+from itertools import product
 from unittest import mock
+from urllib.parse import quote
 
 import numpy as np
 import pyarrow as pa
@@ -246,6 +248,15 @@ def test_every_character_of_three_bytes_has_its_own_summary():
 
 
 @needs_native
+def test_a_summary_loses_no_kind_of_pair():
+    signs = np.zeros(0x10000, np.uint32)
+    signs[0x4E00:0x4E10] = 1 << np.arange(8, 24)
+    kinds = list(product(range(8), repeat=2))
+    lines = "".join(f"{chr(0x4E00 + opens) + chr(0x4E08 + follows):130}\n" for opens, follows in kinds)
+    assert scan.scan(lines.encode(), "utf-8", LF, signs).suspect.tolist() == [one == other for one, other in kinds]
+
+
+@needs_native
 @pytest.mark.parametrize("sign", [sieve.THRESHOLD, 1 << 8, 1 << 16], ids=["weight", "opens", "follows"])
 def test_no_cyrillic_letters_sign_is_lost_among_small_russian_ones(sign):
     letters = list(map(chr, range(0x400, 0x480)))
@@ -263,7 +274,7 @@ def test_rare_characters_count_together_only_when_they_are_near(gap, is_suspect)
     assert sieve.is_suspect("亍" + "中文" * (gap // 2) + "的" * (gap % 2) + "亍") == is_suspect
 
 
-@pytest.mark.parametrize("garbled", ["鐢ㄦ埛", "cafÃ©", "锌芯褉芯谐"])
+@pytest.mark.parametrize("garbled", ["鐢ㄦ埛", "cafÃ©", "锌芯褉芯谐", "涓嬭浇", "鎼滅储", "髢玖ｨｭ"])
 def test_a_garbled_word_is_found_far_into_a_long_line(garbled):
     sound = " ".join(CHINESE * 40)
     result = read(f"{sound} {garbled} {sound}\n{sound} 亍 亍 {sound}\n".encode())
@@ -299,6 +310,10 @@ ESCAPES += [
     "%FC",
     "%83e",
     "%83%65",
+    "%81%5B",
+    "%5b",
+    "%B0",
+    "%8F%B0%A1",
     "%E9%9B",
     "%AD",
 ]
@@ -308,8 +323,11 @@ ESCAPES += [
     st.lists(st.none() | st.lists(st.sampled_from(ESCAPES), max_size=6).map("".join), min_size=1, max_size=6),
     st.sampled_from(["text", "all", "form"]),
     st.sampled_from([scan.native, None]),
-    st.sampled_from([None, "gb18030", "cp932", "cp1252"]),
+    st.sampled_from([None, "gb18030", "cp932", "cp950", "cp949", "euc_jp", "cp1252"]),
 )
+@example(["%8F%B0%A1%5b"], "text", None, "euc_jp")
+@example(["%49%F0="], "text", None, "johab")
+@example(["%81%5B%81%5B", "%B0%5b%81%5B", "%81%5B%5b", "%83%81%5B"], "text", scan.native, "cp932")
 def test_a_column_is_percent_decoded_as_its_values_are(values, mode, native, page):
     options = Options(percent=mode)
     verdict = judge_escapes("\n".join(filter(None, values)), options, "utf-8")
@@ -324,6 +342,14 @@ def test_a_column_is_percent_decoded_as_its_values_are(values, mode, native, pag
             assert at in column.rejected
         else:
             assert expected == ((column.values[at].as_py(), column.flags[at]) if column else (value, 0))
+
+
+@pytest.mark.parametrize(("page", "word"), [("cp932", "コーヒー"), ("cp950", "成功許可"), ("gb18030", "電話運動")])
+def test_escaped_trail_bytes_are_decoded_in_bulk(page, word):
+    escapes = Escapes(Options(), lambda: Verdict(page, "statistics", ""))
+    with mock.patch.object(escapes, "decode", side_effect=AssertionError):
+        column = decode_column(from_strings([f"/s?q={quote(word, encoding=page)}%20a"] * 10), escapes)
+    assert column.values.to_pylist() == [f"/s?q={word}%20a"] * 10
 
 
 @needs_native

@@ -13,9 +13,10 @@ INLINE int escape_at(const byte *at, const byte *stop) {
     return (hex[at[1]] - 1) << 4 | (hex[at[2]] - 1);
 }
 
-INLINE byte *unescape_value(const byte *at, const byte *stop, byte *out, const byte *end, int lowest,
-                            Sieve sieve, byte *found) {
-    for (const byte *sign; (sign = memchr(at, '%', stop - at));) {
+/* Copies up to `stop`, which ends the value that holds the first `sign`, if there is one. */
+INLINE byte *unescape_value(const byte *at, const byte *sign, const byte *stop, byte *out, const byte *end,
+                            int lowest, Sieve sieve, byte *found) {
+    for (; sign; sign = memchr(at, '%', stop - at)) {
         memcpy(out, at, sign - at);
         byte *run = out += sign - at;
         int value;
@@ -49,12 +50,17 @@ static PyObject *unescape(PyObject *module, PyObject *args) {
     if (fits) {
         const Sieve sieve = sieve_of(signs.buf, summaries.buf);
         PyThreadState *thread = source.len >= LARGE_BLOCK ? PyEval_SaveThread() : NULL;
-        const byte *at = source.buf;
+        const byte *at = source.buf, *const last = at + offsets[found.len];
         byte *out = target.buf, *end = out + target.len;
-        for (Py_ssize_t i = 0; i < found.len; i++) {
-            const byte *stop = (byte *)source.buf + offsets[i + 1];
-            if (at < stop) out = unescape_value(at, stop, out, end, lowest, sieve, (byte *)found.buf + i);
-            offsets[i + 1] = out - (byte *)target.buf;
+        /* Values without a sign are copied together, on the way to the next sign. */
+        for (Py_ssize_t i = 0; i < found.len;) {
+            const byte *sign = at < last ? memchr(at, '%', last - at) : NULL;
+            const Py_ssize_t saved = (at - (byte *)source.buf) - (out - (byte *)target.buf);
+            const Py_ssize_t plain = (sign ? sign : last) - (byte *)source.buf;
+            while (i < found.len && offsets[i + 1] <= plain) offsets[++i] -= saved;
+            const byte *stop = sign ? (byte *)source.buf + offsets[i + 1] : last;
+            if (at < stop) out = unescape_value(at, sign, stop, out, end, lowest, sieve, (byte *)found.buf + i);
+            if (sign) offsets[++i] = out - (byte *)target.buf;
             at = stop;
         }
         if (thread) PyEval_RestoreThread(thread);

@@ -1,22 +1,27 @@
 """Reads the percent escapes of many values in one code page."""
 
+from functools import cache
+from itertools import filterfalse
+
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from ..arrays import from_strings, only, string_parts, take
+from ..arrays import from_strings, only, string_parts, take, where
 from ..blocks import LF
-from ..charsets import is_single_byte
+from ..charsets import is_single_byte, try_decode
 from ..kernels import joined
 from ..text.percent import BARE, CUT_UTF8, IN_FIELD
 from . import scan, sieve
-from .patterns import UTF8_CHARACTER, matching
+from .patterns import UTF8_CHARACTER, matching, packed
+from .unescape import unescape
 
 _BREAK = "[^" + IN_FIELD[1:-1] + r"\x00\r\n\x80-\xff]"
 _ESCAPE = "%[0-9A-Fa-f]{2}"
 # A field that text/percent.py believes, wherever it stands: it has no escape above ASCII, or several, or one in a word.
 _CREDIBLE = f"(?:(?:{BARE}*{_ESCAPE}){{2,}}|{BARE}*(?:%[0-7][0-9A-Fa-f]|[A-Za-z]%(?:[A-F][0-9A-F]|[89][A-F])))?{BARE}*"
 _ALL_CREDIBLE = f"^{_CREDIBLE}(?:{_BREAK}{_CREDIBLE})*$"
+_LOWEST_TRAIL, _ANY_TRAIL = 0x40, "%[89A-Fa-f].%[4-7]"
 _CUT_FIELD = f"(?:^|{_BREAK}){BARE}*{CUT_UTF8}(?:$|{_BREAK})"
 _UTF8_FIELD = rf"(?:^|{_BREAK}){IN_FIELD}*(?:{UTF8_CHARACTER}{IN_FIELD}*)+(?:$|{_BREAK})|[\r\n]"
 
@@ -33,3 +38,27 @@ def in_code_page(
     lines = joined(take(unescaped, rows), newline, separator=nothing)
     found = scan.scan(string_parts(lines)[1].tobytes(), encoding, LF, signs)
     return rows[~found.suspect], only(found.text, ~found.suspect)
+
+
+def with_trail_bytes(
+    written: pa.BinaryArray, unescaped: pa.BinaryArray, encoding: str, signs: sieve.Signs
+) -> pa.BinaryArray:
+    """Also unescape ASCII that is only the second half of a character, as in `%81%5B`, which is Shift_JIS's ー."""
+    if not _has_ascii_trails(encoding) or not (has_trails := matching(written, _ANY_TRAIL)).any():
+        return unescaped
+    has_trails &= matching(written, _only_trails(encoding))
+    return where(has_trails, packed(*unescape(*string_parts(written), _LOWEST_TRAIL, signs)[:2]), unescaped)
+
+
+@cache
+def _has_ascii_trails(encoding: str) -> bool:
+    return any(len(try_decode(bytes([lead]) + b"a", encoding) or "") == 1 for lead in range(0x80, 0x100))
+
+
+@cache
+def _only_trails(encoding: str) -> str:
+    """Return a regex for a value in which each escape from %40 to %7F follows the first half of a character."""
+    is_whole = {f"%{byte:X}": bool(try_decode(bytes([byte]), encoding)) for byte in range(0x80, 0x100)}
+    singles = "|".join(["[^%]", "%[0-3].", *filter(is_whole.get, is_whole)])
+    leads = "|".join(filterfalse(is_whole.get, is_whole))
+    return f"(?i)^(?:{singles}|(?:{leads})(?:%..|[^%]))*$"

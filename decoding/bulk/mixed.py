@@ -1,10 +1,9 @@
 """Scans a block of a file that mixes UTF-8 lines with legacy ones, keeping the plain cases in bulk."""
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
 
-from ..arrays import take
+from ..arrays import where
 from ..blocks import Framing
 from ..detection.characters import everyday_alphabets
 from ..detection.utf8 import BEYOND_ACCIDENT, DAMAGED_SHARE
@@ -30,8 +29,7 @@ def rescan_mixed(block: bytes, first: Scan, verdict: Verdict, framing: Framing) 
         encoding, suspect = "utf-8", first.suspect | may_be_utf8
         second = scan(block, encoding, framing, sieve.watching(everyday_alphabets(), 0x800))
         in_second = ~second.suspect & (high >= BEYOND_ACCIDENT)
-    order = np.arange(len(suspect)) + in_second * len(suspect)
-    text = take(pa.concat_arrays([first.text, second.text]), order)
+    text = where(in_second, second.text, first.text)
     return first._replace(text=text, suspect=suspect & ~in_second), encoding, in_second
 
 

@@ -16,7 +16,7 @@ from ..errors import Rejected
 from ..results import Flag
 from ..text.percent import HIDDEN, Escapes, other_signs
 from . import sieve, suspects
-from .legacy_escapes import in_code_page
+from .legacy_escapes import in_code_page, with_trail_bytes
 from .patterns import matching, packed
 from .unescape import DOUBTFUL, HIGH, LOW, unescape
 
@@ -56,7 +56,9 @@ def decode_column(values: pa.StringArray, escapes: Escapes) -> DecodedColumn | N
     unescaped = packed(new_offsets, new_data)
     order, parts = np.arange(len(values)), [unescaped.view(pa.string())]
     if (found & HIGH).any() and by_value.sum() >= suspects.WORTH_A_PASS and not signs and _is_one_page(escapes.verdict):
-        rows, text = in_code_page(packed(offsets, data), unescaped, escapes.verdict.encoding, _signs_of_doubt())
+        written, page = packed(offsets, data), escapes.verdict.encoding
+        spelling = with_trail_bytes(written, unescaped, page, _signs_of_doubt()) if mode == "text" else unescaped
+        rows, text = in_code_page(written, spelling, page, _signs_of_doubt())
         by_value[rows], order[rows] = False, len(values) + np.arange(len(rows))
         parts.append(text)
 
@@ -74,7 +76,8 @@ def decode_column(values: pa.StringArray, escapes: Escapes) -> DecodedColumn | N
 
 
 def _is_one_page(verdict: Verdict) -> bool:
-    return is_legacy(verdict.encoding) and not (verdict.mixed or verdict.doubted)
+    # In Johab, a separator such as `=` could pass for a trail byte.
+    return is_legacy(verdict.encoding) and verdict.encoding != "johab" and not (verdict.mixed or verdict.doubted)
 
 
 @cache

@@ -40,7 +40,7 @@ def sort_out(sample: bytes, hints: Hints) -> Mixture:
 
     legacy = next(reading.encoding for reading in readings if reading.encoding != UNKNOWN)
     utf8_lines, lines = _by_origin(valid, invalid, legacy)
-    has_utf8_words = bool(valid_words) and is_real_utf8(b" ".join(valid_words), legacy, mixed=False)
+    has_utf8_words = bool(valid_words) and is_real_utf8(b" ".join(valid_words), legacy)
     if utf8_lines or readings[0].probability < 1:
         words = distinct_words(b"\n".join(lines))
         words = by_validity(words)[1] if has_utf8_words else words
@@ -51,9 +51,9 @@ def sort_out(sample: bytes, hints: Hints) -> Mixture:
 
 def _by_origin(valid: list[bytes], invalid: list[bytes], legacy: str) -> tuple[list[bytes], list[bytes]]:
     """Return the lines that were written as UTF-8, and the legacy ones."""
-    real, accidents = _parted(valid[:_LINES_COMPARED], lambda line: is_real_utf8(line, legacy, mixed=False))
+    real, accidents = _parted(valid[:_LINES_COMPARED], lambda line: is_real_utf8(line, legacy))
     # Short UTF-8 lines are unconvincing one by one, so they are also heard together.
-    if accidents and is_real_utf8(b" ".join(accidents), legacy, mixed=False):
+    if accidents and is_real_utf8(b" ".join(accidents), legacy):
         real, accidents = real + accidents, []
     damaged, others = _parted(invalid[:_LINES_COMPARED], lambda line: is_damaged_utf8(line, legacy))
     # In any long legacy file, a line or two pass for damaged UTF-8.

@@ -54,9 +54,9 @@ def real_utf8_word(line: bytes, legacy: str) -> bytes | None:
     return next((word for word, needed in leads.items() if utf8_lead(word, legacy) > needed), None)
 
 
-def is_real_utf8(line: bytes, legacy: str, mixed: bool) -> bool:
+def is_real_utf8(line: bytes, legacy: str) -> bool:
     """Decide for a line that is valid UTF-8, in a file whose other lines are in `legacy`."""
-    return utf8_lead(line, legacy) > (-1 if mixed else _FIRST_UTF8_COST)
+    return utf8_lead(line, legacy) > _FIRST_UTF8_COST
 
 
 def is_beyond_accident(line: bytes) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from ..arrays import as_mask, string_parts, take
+from ..arrays import as_mask, string_parts, take, where
 from ..bulk import scan
 from ..bulk.block import Lines
 from ..bulk.percent import decode_column
@@ -104,7 +104,7 @@ class Batch:
             wanted = np.zeros(width, bool)
             wanted[: len(names)] = [not chosen or column_key(name) in chosen for name in names]
             flags |= np.bitwise_or.reduce(decoded.flags.reshape(-1, width) * wanted, axis=1)
-            cells = decoded.values if wanted.all() else _where(np.tile(wanted, len(flags)), decoded.values, cells)
+            cells = decoded.values if wanted.all() else where(np.tile(wanted, len(flags)), decoded.values, cells)
             failed = {at // width: why for at, why in sorted(decoded.rejected.items())[::-1] if wanted[at % width]}
             for at in np.intersect1d(rows, list(failed)).astype(int).tolist():
                 yield self.reject(int(firsts[at]), int(lasts[at]), failed[at])
@@ -136,10 +136,6 @@ def _over_lines(
         bounds = np.column_stack([firsts[long], lasts[long] + 1]).ravel()
         combined[long] = combine.reduceat(np.append(values, np.uint8(0)), bounds)[::2]
     return combined
-
-
-def _where(chosen: NDArray[np.bool_], values: pa.StringArray, others: pa.StringArray) -> pa.StringArray:
-    return take(pa.concat_arrays([others, values]), np.arange(len(values)) + chosen * len(values))
 
 
 def _columns(

@@ -33,6 +33,7 @@ _LONGEST_CHARACTER = 6  # bytes, in CESU-8
 MISFIT_BYTES = 12
 _MISFIT_COST_PER_BYTE, MISFIT_LETTER_COST = 5.5, 10.3
 _MISFIT_LEAD, _MISFIT_LEAD_PER_BYTE = 30.0, 1.8
+_EXPECTED_LEAD = -1.0  # in a file that is known to have UTF-8 in it, a tie goes to UTF-8
 _ASCII = frozenset(map(chr, range(0x80)))
 _TWO_BYTES = re.compile("[\x80-\u07ff]")
 _SHIFT = re.compile(rb"\x1b(?:\$|\(I)")
@@ -125,9 +126,11 @@ def _encoding_of_line(raw: bytes, verdict: Verdict) -> tuple[str, Flag]:
             return "utf-8", NO_FLAGS
         if verdict.is_given and not verdict.mixed:
             return legacy, NO_FLAGS
-        is_close = verdict.mixed and abs(utf8_lead(raw, legacy)) < CLEAR_LEAD
-        encoding = "utf-8" if is_real_utf8(raw, legacy, verdict.mixed) else legacy
-        return encoding, Flag.UNCERTAIN_ENCODING if is_close else NO_FLAGS
+        if not verdict.mixed:
+            return "utf-8" if is_real_utf8(raw, legacy) else legacy, NO_FLAGS
+        lead = utf8_lead(raw, legacy)
+        encoding = "utf-8" if lead > _EXPECTED_LEAD else legacy
+        return encoding, Flag.UNCERTAIN_ENCODING if abs(lead) < CLEAR_LEAD else NO_FLAGS
     if not verdict.mixed:
         return legacy, NO_FLAGS
     if is_damaged_utf8(raw, legacy):
