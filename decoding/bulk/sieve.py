@@ -24,7 +24,8 @@ Signs = NDArray[np.uint32]
 
 THRESHOLD = 100
 _REACH = 300  # bytes of UTF-8; any long text has a few rare characters somewhere
-_RARE_COST, _COMMON_COST = 13.0, 11.0
+_RARE_COST = 13.0
+_OPENER_COST, _FOLLOWER_COST = 11.0, 8.0  # sound text has pairs of commoner hanzi
 _LONG_TEXT = 1 << 20
 _OPENS, _FOLLOWS = 8, 16
 _CONTINUATIONS = bytes(range(0x80, 0xC0))
@@ -70,16 +71,16 @@ def damage_signs() -> Signs:
     # Two of UTF-8's hanzi or kana become three, which need not be rare. The second has a byte of each.
     leads = bytes(range(0xE3, 0xEA))
     for bit, page in _EAST_ASIAN_BITS.items():
-        openers = _spelt_by(leads, _CONTINUATIONS, page)
-        signs[openers[letter_costs()[openers] >= _COMMON_COST]] |= 1 << (_OPENS + bit)
-        signs[_spelt_by(_CONTINUATIONS, leads, page)] |= 1 << (_FOLLOWS + bit)
+        signs[_spelt_by(leads, _CONTINUATIONS, page, _OPENER_COST)] |= 1 << (_OPENS + bit)
+        signs[_spelt_by(_CONTINUATIONS, leads, page, _FOLLOWER_COST)] |= 1 << (_FOLLOWS + bit)
     return signs
 
 
-def _spelt_by(firsts: bytes, seconds: bytes, page: str) -> NDArray[np.uint32]:
-    """Return the first character of each pair of bytes that a page can read."""
+def _spelt_by(firsts: bytes, seconds: bytes, page: str, least_cost: float) -> NDArray[np.uint32]:
+    """Return the first character that a page reads in each pair of bytes, unless it is too common."""
     texts = (try_decode(bytes(pair), page) for pair in product(firsts, seconds))
-    return code_points("".join([text[0] for text in texts if text]))
+    codes = code_points("".join([text[0] for text in texts if text]))
+    return codes[letter_costs()[codes] >= least_cost]
 
 
 def _everyday_hanzi() -> str:
@@ -191,14 +192,17 @@ def pattern(signs: Signs, others: str = "") -> re.Pattern[str]:
 
 
 def has_mojibake_pair(text: str) -> bool:
+    """Tell whether a single-byte code page may have misread the text."""
     if native:
         return native.trips(text, _pair_signs())
-    return bool(_pairs(damage_signs().take(code_points(text), mode="clip")).any())
+    return bool(_pairs(_pair_signs().take(code_points(text), mode="clip")).any())
 
 
 @cache
 def _pair_signs() -> Signs:
-    return damage_signs() & ~np.uint32(0xFF)
+    signs = damage_signs() & ~np.uint32(0xFF)
+    signs[0x3000:0xFB00] = signs[0xFF00:] = 0
+    return signs
 
 
 def _pairs(found: Signs) -> NDArray[np.bool_]:
