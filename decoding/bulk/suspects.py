@@ -13,7 +13,7 @@ from ..detection.model import code_points, letter_costs
 from ..detection.verdict import Verdict
 from ..errors import Rejected
 from ..judge import Judge
-from ..text.mojibake import PLAIN_DAMAGE, assess
+from ..text.mojibake import PLAIN_DAMAGE, assess, is_plainly_damaged
 from ..text.transcode import MISFIT_BYTES, MISFIT_LETTER_COST, why_invalid
 from . import scan, sieve
 from .patterns import UTF8_CHARACTER, matching
@@ -49,12 +49,13 @@ def damage_in(lines: pa.StringArray, raws: Iterable[bytes], verdict: Verdict) ->
 
 
 def _plainly_damaged(lines: pa.StringArray) -> Marks:
-    """Mark most such lines, or none if there are few. The kind that the first ones have is looked for first."""
+    """Mark most such lines, or none if they seem few. The kind that the first ones have is looked for first."""
     is_damaged = np.zeros(len(lines), bool)
-    if len(lines) >= _WORTH_A_REGEX:
-        first = lines[:_LINES_ASKED].to_pylist()
-        if usual := next((kind for kind in PLAIN_DAMAGE if all(re.search(kind, line) for line in first)), None):
-            is_damaged = matching(lines, usual)
+    first = lines[:_LINES_ASKED].to_pylist() if len(lines) >= _WORTH_A_REGEX else []
+    if not any(map(is_plainly_damaged, first)):
+        return is_damaged
+    if usual := next((kind for kind in PLAIN_DAMAGE if all(re.search(kind, line) for line in first)), None):
+        is_damaged = matching(lines, usual)
     if len(rest := np.flatnonzero(~is_damaged)) >= _WORTH_A_REGEX:
         is_damaged[rest] = matching(take(lines, rest), "|".join(PLAIN_DAMAGE))
     return is_damaged
