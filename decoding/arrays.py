@@ -45,9 +45,9 @@ def from_bytes(values: Sequence[bytes | None], kind: pa.DataType) -> pa.Array:
 
 
 def from_strings(values: Sequence[str | None]) -> pa.StringArray:
-    if len(values) >= _WORTH_SHARING and 2 * len(places := dict.fromkeys(values, 0)) < len(values):
-        places = {value: at for at, value in enumerate(places)}
-        return take(from_strings(list(places)), np.fromiter(map(places.__getitem__, values), np.int32, len(values)))
+    if len(values) >= _WORTH_SHARING and 2 * len(distinct := dict.fromkeys(values)) < len(values):
+        places = {value: at for at, value in enumerate(distinct)}
+        return take(from_strings(list(distinct)), np.fromiter(map(places.__getitem__, values), np.int32, len(values)))
     return from_bytes([None if value is None else value.encode() for value in values], pa.string())
 
 

@@ -34,7 +34,7 @@ class Flag(IntFlag):
 
 NO_FLAGS = Flag(0)
 _FLAG_BITS = {flag.value: str(flag.name).lower() for flag in Flag}
-FLAG_NAMES = [",".join(str(flag.name).lower() for flag in Flag(bits)) or None for bits in range(2 ** len(Flag))]
+FLAG_NAMES = [",".join(_FLAG_BITS[flag] for flag in Flag(bits)) or None for bits in range(2 ** len(Flag))]
 
 
 @dataclass

@@ -13,6 +13,7 @@ from ..charsets import is_legacy
 from ..detection.model import code_points
 from ..detection.verdict import Verdict
 from ..errors import Rejected
+from ..kernels import kernel
 from ..results import Flag
 from ..text.percent import HIDDEN, Escapes, other_signs
 from . import sieve, suspects
@@ -71,7 +72,8 @@ def decode_column(values: pa.StringArray, escapes: Escapes) -> DecodedColumn | N
             replaced[row], rejected[row] = "", why.detached()
     decoded = with_values(take(pa.concat_arrays(parts), order) if parts[1:] else parts[0], replaced)
     if values.null_count:
-        decoded = pa.StringArray.from_buffers(len(values), *decoded.buffers()[1:], values.is_valid().buffers()[1])
+        present = kernel("is_valid", values).buffers()[1]
+        decoded = pa.StringArray.from_buffers(len(values), *decoded.buffers()[1:], present)
     return DecodedColumn(decoded, flags, rejected)
 
 

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from ..arrays import as_mask, from_numpy
 from ..blocks import LF
+from ..kernels import kernel
 from . import scan, sieve
 from .scan_tables import summaries_of
 
@@ -56,7 +57,7 @@ def unescape_with_numpy(
 
     decoded, kept = data.copy(), np.ones(len(data), bool)
     decoded[places], kept[places + 1], kept[places + 2] = values, False, False
-    shrunk = from_numpy(decoded).filter(as_mask(kept)).buffers()[1]
+    shrunk = kernel("filter", from_numpy(decoded), as_mask(kept)).buffers()[1]
     return Unescaped((offsets - 2 * places.searchsorted(offsets)).astype(np.int32), shrunk, found)
 
 
