@@ -9,7 +9,7 @@ export NO_GCE_CHECK := true
 
 .PHONY: demo test lint test-lowest test-asan test-cluster bench bench-s3 accuracy model flex-metadata
 
-.venv/ready: pyproject.toml setup.py constraints.txt $(wildcard decoding/*/*.c)
+.venv/ready: pyproject.toml setup.py constraints.txt $(wildcard decoding/native/*.c)
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[test]'
 	touch $@
@@ -45,10 +45,10 @@ test-asan: .venv/ready
 	find build/asan -name '*.so' -delete
 	$(CC) -shared -fPIC -g -O1 -Wall -Werror -fsanitize=address,undefined -fno-sanitize-recover=all -U__SSE2__ \
 	  -I"$$($(BIN)/python -c 'import sysconfig; print(sysconfig.get_path("include"))')" \
-	  decoding/bulk/_scan.c -o build/asan/utf8_beam/decoding/bulk/_scan.so
+	  decoding/native/_scan.c -o build/asan/utf8_beam/decoding/native/_scan.so
 	PYTHONPATH=build/asan PYTHONMALLOC=malloc ARROW_DEFAULT_MEMORY_POOL=system ASAN_OPTIONS=detect_leaks=0 \
 	  LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) $$($(CC) -print-file-name=libstdc++.so)" \
-	  $(BIN)/python -c 'import sys, pytest; from utf8_beam.decoding.bulk import _scan; \
+	  $(BIN)/python -c 'import sys, pytest; from utf8_beam.decoding.native import _scan; \
 	    assert "asan" in _scan.__file__; sys.exit(pytest.main(sys.argv[1:]))' \
 	  tests/test_properties.py tests/test_table_properties.py tests/test_cases.py tests/test_model.py
 

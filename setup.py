@@ -5,7 +5,7 @@ from glob import glob
 from setuptools import Extension, find_packages, setup
 
 LAYERS = ["decoding", "storage", "transforms", "pipelines"]
-C_FILES = glob("decoding/bulk/*.c")
+C_FILES = glob("decoding/native/*.c")
 packages = find_packages(include=[f"{layer}*" for layer in LAYERS])
 
 setup(
@@ -14,6 +14,6 @@ setup(
     package_data={"": ["py.typed", "*.pyi", "*.html", "sections/*.html", "*.toml", "*.c", "*.npz"]},
     # Optional: without a compiler, numpy and Python's codecs do the same work.
     ext_modules=[
-        Extension("utf8_beam.decoding.bulk._scan", ["decoding/bulk/_scan.c"], depends=C_FILES, optional=True),
+        Extension("utf8_beam.decoding.native._scan", ["decoding/native/_scan.c"], depends=C_FILES, optional=True),
     ],
 )

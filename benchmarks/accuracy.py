@@ -16,11 +16,11 @@ import chardet
 import chardetng_py
 import charset_normalizer
 import django
-from utf8_beam.decoding.labels import codec_name
-from utf8_beam.decoding.options import Options
-from utf8_beam.decoding.read import read_file
-from utf8_beam.decoding.results import Account, Records
-from utf8_beam.decoding.source import Source
+from utf8_beam.decoding.core.labels import codec_name
+from utf8_beam.decoding.core.options import Options
+from utf8_beam.decoding.core.results import Account, Records
+from utf8_beam.decoding.core.source import Source
+from utf8_beam.decoding.reading.read import read_file
 
 from .catalogues import tables, translations
 from .exports import make_exports

@@ -1,7 +1,7 @@
 """Writes the model. The same word lists give the same bytes."""
 
 import numpy as np
-from utf8_beam.decoding.detection.languages import Language, languages
+from utf8_beam.decoding.core.languages import Language, languages
 from utf8_beam.decoding.detection.model import PATH, STEPS
 
 from .characters import characters

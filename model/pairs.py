@@ -4,9 +4,9 @@ from itertools import cycle
 
 import numpy as np
 from numpy.typing import NDArray
-from utf8_beam.decoding.charsets import is_legacy, is_single_byte
+from utf8_beam.decoding.core.charsets import is_legacy, is_single_byte
+from utf8_beam.decoding.core.languages import Language, languages
 from utf8_beam.decoding.detection.kinds import REPEATED_SYMBOL_COST, SYMBOL_COSTS, join_costs
-from utf8_beam.decoding.detection.languages import Language, languages
 from utf8_beam.decoding.detection.model import STEPS, code_points
 from utf8_beam.decoding.detection.pages import BYTE_CLASSES, pages
 

@@ -12,8 +12,8 @@ from tempfile import TemporaryDirectory
 import babel.localedata
 import numpy as np
 import stopwordsiso
+from utf8_beam.decoding.core.languages import Language
 from utf8_beam.decoding.detection.kinds import Kind
-from utf8_beam.decoding.detection.languages import Language
 
 from .characters import LATIN, characters
 

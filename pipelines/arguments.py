@@ -3,7 +3,7 @@
 import argparse
 from typing import NoReturn
 
-from ..decoding.errors import SettingsError
+from ..decoding.core.errors import SettingsError
 from .reading_flags import add_reading_flags, add_row_flags, add_switch, add_text_flags
 
 _BEAM_NOTE = "Beam's pipeline options, such as --runner, may be added."

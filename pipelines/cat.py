@@ -7,14 +7,14 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import partial
 
-from ..decoding.errors import SettingsError
-from ..decoding.formats.csv.columns import union_of
-from ..decoding.options import Options, as_flags
-from ..decoding.read import read_file, table_headers
-from ..decoding.results import Account
-from ..decoding.source import Source
-from ..decoding.streaming import Chunk, Gap, Part, source_of, stream
-from ..decoding.terminal import printable
+from ..decoding.columns.schema import union_of
+from ..decoding.core.errors import SettingsError
+from ..decoding.core.options import Options, as_flags
+from ..decoding.core.results import Account
+from ..decoding.core.source import Source
+from ..decoding.core.terminal import printable
+from ..decoding.reading.read import read_file, table_headers
+from ..decoding.reading.streaming import Chunk, Gap, Part, source_of, stream
 from ..storage.inputs.matching import match
 from ..storage.stores import store_for
 from ..storage.stores.base import Entry, scheme_of

@@ -11,7 +11,7 @@ import traceback
 import warnings
 from typing import TYPE_CHECKING, Any
 
-from ..decoding.errors import JobError, SettingsError
+from ..decoding.core.errors import JobError, SettingsError
 from .arguments import parsers
 from .console import BAD_USAGE, DONE, FAILED, FAILED_DELIVERY, complain, say
 from .lean_beam import import_lean_beam
@@ -121,7 +121,7 @@ def _inspect(flags: Any, settings: "Settings", beam_values: dict[str, Any]) -> i
 
 
 def _cat(flags: Any) -> int:
-    from ..decoding.options import SETTING_NAMES, Options
+    from ..decoding.core.options import SETTING_NAMES, Options
     from .cat import cat
 
     options = Options.parse({name: getattr(flags, name, None) for name in SETTING_NAMES})

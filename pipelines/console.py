@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from ..decoding.terminal import printable
+from ..decoding.core.terminal import printable
 from .redaction import redacted
 
 DONE, FAILED, BAD_USAGE, FAILED_DELIVERY = range(4)

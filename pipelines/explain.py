@@ -4,11 +4,11 @@ import re
 import unicodedata
 from collections.abc import Iterator
 
-from ..decoding.charsets import decode, decode_loosely, try_decode
+from ..decoding.core.charsets import decode, decode_loosely, try_decode
+from ..decoding.core.errors import SettingsError
+from ..decoding.core.labels import codec_name
 from ..decoding.detection.detect import detect
 from ..decoding.detection.verdict import BINARY
-from ..decoding.errors import SettingsError
-from ..decoding.labels import codec_name
 
 _PLANES = {
     0: "Basic Multilingual Plane",

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from ..decoding.archives.expansion import Refusal
-from ..decoding.arrays import string_parts
-from ..decoding.charsets import decode_loosely
-from ..decoding.errors import Rejected, SettingsError
-from ..decoding.options import Options, as_flags
-from ..decoding.read import read_source, sources_in
-from ..decoding.reasons import Reason
-from ..decoding.results import Account, DeadLetter, Flag, Result
-from ..decoding.source import Source
+from ..decoding.core.arrays import string_parts
+from ..decoding.core.charsets import decode_loosely
+from ..decoding.core.errors import Rejected, SettingsError
+from ..decoding.core.options import Options, as_flags
+from ..decoding.core.reasons import Reason
+from ..decoding.core.results import Account, DeadLetter, Flag, Result
+from ..decoding.core.source import Source
+from ..decoding.reading.read import read_source, sources_in
 from ..storage.inputs.matching import match, name_files
 from ..storage.job import Job
 from ..storage.stores import store_for

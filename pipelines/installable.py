@@ -17,7 +17,7 @@ setup(
     install_requires={requirements!r},
     packages=find_namespace_packages(include=["utf8_beam.*"]),
     package_data={{"": ["*"]}},
-    ext_modules=[Extension("utf8_beam.decoding.bulk._scan", ["utf8_beam/decoding/bulk/_scan.c"], optional=True)],
+    ext_modules=[Extension("utf8_beam.decoding.native._scan", ["utf8_beam/decoding/native/_scan.c"], optional=True)],
 )
 """
 

@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, TypeVar
 
-from ..decoding.errors import JobError, SettingsError
-from ..decoding.options import SETTING_NAMES
+from ..decoding.core.errors import JobError, SettingsError
+from ..decoding.core.options import SETTING_NAMES
 from ..storage.changes.acceptance import accept
 from ..storage.folder import record_of
 from ..storage.inputs.mending import Attempt

@@ -6,7 +6,7 @@ from typing import Any
 
 import apache_beam as beam
 
-from ..decoding.errors import JobError, SettingsError
+from ..decoding.core.errors import JobError, SettingsError
 from ..storage import commit
 from ..storage.commit import Run
 from ..storage.output import Summary

@@ -2,7 +2,7 @@
 
 import argparse
 
-from ..decoding.formats.registry import FORMATS
+from ..decoding.core.registry import FORMATS
 
 
 def add_switch(parser: argparse._ActionsContainer, flag: str, help: str) -> None:

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ..decoding.errors import SettingsError
-from ..decoding.options import SETTING_NAMES, require_known
+from ..decoding.core.errors import SettingsError
+from ..decoding.core.options import SETTING_NAMES, require_known
 from ..storage.folder import OWN_NAMES
 from ..storage.inputs.rules import with_underscores
 from ..storage.job import JOB_KEYS, Job, useful_for

@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 import pyarrow.parquet as pq
-from utf8_beam.decoding.terminal import printable
+from utf8_beam.decoding.core.terminal import printable
 
 for table, columns in [("records", ["text"]), ("dead_letters", ["raw", "detail"])]:
     print(f"\n{table}:")

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ..decoding.errors import JobError, SettingsError
+from ..decoding.core.errors import JobError, SettingsError
 from . import folder
 from .stores import output_store_for
 from .stores.base import OutputStore

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
-from ..decoding.reasons import Reason
+from ..decoding.core.reasons import Reason
 from .inputs.content import BROKEN
 from .inputs.rules import Rules
 from .ledger import Held, Ledger

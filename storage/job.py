@@ -5,9 +5,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
-from ..decoding.errors import SettingsError
-from ..decoding.formats.registry import FORMATS
-from ..decoding.options import SETTING_NAMES, Options, parse_switch, require_known
+from ..decoding.core.errors import SettingsError
+from ..decoding.core.options import SETTING_NAMES, Options, parse_switch, require_known
+from ..decoding.core.registry import FORMATS
 from .inputs.rules import Rules, with_underscores
 
 Path = str | os.PathLike[str]

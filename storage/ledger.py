@@ -8,8 +8,8 @@ from typing import Any, NamedTuple, Self
 
 import pyarrow as pa
 
-from ..decoding.reasons import Reason
-from ..decoding.source import holder_among
+from ..decoding.core.reasons import Reason
+from ..decoding.core.source import holder_among
 from .inputs.content import Content
 from .job import DEFAULT_MAX_DEAD_RATIO
 from .parts.schemas import record_schema

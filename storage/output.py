@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self
 
-from ..decoding.errors import JobError, SettingsError
+from ..decoding.core.errors import JobError, SettingsError
 from . import commit, folder, gate
 from .changes.intake import Intake
 from .changes.upgrade import ledger_of_version_1, upgrade

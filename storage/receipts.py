@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
-from ..decoding.errors import JobError
-from ..decoding.options import Options
-from ..decoding.results import Account
+from ..decoding.core.errors import JobError
+from ..decoding.core.options import Options
+from ..decoding.core.results import Account
 from .commit import Run
 from .folder import DEAD_LETTERS, RECORDS
 from .inputs.recognition import Match

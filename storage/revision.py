@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from ..decoding.arrays import as_mask, from_numpy, from_strings
+from ..decoding.core.arrays import as_mask, from_numpy, from_strings
 from . import folder
 from .commit import Moves, Run
 from .folder import DEAD_LETTERS, FILES, RECORDS, SUPERSEDED, SUPERSEDED_LETTERS, folder_of

@@ -12,11 +12,12 @@ import apache_beam as beam
 import pyarrow.parquet as pq
 from apache_beam.runners.portability.fn_api_runner import FnApiRunner
 from apache_beam.testing.test_pipeline import TestPipeline
-from utf8_beam.decoding import blocks, pieces, results
-from utf8_beam.decoding.options import Options
-from utf8_beam.decoding.read import read_file, read_piece
-from utf8_beam.decoding.results import FLAG_NAMES, DeadLetter, Records
-from utf8_beam.decoding.source import Source
+from utf8_beam.decoding.core import blocks, results
+from utf8_beam.decoding.core.options import Options
+from utf8_beam.decoding.core.results import FLAG_NAMES, DeadLetter, Records
+from utf8_beam.decoding.core.source import Source
+from utf8_beam.decoding.reading import pieces
+from utf8_beam.decoding.reading.read import read_file, read_piece
 from utf8_beam.pipelines.cli import run_command
 
 ROOT = Path(__file__).parent.parent

@@ -20,8 +20,8 @@ from utf8_beam.decoding.archives import expansion, streams
 from utf8_beam.decoding.archives.compression import DEFLATE64, decompress
 from utf8_beam.decoding.archives.members import MemberNames
 from utf8_beam.decoding.archives.unpack import unpack
-from utf8_beam.decoding.reasons import Reason
-from utf8_beam.decoding.source import Retracted, Source
+from utf8_beam.decoding.core.reasons import Reason
+from utf8_beam.decoding.core.source import Retracted, Source
 
 COMPRESSORS = [gzip.compress, bz2.compress, lzma.compress, zstandard.ZstdCompressor(write_checksum=True).compress]
 NUMBERS = [f"{number},{random.Random(number).random()}" for number in range(12_000)]

@@ -5,7 +5,7 @@ import re
 
 import pytest
 from support import CASES, read, sizes
-from utf8_beam.decoding.options import SETTING_NAMES, Options
+from utf8_beam.decoding.core.options import SETTING_NAMES, Options
 from utf8_beam.pipelines.arguments import parsers
 
 ALL = [json.loads(line) for line in (CASES / "cases.jsonl").read_bytes().splitlines()]

@@ -5,15 +5,15 @@ from unittest import mock
 
 import pytest
 from support import CHINESE, GERMAN, JAPANESE, ROOT, RUSSIAN, lines_of, read, read_in_ranges, sizes
-from utf8_beam.decoding import sampling
-from utf8_beam.decoding.blocks import LF
-from utf8_beam.decoding.bulk import sieve
-from utf8_beam.decoding.errors import SettingsError
-from utf8_beam.decoding.judge import Judge
-from utf8_beam.decoding.labels import codec_name
-from utf8_beam.decoding.options import Options
-from utf8_beam.decoding.read import table_headers
-from utf8_beam.decoding.source import Source
+from utf8_beam.decoding.bulk.judge import Judge
+from utf8_beam.decoding.core.blocks import LF
+from utf8_beam.decoding.core.errors import SettingsError
+from utf8_beam.decoding.core.labels import codec_name
+from utf8_beam.decoding.core.options import Options
+from utf8_beam.decoding.core.source import Source
+from utf8_beam.decoding.detection import sampling
+from utf8_beam.decoding.reading.read import table_headers
+from utf8_beam.decoding.text import sieve
 
 TRADITIONAL = ["倉庫今天上午已經發貨", "客戶要求修改收貨地址", "系統正在處理退款申請"]
 SPARSE_SYMBOLS = ["Waiting for approval…", "Widget™ Pro", "Acme® Tools", "© 2024 Example", "45 m²", "took 12 µs"]

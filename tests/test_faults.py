@@ -12,7 +12,7 @@ from unittest import mock
 import pytest
 from nights import Site, run_steps
 from support import cli, table
-from utf8_beam.decoding.errors import JobError
+from utf8_beam.decoding.core.errors import JobError
 from utf8_beam.storage import commit
 from utf8_beam.storage.changes.acceptance import accept
 from utf8_beam.storage.output import Output

@@ -4,10 +4,10 @@ import tracemalloc
 import pytest
 from support import CHINESE, GERMAN, collect, lines_of, read, sizes
 from utf8_beam.decoding.bulk.block import Lines
-from utf8_beam.decoding.options import Options
-from utf8_beam.decoding.read import read_file
-from utf8_beam.decoding.results import KEPT_OF_OVERSIZED
-from utf8_beam.decoding.source import Source
+from utf8_beam.decoding.core.options import Options
+from utf8_beam.decoding.core.results import KEPT_OF_OVERSIZED
+from utf8_beam.decoding.core.source import Source
+from utf8_beam.decoding.reading.read import read_file
 
 LOG = ["service started on port 80", "listening for requests"]
 

@@ -5,13 +5,13 @@ import zipfile
 
 import pytest
 from support import cli, lines_of, read, read_in_ranges, sizes, write_files
-from utf8_beam.decoding import letters, pieces
-from utf8_beam.decoding.errors import SettingsError
-from utf8_beam.decoding.formats.csv.columns import safe_name
+from utf8_beam.decoding.columns.schema import safe_name
+from utf8_beam.decoding.core.errors import SettingsError
+from utf8_beam.decoding.core.options import Options
+from utf8_beam.decoding.core.source import Source
 from utf8_beam.decoding.formats.table import MAX_COLUMNS, MAX_SKIPPED_CHARACTERS
-from utf8_beam.decoding.options import Options
-from utf8_beam.decoding.read import read_file, table_headers
-from utf8_beam.decoding.source import Source
+from utf8_beam.decoding.reading import letters, pieces
+from utf8_beam.decoding.reading.read import read_file, table_headers
 
 NAMES = ["booked", "payee", "sum"]
 

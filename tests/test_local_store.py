@@ -10,7 +10,7 @@ from unittest import mock
 
 import pytest
 from support import cli, table, texts, write_files
-from utf8_beam.decoding.errors import SettingsError
+from utf8_beam.decoding.core.errors import SettingsError
 from utf8_beam.storage.stores import open_each
 from utf8_beam.storage.stores.base import UNLISTABLE, is_lasting
 from utf8_beam.storage.stores.finding import absolute, find

@@ -6,13 +6,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from support import CHINESE, GERMAN, JAPANESE, RUSSIAN, lines_of, read
+from utf8_beam.decoding.core.languages import languages
+from utf8_beam.decoding.core.options import Options
+from utf8_beam.decoding.core.results import Flag
+from utf8_beam.decoding.core.source import Source
 from utf8_beam.decoding.detection import model, statistics
-from utf8_beam.decoding.detection.languages import languages
-from utf8_beam.decoding.options import Options
-from utf8_beam.decoding.payload import judge_payload
-from utf8_beam.decoding.read import read_file
-from utf8_beam.decoding.results import Flag
-from utf8_beam.decoding.source import Source
+from utf8_beam.decoding.reading.payload import judge_payload
+from utf8_beam.decoding.reading.read import read_file
 
 TIED = b"id;name\n1;plain\n2;Gintar\xeb\n"  # ë in cp1252, ė in cp1257
 LOG = [f"request {number} finished normally" for number in range(40)]

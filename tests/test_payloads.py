@@ -8,9 +8,9 @@ from apache_beam.testing.util import assert_that, equal_to
 from hypothesis import given
 from hypothesis import strategies as st
 from support import CHINESE, GERMAN, JAPANESE, RUSSIAN, local_pipeline, write_files
-from utf8_beam.decoding.errors import Rejected
-from utf8_beam.decoding.options import Options
-from utf8_beam.decoding.plain_payloads import plain_reader
+from utf8_beam.decoding.core.errors import Rejected
+from utf8_beam.decoding.core.options import Options
+from utf8_beam.decoding.reading.plain_payloads import plain_reader
 from utf8_beam.storage.beam_private import fields_of
 from utf8_beam.transforms import DetectEncoding, Normalize, Payload, PercentDecode, Record, StripBom, Transcode
 from utf8_beam.transforms.payloads import detect_encoding, percent_decode, strip_bom, transcode

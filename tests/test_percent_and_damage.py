@@ -3,9 +3,9 @@ from urllib.parse import quote
 
 import pytest
 from support import CHINESE, GERMAN, JAPANESE, RUSSIAN, collect, lines_of, read
-from utf8_beam.decoding.letters import replay
-from utf8_beam.decoding.options import Options
-from utf8_beam.decoding.payload import percent_decode_payload
+from utf8_beam.decoding.core.options import Options
+from utf8_beam.decoding.reading.letters import replay
+from utf8_beam.decoding.reading.payload import percent_decode_payload
 
 
 @pytest.mark.parametrize(

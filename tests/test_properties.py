@@ -10,17 +10,18 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from support import CHINESE, GERMAN, RUSSIAN, read, read_in_ranges, sizes
-from utf8_beam.decoding import sections
-from utf8_beam.decoding.arrays import from_strings
-from utf8_beam.decoding.blocks import LF, Framing, blocks
-from utf8_beam.decoding.bulk import block, scan, sieve, suspects
+from utf8_beam.decoding.bulk import block, scan, suspects
+from utf8_beam.decoding.bulk.judge import first_verdict
 from utf8_beam.decoding.bulk.percent import decode_column
-from utf8_beam.decoding.charsets import BOMS, decode, try_decode
+from utf8_beam.decoding.core.arrays import from_strings
+from utf8_beam.decoding.core.blocks import LF, Framing, blocks
+from utf8_beam.decoding.core.charsets import BOMS, decode, try_decode
+from utf8_beam.decoding.core.errors import Rejected
+from utf8_beam.decoding.core.options import Options
+from utf8_beam.decoding.core.source import Source
 from utf8_beam.decoding.detection.verdict import Verdict
-from utf8_beam.decoding.errors import Rejected
-from utf8_beam.decoding.judge import first_verdict
-from utf8_beam.decoding.options import Options
-from utf8_beam.decoding.source import Source
+from utf8_beam.decoding.reading import sections
+from utf8_beam.decoding.text import sieve
 from utf8_beam.decoding.text.percent import Escapes, judge_escapes
 
 UNICODE = ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be", "gb18030"]
@@ -68,7 +69,7 @@ def test_blocks_and_ranges_change_nothing(data, encoding, block, range, record):
 def test_looking_ahead_for_a_blocks_end_changes_no_block(data, encoding, bare_cr, size):
     source, framing = Source.of("in", data), Framing.usual(encoding)
     arguments = (0, len(data), framing.with_bare_cr() if bare_cr else framing, size)
-    with mock.patch("utf8_beam.decoding.blocks._NEAR_BYTES", 4):
+    with mock.patch("utf8_beam.decoding.core.blocks._NEAR_BYTES", 4):
         assert list(blocks(replace(source, is_local=True), *arguments)) == list(blocks(source, *arguments))
 
 

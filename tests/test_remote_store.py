@@ -8,9 +8,9 @@ from apache_beam.io.filesystem import BeamIOError, FileMetadata
 from apache_beam.io.localfilesystem import LocalFileSystem
 from hypothesis import given
 from hypothesis import strategies as st
-from utf8_beam.decoding.blocks import LF, blocks
-from utf8_beam.decoding.source import Source
-from utf8_beam.decoding.threads import ahead
+from utf8_beam.decoding.core.blocks import LF, blocks
+from utf8_beam.decoding.core.source import Source
+from utf8_beam.decoding.core.threads import ahead
 from utf8_beam.storage.receipts import Input
 from utf8_beam.storage.stores import buffering, open_each
 from utf8_beam.storage.stores.base import Entry, is_lasting

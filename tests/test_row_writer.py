@@ -2,7 +2,7 @@
 
 import pyarrow.parquet as pq
 from support import CHINESE, cli, lines_of, read, table, write_files
-from utf8_beam.decoding.arrays import from_strings
+from utf8_beam.decoding.core.arrays import from_strings
 from utf8_beam.storage.output import Output
 from utf8_beam.storage.parts import writer
 from utf8_beam.storage.reporting.examples import EXAMPLES_PER_REASON

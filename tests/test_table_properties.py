@@ -7,11 +7,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import read, read_in_ranges, sizes
-from utf8_beam.decoding.arrays import from_strings
 from utf8_beam.decoding.bulk import scan
+from utf8_beam.decoding.columns.schema import fit
+from utf8_beam.decoding.core.arrays import from_strings
+from utf8_beam.decoding.core.results import Records
 from utf8_beam.decoding.formats.csv import repeats, splitter
-from utf8_beam.decoding.formats.csv.columns import fit
-from utf8_beam.decoding.results import Records
 
 ALPHABETS = {
     "utf-8": "aZ9é中😀",

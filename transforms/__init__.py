@@ -1,6 +1,6 @@
 """The Beam transforms. These are all the public names; the modules behind them may move."""
 
-from ..decoding.results import DeadLetter
+from ..decoding.core.results import DeadLetter
 from .files import NormalizeFiles
 from .payloads import DetectEncoding, Normalize, PercentDecode, StripBom, Transcode
 from .read import ReadAllNormalized, ReadNormalized

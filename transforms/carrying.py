@@ -4,8 +4,8 @@ from collections.abc import Collection, Mapping
 from functools import lru_cache
 from typing import Any, Optional, get_args
 
-from ..decoding.errors import SettingsError
-from ..decoding.results import PROVENANCE_COLUMNS, DeadLetter
+from ..decoding.core.errors import SettingsError
+from ..decoding.core.results import PROVENANCE_COLUMNS, DeadLetter
 from ..storage.beam_private import fields_of, row_type_of, untyped_row
 from .rows import Payload, Record, values_of
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
-from ..decoding.results import Records
+from ..decoding.core.results import Records
 from ..storage.inputs.reading import read_inputs
 from ..storage.output import Output
 from ..storage.receipts import FileReceipt, Input, Outcome, Receipt, share_equal_values

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import apache_beam as beam
 
-from ..decoding.results import Account
+from ..decoding.core.results import Account
 
 
 def count(name: str, amount: int = 1) -> None:

@@ -7,8 +7,8 @@ from typing import Any, Self
 
 import apache_beam as beam
 
-from ..decoding.errors import JobError, SettingsError
-from ..decoding.formats.csv.columns import declared, name_columns, outside_schema, union_of
+from ..decoding.columns.schema import declared, name_columns, outside_schema, union_of
+from ..decoding.core.errors import JobError, SettingsError
 from ..storage import commit, gate
 from ..storage.changes.intake import Intake, join_pieces, take_in
 from ..storage.changes.safe_names import make_names_safe

@@ -7,12 +7,12 @@ from typing import Any, Self
 
 import apache_beam as beam
 
-from ..decoding.errors import Rejected, SettingsError
-from ..decoding.formats.registry import FORMATS
-from ..decoding.options import Options
-from ..decoding.payload import judge_payload, percent_decode_payload, strip_payload, transcode_payload
-from ..decoding.plain_payloads import plain_reader
-from ..decoding.results import FLAG_NAMES, NO_FLAGS, PROVENANCE_COLUMNS, DeadLetter, Flag
+from ..decoding.core.errors import Rejected, SettingsError
+from ..decoding.core.options import Options
+from ..decoding.core.registry import FORMATS
+from ..decoding.core.results import FLAG_NAMES, NO_FLAGS, PROVENANCE_COLUMNS, DeadLetter, Flag
+from ..decoding.reading.payload import judge_payload, percent_decode_payload, strip_payload, transcode_payload
+from ..decoding.reading.plain_payloads import plain_reader
 from ..storage.inputs.rules import Rules
 from .carrying import Carrier
 from .counters import count

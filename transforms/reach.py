@@ -10,8 +10,8 @@ from typing import Any
 from apache_beam.io.filesystems import FileSystems
 from apache_beam.options.pipeline_options import GoogleCloudOptions, PipelineOptions
 
-from ..decoding.caching import cache_by_identity
-from ..decoding.errors import SettingsError
+from ..decoding.core.caching import cache_by_identity
+from ..decoding.core.errors import SettingsError
 from ..storage.beam_private import file_system_options
 from ..storage.stores.base import scheme_of
 

@@ -11,10 +11,10 @@ import apache_beam as beam
 from apache_beam.io.fileio import ReadableFile
 from apache_beam.io.filesystem import FileMetadata
 
-from ..decoding.errors import JobError, SettingsError
-from ..decoding.formats.csv.columns import declared, name_columns, union_of
-from ..decoding.options import parse_switch
-from ..decoding.results import EXTRA_COLUMNS, DeadLetter, Records, Result
+from ..decoding.columns.schema import declared, name_columns, union_of
+from ..decoding.core.errors import JobError, SettingsError
+from ..decoding.core.options import parse_switch
+from ..decoding.core.results import EXTRA_COLUMNS, DeadLetter, Records, Result
 from ..storage.beam_private import arrow_schema_of, row_type_of, rows_in
 from ..storage.folder import COMMITS, DEAD_LETTERS, OWN_NAMES, STAGING
 from ..storage.inputs.matching import list_inputs, name_files

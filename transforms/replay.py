@@ -9,11 +9,11 @@ from typing import Any
 import apache_beam as beam
 import pyarrow as pa
 
-from ..decoding.errors import SettingsError
-from ..decoding.formats.csv.columns import fit, outside_schema
-from ..decoding.options import Options
-from ..decoding.reasons import Reason
-from ..decoding.results import Account, DeadLetter, Records, join_by_source
+from ..decoding.columns.schema import fit, outside_schema
+from ..decoding.core.errors import SettingsError
+from ..decoding.core.options import Options
+from ..decoding.core.reasons import Reason
+from ..decoding.core.results import Account, DeadLetter, Records, join_by_source
 from ..storage import commit
 from ..storage.changes.intake import Intake
 from ..storage.changes.upgrade import layout_of

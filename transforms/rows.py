@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Optional, cast
 
 import apache_beam as beam
 
-from ..decoding.results import DeadLetter
+from ..decoding.core.results import DeadLetter
 from ..storage.folder import DEAD_LETTERS, RECORDS
 
 

@@ -13,11 +13,11 @@ import pyarrow as pa
 from apache_beam.transforms.window import GlobalWindows
 from apache_beam.utils.timestamp import Timestamp
 
-from ..decoding.arrays import from_mask
-from ..decoding.errors import SettingsError
-from ..decoding.formats.csv.columns import column_key
-from ..decoding.options import Options
-from ..decoding.results import EXTRA_COLUMNS, PROVENANCE_COLUMNS, Account, DeadLetter
+from ..decoding.columns.schema import column_key
+from ..decoding.core.arrays import from_mask
+from ..decoding.core.errors import SettingsError
+from ..decoding.core.options import Options
+from ..decoding.core.results import EXTRA_COLUMNS, PROVENANCE_COLUMNS, Account, DeadLetter
 from ..storage.folder import RECORDS
 from ..storage.output import Output
 from ..storage.parts.parquet import PartWriter

@@ -6,12 +6,12 @@ from typing import Any
 
 import apache_beam as beam
 
-from ..decoding import pieces
-from ..decoding.digest import HEAD_BYTES, head_of
-from ..decoding.formats.csv.columns import union_of
-from ..decoding.pieces import Piece
-from ..decoding.read import table_headers
-from ..decoding.source import Source
+from ..decoding.columns.schema import union_of
+from ..decoding.core.source import Source
+from ..decoding.reading import pieces
+from ..decoding.reading.digest import HEAD_BYTES, head_of
+from ..decoding.reading.pieces import Piece
+from ..decoding.reading.read import table_headers
 from ..storage.inputs.reading import look_into
 from ..storage.receipts import Input
 from ..storage.stores.base import scheme_of

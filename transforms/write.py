@@ -10,8 +10,8 @@ import apache_beam as beam
 import pyarrow as pa
 from apache_beam.transforms.window import GlobalWindows
 
-from ..decoding.errors import SettingsError
-from ..decoding.options import Options
+from ..decoding.core.errors import SettingsError
+from ..decoding.core.options import Options
 from ..storage.beam_private import arrow_schema_of, fields_of, row_type_of
 from ..storage.folder import DEAD_LETTERS, RECORDS
 from ..storage.handover.taking import Handover, take_over

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import zstandard
 
-from ..source import Source
+from ..core.source import Source
 from .compression import GZIP, XZ, ZSTD, Broken, Codec, decompress
 
 _TRIAL_BYTES = 128 << 10

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import zstandard
 from zlib_ng import zlib_ng
 
-from ..reasons import Reason
-from ..source import Source
+from ..core.reasons import Reason
+from ..core.source import Source
 
 _CHUNK_BYTES = 1 << 20
 _INPUT_BYTES = 256 << 10

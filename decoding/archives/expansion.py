@@ -5,9 +5,9 @@ from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
-from ..errors import Rejected
-from ..reasons import Reason
-from ..source import IN_MEMORY_BYTES, Fault, Retracted, Source
+from ..core.errors import Rejected
+from ..core.reasons import Reason
+from ..core.source import IN_MEMORY_BYTES, Fault, Retracted, Source
 from .compression import Broken
 from .streams import Chunks, Replayed
 

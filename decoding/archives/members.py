@@ -1,8 +1,8 @@
 """What zip and tar archives share: a name for each member, and for the bytes that belong to none."""
 
-from ..errors import Rejected
-from ..reasons import Reason
-from ..source import MEMBER_MARK, Source
+from ..core.errors import Rejected
+from ..core.reasons import Reason
+from ..core.source import MEMBER_MARK, Source
 from .expansion import Refusal
 
 _STEP_BYTES = 256 << 10

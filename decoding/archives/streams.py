@@ -7,8 +7,8 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 
-from ..source import Source
-from ..threads import cores_per_writer, done_here
+from ..core.source import Source
+from ..core.threads import cores_per_writer, done_here
 
 Chunks = Callable[[], Iterator[bytes]]
 """Starts the stream anew."""

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import IO, cast
 
-from ..errors import Rejected
-from ..names import readable_names
-from ..reasons import Reason
-from ..source import Fault, Source
+from ..core.errors import Rejected
+from ..core.reasons import Reason
+from ..core.source import Fault, Source
+from ..detection.names import readable_names
 from .expansion import Budget, Refusal
 from .members import MemberNames, stray_bytes
 from .streams import SourceFile

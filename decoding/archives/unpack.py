@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
-from ..errors import Rejected
-from ..reasons import Reason
-from ..source import Source
+from ..core.errors import Rejected
+from ..core.reasons import Reason
+from ..core.source import Source
 from .claims import claimed_size
 from .compression import codec_of, decompress
 from .expansion import MAX_DEPTH, Budget, Refusal, expand

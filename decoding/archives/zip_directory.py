@@ -8,7 +8,7 @@ import struct
 import zlib
 from typing import NamedTuple
 
-from ..source import Source
+from ..core.source import Source
 
 _END = struct.Struct("<4sH6xLLH")
 _END_64 = struct.Struct("<4s12xL20xQQ")

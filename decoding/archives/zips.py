@@ -6,10 +6,10 @@ from functools import partial
 
 from zlib_ng import zlib_ng
 
-from ..errors import Rejected
-from ..names import readable_names
-from ..reasons import Reason
-from ..source import Source
+from ..core.errors import Rejected
+from ..core.reasons import Reason
+from ..core.source import Source
+from ..detection.names import readable_names
 from . import compression, expansion
 from .compression import Broken, decompress
 from .expansion import Budget, Refusal, expand

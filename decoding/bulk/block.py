@@ -6,17 +6,18 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from .. import results
-from ..arrays import string_parts, take, with_values
-from ..blocks import Block, Framing
-from ..charsets import decode_loosely, is_legacy
+from ..core import results
+from ..core.arrays import string_parts, take, with_values
+from ..core.blocks import Block, Framing
+from ..core.charsets import decode_loosely, is_legacy
+from ..core.errors import Rejected
 from ..detection.verdict import Verdict
-from ..errors import Rejected
-from ..judge import Judge
+from ..text import sieve
 from ..text.boms import Trimmed, trim
 from ..text.record import read_record
 from ..text.transcode import is_surprising, transcode
-from . import sieve, suspects
+from . import suspects
+from .judge import Judge
 from .mixed import rescan_mixed
 from .scan import Scan, scan
 from .suspects import Rows

@@ -7,12 +7,13 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from ..arrays import from_strings, only, string_parts, take, where
-from ..blocks import LF
-from ..charsets import is_single_byte, try_decode
-from ..kernels import joined
+from ..core.arrays import from_strings, only, string_parts, take, where
+from ..core.blocks import LF
+from ..core.charsets import is_single_byte, try_decode
+from ..core.kernels import joined
+from ..text import sieve
 from ..text.percent import BARE, CUT_UTF8, IN_FIELD
-from . import scan, sieve
+from . import scan
 from .patterns import UTF8_CHARACTER, matching, packed
 from .unescape import unescape
 

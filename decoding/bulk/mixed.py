@@ -3,12 +3,12 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from ..arrays import where
-from ..blocks import Framing
+from ..core.arrays import where
+from ..core.blocks import Framing
 from ..detection.characters import everyday_alphabets
 from ..detection.utf8 import BEYOND_ACCIDENT, DAMAGED_SHARE
 from ..detection.verdict import Verdict
-from . import sieve
+from ..text import sieve
 from .patterns import UTF8_CHARACTER, matching, packed
 from .scan import Scan, scan
 

@@ -4,8 +4,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from ..arrays import from_mask
-from ..kernels import MatchSubstringOptions, kernel
+from ..core.arrays import from_mask
+from ..core.kernels import MatchSubstringOptions, kernel
 
 UTF8_CHARACTER = (
     r"(?:[\xc2-\xdf]|\xe0[\xa0-\xbf]|\xed[\x80-\x9f]|[\xe1-\xec\xee\xef][\x80-\xbf]"

@@ -8,15 +8,16 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from ..arrays import holds_byte, string_parts, take, with_values
-from ..charsets import is_legacy
+from ..core.arrays import holds_byte, string_parts, take, with_values
+from ..core.charsets import is_legacy
+from ..core.errors import Rejected
+from ..core.kernels import kernel
+from ..core.results import Flag
 from ..detection.model import code_points
 from ..detection.verdict import Verdict
-from ..errors import Rejected
-from ..kernels import kernel
-from ..results import Flag
+from ..text import sieve
 from ..text.percent import HIDDEN, Escapes, other_signs
-from . import sieve, suspects
+from . import suspects
 from .legacy_escapes import in_code_page, with_trail_bytes
 from .patterns import matching, packed
 from .unescape import DOUBTFUL, HIGH, LOW, unescape

@@ -7,12 +7,12 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from ..arrays import take
-from ..blocks import BARE_CR, LF, Framing
-from ..charsets import BOMS, decode, is_legacy, is_stateful, try_decode
+from ..core.arrays import take
+from ..core.blocks import BARE_CR, LF, Framing
+from ..core.charsets import BOMS, decode, is_legacy, is_stateful, try_decode
 from ..detection.model import code_points
-from . import sieve
-from .native import native
+from ..native import native
+from ..text import sieve
 from .patterns import UTF8_CHARACTER, matching, packed
 from .scan_tables import page_of, summaries_of, table_of
 

@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..caching import cache_by_identity
-from ..charsets import ASCII_BYTES, decode, is_single_byte, try_decode
+from ..core.caching import cache_by_identity
+from ..core.charsets import ASCII_BYTES, decode, is_single_byte, try_decode
+from ..core.ebcdic import is_ebcdic
 from ..detection.model import code_points
-from ..ebcdic import is_ebcdic
-from .sieve import Signs
+from ..text.sieve import Signs
 
 # These match the enum in _scan.c.
 _UTF8_MODE, _UTF16_MODES = 0, {"utf-16-le": 1, "utf-16-be": 2}

@@ -7,15 +7,16 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from ..arrays import string_parts, take
-from ..charsets import ANY_BOM, BOMS, is_legacy, is_single_byte
+from ..core.arrays import string_parts, take
+from ..core.charsets import ANY_BOM, BOMS, is_legacy, is_single_byte
+from ..core.errors import Rejected
 from ..detection.model import code_points, letter_costs
 from ..detection.verdict import Verdict
-from ..errors import Rejected
-from ..judge import Judge
+from ..text import sieve
 from ..text.mojibake import PLAIN_DAMAGE, assess, is_plainly_damaged
 from ..text.transcode import MISFIT_BYTES, MISFIT_LETTER_COST, why_invalid
-from . import scan, sieve
+from . import scan
+from .judge import Judge
 from .patterns import UTF8_CHARACTER, matching
 
 WORTH_A_PASS = 8

@@ -9,10 +9,11 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from ..arrays import as_mask, from_numpy
-from ..blocks import LF
-from ..kernels import kernel
-from . import scan, sieve
+from ..core.arrays import as_mask, from_numpy
+from ..core.blocks import LF
+from ..core.kernels import kernel
+from ..text import sieve
+from . import scan
 from .scan_tables import summaries_of
 
 # What a value held. These match the enum in _scan.c.

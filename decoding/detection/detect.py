@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from ..charsets import BOMS, bom_encoding, is_legacy, try_decode
+from ..core.charsets import BOMS, bom_encoding, is_legacy, try_decode
 from . import structure
 from .characters import everyday_alphabets, two_byte_characters
 from .mainframe import mainframe_verdict

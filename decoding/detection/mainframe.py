@@ -4,7 +4,7 @@ import re
 import string
 from dataclasses import replace
 
-from ..charsets import decode_loosely
+from ..core.charsets import decode_loosely
 from .pages import likely_texts, mainframe_pages
 from .ranking import Hints, compare
 from .statistics import verdict_of

@@ -2,7 +2,7 @@
 
 A word is a run of letters of one script. It costs the sum of its letters' own costs and of the
 weights of its n-grams, up to four long and with 0 for the word's edges; that sum is an interpolated
-n-gram model, multiplied out. `bulk/_spell.c` does the same sums faster.
+n-gram model, multiplied out. `native/_spell.c` does the same sums faster.
 """
 
 from functools import cache
@@ -12,9 +12,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..bulk.native import native
+from ..core.languages import languages
+from ..native import native
 from .kinds import FOREIGN_COSTS, REPEATED_SYMBOL_COST, SYMBOL_COSTS, Kind, join_costs
-from .languages import languages
 
 PATH = Path(__file__).with_name("model.npz")
 STEPS = 6

@@ -1,6 +1,6 @@
 """What charset-normalizer knows and the model does not: other code pages."""
 
-from ..labels import codec_name
+from ..core.labels import codec_name
 
 _SAMPLE_BYTES = 4000
 _PROPOSALS = 8

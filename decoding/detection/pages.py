@@ -5,8 +5,8 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
-from ..charsets import decode_loosely, try_decode
-from .languages import languages
+from ..core.charsets import decode_loosely, try_decode
+from ..core.languages import languages
 from .model import PATH, STEPS
 from .words import high_bytes
 

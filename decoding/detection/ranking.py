@@ -8,8 +8,8 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ..charsets import decode_loosely, is_legacy
-from .languages import languages
+from ..core.charsets import decode_loosely, is_legacy
+from ..core.languages import languages
 from .model import STEPS, costs, model, text_cost
 from .pages import is_known, likely_texts, pages
 from .verdict import UNKNOWN

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from ..charsets import decode_loosely, is_legacy, is_single_byte
+from ..core.charsets import decode_loosely, is_legacy, is_single_byte
 from .normalizer import proposed_pages
 from .pages import pages
 from .ranking import Hints, Reading, compare, language_of, lead, rank

@@ -4,7 +4,7 @@ import math
 from dataclasses import replace
 from string import ascii_lowercase
 
-from ..charsets import decode_loosely
+from ..core.charsets import decode_loosely
 from .model import STEPS, costs, model, text_cost
 from .statistics import SURE
 from .verdict import UNKNOWN, Verdict

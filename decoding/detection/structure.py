@@ -2,9 +2,9 @@
 
 import re
 
-from ..charsets import is_legacy, try_decode
-from ..errors import SettingsError
-from ..labels import codec_name
+from ..core.charsets import is_legacy, try_decode
+from ..core.errors import SettingsError
+from ..core.labels import codec_name
 from .verdict import BINARY, Verdict
 
 _WORKBOOK = "an Excel workbook or other Office file; save it as CSV first"

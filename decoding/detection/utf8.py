@@ -4,8 +4,8 @@ import math
 import re
 from functools import cache
 
-from ..caching import cache_if_short
-from ..charsets import try_decode
+from ..core.caching import cache_if_short
+from ..core.charsets import try_decode
 from .characters import has_odd_letters, odd_letters
 from .model import text_cost
 from .ranking import cost_as

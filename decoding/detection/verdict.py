@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from ..errors import Rejected
-from ..reasons import Reason
+from ..core.errors import Rejected
+from ..core.reasons import Reason
 
 BINARY = "binary"
 UNKNOWN = "unknown"

@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from ..charsets import try_decode, unit_size
+from ..core.charsets import try_decode, unit_size
 from .kinds import CONTROL_COST
 from .model import text_cost
 from .ranking import rank

@@ -2,7 +2,7 @@
 
 import re
 
-from ..charsets import ASCII_BYTES
+from ..core.charsets import ASCII_BYTES
 
 _TELLING_BYTES, _CONTEXT_WORDS = 600, 40
 # Bytes that are never the second half of a double-byte character, so that words end there.

@@ -7,14 +7,14 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ..blocks import Block, Framing, Hole, Oversized, blocks, line_start
 from ..bulk.block import Lines
-from ..errors import Rejected
-from ..judge import Judge
-from ..options import Options
-from ..reasons import Reason
-from ..results import Account, Result
-from ..source import Source
+from ..bulk.judge import Judge
+from ..core.blocks import Block, Framing, Hole, Oversized, blocks, line_start
+from ..core.errors import Rejected
+from ..core.options import Options
+from ..core.reasons import Reason
+from ..core.results import Account, Result
+from ..core.source import Source
 from .decode import decode_lines
 
 

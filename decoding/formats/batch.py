@@ -7,15 +7,15 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from ..arrays import as_mask, string_parts, take, where
 from ..bulk import scan
 from ..bulk.block import Lines
 from ..bulk.percent import decode_column
-from ..errors import Rejected
-from ..kernels import TrimOptions, kernel
-from ..results import LINE_ENDS, Account, DeadLetter, Flag, Records, Result
+from ..columns.schema import column_key
+from ..core.arrays import as_mask, string_parts, take, where
+from ..core.errors import Rejected
+from ..core.kernels import TrimOptions, kernel
+from ..core.results import LINE_ENDS, Account, DeadLetter, Flag, Records, Result
 from .base import Text
-from .csv.columns import column_key
 from .decode import line_ends
 
 ENDS_ROW, CONTINUES, EMPTY_ROW = range(3)

@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..arrays import with_values
-from ..blocks import Block, Framing
 from ..bulk.block import Lines, decode_block
-from ..charsets import try_decode
-from ..errors import Rejected
-from ..judge import Judge
-from ..reasons import Reason
-from ..results import Flag
+from ..bulk.judge import Judge
+from ..core.arrays import with_values
+from ..core.blocks import Block, Framing
+from ..core.charsets import try_decode
+from ..core.errors import Rejected
+from ..core.reasons import Reason
+from ..core.results import Flag
 from ..text.mojibake import assess
 
 

@@ -5,14 +5,14 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
-from .. import blocks, results
-from ..arrays import from_bytes, string_parts, with_values
-from ..blocks import Block, Framing, Oversized
 from ..bulk.block import Lines, decode_block
+from ..bulk.judge import Judge
 from ..bulk.percent import decode_column
-from ..errors import Rejected
-from ..judge import Judge
-from ..results import DeadLetter, Records, Result, with_line_ends
+from ..core import blocks, results
+from ..core.arrays import from_bytes, string_parts, with_values
+from ..core.blocks import Block, Framing, Oversized
+from ..core.errors import Rejected
+from ..core.results import DeadLetter, Records, Result, with_line_ends
 from ..text.boms import trim
 from ..text.record import read_record
 from .base import Reader, Text

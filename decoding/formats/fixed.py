@@ -8,13 +8,13 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from ..arrays import string_parts, with_values
-from ..blocks import Block
 from ..bulk.block import Lines
-from ..charsets import decode, decode_loosely, is_single_byte
-from ..errors import Rejected
-from ..reasons import Reason
-from ..results import Flag, Result
+from ..core.arrays import string_parts, with_values
+from ..core.blocks import Block
+from ..core.charsets import decode, decode_loosely, is_single_byte
+from ..core.errors import Rejected
+from ..core.reasons import Reason
+from ..core.results import Flag, Result
 from ..text.mojibake import assess
 from .base import Text
 from .batch import EMPTY_ROW, Batch, Grid

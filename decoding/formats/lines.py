@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from .. import results
-from ..arrays import only
-from ..blocks import Block, Framing, Hole, Oversized
 from ..bulk.block import Lines
+from ..bulk.judge import Judge
 from ..bulk.percent import decode_column
-from ..errors import Rejected
-from ..judge import Judge
-from ..results import Account, DeadLetter, Records, Result
+from ..core import results
+from ..core.arrays import only
+from ..core.blocks import Block, Framing, Hole, Oversized
+from ..core.errors import Rejected
+from ..core.results import Account, DeadLetter, Records, Result
 from .base import Reader, Text
 from .decode import line_ends
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..results import Doubt
+from ..core.results import Doubt
 from .base import Text
 from .decode import code_of, units_of
 

@@ -6,14 +6,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..blocks import Block, last_line_start, line_start
-from ..errors import Rejected
-from ..options import Options
-from ..reasons import Reason
-from ..results import Account, Doubt, Records, Result
+from ..columns.schema import final_names, outside_schema
+from ..core.blocks import Block, last_line_start, line_start
+from ..core.errors import Rejected
+from ..core.options import Options
+from ..core.reasons import Reason
+from ..core.results import Account, Doubt, Records, Result
 from .base import Reader, Text
 from .batch import EMPTY_ROW, ENDS_ROW, Batch
-from .csv.columns import final_names, outside_schema
 from .lines import pass_over
 
 MAX_COLUMNS = 10_000

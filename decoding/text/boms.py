@@ -4,7 +4,7 @@ import codecs
 import re
 from typing import NamedTuple
 
-from ..charsets import ANY_BOM, BOMS, is_legacy, try_decode, unit_size
+from ..core.charsets import ANY_BOM, BOMS, is_legacy, try_decode, unit_size
 from ..detection.utf8 import DAMAGED_SHARE, is_damaged_utf8, well_formed_share
 
 _NOT_NUL = re.compile(rb"[^\x00]")

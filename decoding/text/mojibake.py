@@ -5,14 +5,14 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from typing import NamedTuple
 
-from ..bulk import sieve
-from ..caching import cache_if_short
-from ..charsets import try_decode
+from ..core.caching import cache_if_short
+from ..core.charsets import try_decode
+from ..core.results import NO_FLAGS, Flag
 from ..detection.characters import has_odd_letters
 from ..detection.model import text_cost
 from ..detection.ranking import rank
 from ..detection.statistics import SURE
-from ..results import NO_FLAGS, Flag
+from . import sieve
 
 
 def _read_in(page: str, first: int, last: int) -> str:

@@ -6,16 +6,16 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 
-from ..caching import cache_if_short
-from ..charsets import is_legacy, is_single_byte, is_stateful, try_decode
+from ..core.caching import cache_if_short
+from ..core.charsets import is_legacy, is_single_byte, is_stateful, try_decode
+from ..core.errors import Rejected
+from ..core.options import Options
+from ..core.reasons import Reason
+from ..core.results import NO_FLAGS, Flag
 from ..detection.characters import has_odd_letters
 from ..detection.detect import detect_lines
 from ..detection.ranking import Hints
 from ..detection.verdict import BINARY, Verdict
-from ..errors import Rejected
-from ..options import Options
-from ..reasons import Reason
-from ..results import NO_FLAGS, Flag
 from .mojibake import assess
 from .transcode import transcode
 

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Callable
 
-from .. import results
-from ..errors import Rejected
-from ..reasons import Reason
+from ..core import results
+from ..core.errors import Rejected
+from ..core.reasons import Reason
 from .mojibake import assess
 from .transcode import Decoded
 

@@ -2,7 +2,7 @@
 
 import re
 
-from ..caching import cache_if_short
+from ..core.caching import cache_if_short
 from ..detection.model import text_cost
 
 # What CR LF or a line end's two halves become in one code unit. U+0D0A is also a letter of Malayalam.

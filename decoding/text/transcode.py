@@ -4,8 +4,11 @@ import codecs
 import re
 from functools import lru_cache
 
-from ..bulk import sieve
-from ..charsets import decode, decode_loosely, is_legacy, is_single_byte, try_decode, unit_size
+from ..core.charsets import decode, decode_loosely, is_legacy, is_single_byte, try_decode, unit_size
+from ..core.errors import Rejected
+from ..core.reasons import Reason
+from ..core.results import NO_FLAGS, Flag
+from ..core.terminal import printable
 from ..detection.model import mean_letter_cost, text_cost
 from ..detection.ranking import rank
 from ..detection.utf8 import (
@@ -19,12 +22,9 @@ from ..detection.utf8 import (
     utf8_lead,
 )
 from ..detection.verdict import BINARY, UNKNOWN, Verdict
+from ..detection.widths import is_narrow_line
 from ..detection.words import high_bytes, telling_words
-from ..errors import Rejected
-from ..reasons import Reason
-from ..results import NO_FLAGS, Flag
-from ..terminal import printable
-from ..widths import is_narrow_line
+from . import sieve
 from .mojibake import is_plainly_damaged
 from .shifted import is_out_of_step
 

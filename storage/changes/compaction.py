@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from ...decoding.formats.csv.columns import column_key, union_of
+from ...decoding.columns.schema import column_key, union_of
 from ..commit import Run
 from ..folder import FILES, PART_FOLDERS, RECORDS, SUPERSEDED, folder_of
 from ..ledger import Ledger

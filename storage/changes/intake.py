@@ -7,11 +7,11 @@ from itertools import groupby, islice
 from operator import attrgetter
 from typing import Any
 
-from ...decoding.digest import LEAF_BYTES
-from ...decoding.errors import JobError
-from ...decoding.reasons import Reason
-from ...decoding.results import Account, join_by_source
-from ...decoding.source import holder_among
+from ...decoding.core.errors import JobError
+from ...decoding.core.reasons import Reason
+from ...decoding.core.results import Account, join_by_source
+from ...decoding.core.source import holder_among
+from ...decoding.reading.digest import LEAF_BYTES
 from ..folder import DEAD_LETTERS, FILES, RECORDS
 from ..inputs.content import BROKEN, Content
 from ..inputs.feeds import Feeds, firm_encoding

@@ -6,9 +6,9 @@ from functools import cache
 
 import pyarrow as pa
 
-from ...decoding.arrays import from_strings
-from ...decoding.formats.csv.columns import name_columns, safe_name
-from ...decoding.results import EXTRA_COLUMNS
+from ...decoding.columns.schema import name_columns, safe_name
+from ...decoding.core.arrays import from_strings
+from ...decoding.core.results import EXTRA_COLUMNS
 from ..folder import FILES, RECORDS, SUPERSEDED, folder_of
 from ..revision import Revision
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from ...decoding.letters import layout_of_version_1
+from ...decoding.reading.letters import layout_of_version_1
 from .. import folder, gate
 from ..commit import Run
 from ..folder import DEAD_LETTERS, FILES, folder_of

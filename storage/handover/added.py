@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import pyarrow as pa
 
-from ...decoding.errors import SettingsError
-from ...decoding.formats.csv.columns import column_key, union_of
-from ...decoding.formats.registry import FORMATS
-from ...decoding.results import EXTRA_COLUMNS, PROVENANCE_COLUMNS
+from ...decoding.columns.schema import column_key, union_of
+from ...decoding.core.errors import SettingsError
+from ...decoding.core.registry import FORMATS
+from ...decoding.core.results import EXTRA_COLUMNS, PROVENANCE_COLUMNS
 from ..ledger import Ledger
 
 _ADVICE = "use another output, or overwrite=True to start afresh"

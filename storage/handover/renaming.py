@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 
-from ...decoding.results import Account
-from ...decoding.source import holder_among
+from ...decoding.core.results import Account
+from ...decoding.core.source import holder_among
 from ..parts.parquet import row_groups, stage_tables
 from ..receipts import FileReceipt, Input, Receipt
 from ..revision import Revision, with_sources

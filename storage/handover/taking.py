@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from ...decoding.errors import JobError
-from ...decoding.formats.csv.columns import fit, outside_schema
-from ...decoding.names import unused_name
-from ...decoding.reasons import Reason
-from ...decoding.results import Account, DeadLetter, Records, join_by_source
-from ...decoding.source import holder_among
+from ...decoding.columns.schema import fit, outside_schema
+from ...decoding.core.errors import JobError
+from ...decoding.core.reasons import Reason
+from ...decoding.core.results import Account, DeadLetter, Records, join_by_source
+from ...decoding.core.source import holder_among
+from ...decoding.detection.names import unused_name
 from .. import gate
 from ..changes.intake import Intake, join_pieces, take_in
 from ..folder import DEAD_LETTERS, RECORDS

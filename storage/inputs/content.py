@@ -7,13 +7,13 @@ from typing import NamedTuple, Self
 from xxhash import xxh3_128_intdigest
 
 from ...decoding.archives.expansion import Refusal
-from ...decoding.digest import HEAD_BYTES, digest_of, head_of, prefix_digests
-from ...decoding.options import Options
-from ...decoding.pieces import MemberOptions
-from ...decoding.read import sources_in
-from ...decoding.reasons import Reason
-from ...decoding.results import Account
-from ...decoding.source import Retracted, Source
+from ...decoding.core.options import Options
+from ...decoding.core.reasons import Reason
+from ...decoding.core.results import Account
+from ...decoding.core.source import Retracted, Source
+from ...decoding.reading.digest import HEAD_BYTES, digest_of, head_of, prefix_digests
+from ...decoding.reading.pieces import MemberOptions
+from ...decoding.reading.read import sources_in
 
 BROKEN = (Reason.TRUNCATED_ARCHIVE, Reason.CORRUPT_ARCHIVE)
 _LINE_ENDS = (b"\n", b"\r", b"\x15", b"\x25")  # the last two are EBCDIC's

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
-from ...decoding.formats.csv.columns import column_key, outside_schema
-from ...decoding.options import Options
-from ...decoding.results import Account, Doubt
+from ...decoding.columns.schema import column_key, outside_schema
+from ...decoding.core.options import Options
+from ...decoding.core.results import Account, Doubt
 from ..ledger import Ledger
 from ..patterns import PACKING
 from ..receipts import FileReceipt

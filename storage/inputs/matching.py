@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable, Mapping
 from itertools import takewhile
 from typing import NamedTuple
 
-from ...decoding.errors import JobError, SettingsError
-from ...decoding.names import readable_names, unused_name
+from ...decoding.core.errors import JobError, SettingsError
+from ...decoding.detection.names import readable_names, unused_name
 from ..folder import COMMITS, OWN_NAMES
 from ..stores.base import UNLISTABLE, Entry, is_lasting, scheme_of
 from ..stores.finding import absolute, find

@@ -4,11 +4,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ...decoding.letters import replay
-from ...decoding.options import Options
-from ...decoding.pieces import MemberOptions
-from ...decoding.reasons import Reason
-from ...decoding.results import Account, DeadLetter, Item, Result
+from ...decoding.core.options import Options
+from ...decoding.core.reasons import Reason
+from ...decoding.core.results import Account, DeadLetter, Item, Result
+from ...decoding.reading.letters import replay
+from ...decoding.reading.pieces import MemberOptions
 from .rules import matches
 
 

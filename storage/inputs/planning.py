@@ -3,9 +3,9 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 
-from ...decoding.names import unused_name
-from ...decoding.options import Options
-from ...decoding.reasons import Reason
+from ...decoding.core.options import Options
+from ...decoding.core.reasons import Reason
+from ...decoding.detection.names import unused_name
 from ..changes.safe_names import safe_names
 from ..job import Job
 from ..ledger import Held, Ledger, Presence

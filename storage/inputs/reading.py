@@ -5,15 +5,15 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from typing import Any
 
-from ...decoding.digest import HEAD_BYTES, LEAF_BYTES, digest_of, head_of
-from ...decoding.errors import JobError, Rejected
-from ...decoding.formats.csv.columns import fit, outside_schema
-from ...decoding.options import Options
-from ...decoding.pieces import Piece, whole_records_end
-from ...decoding.read import read_piece
-from ...decoding.reasons import Reason
-from ...decoding.results import Account, DeadLetter, Item, Records, Result
-from ...decoding.source import Retracted, Source
+from ...decoding.columns.schema import fit, outside_schema
+from ...decoding.core.errors import JobError, Rejected
+from ...decoding.core.options import Options
+from ...decoding.core.reasons import Reason
+from ...decoding.core.results import Account, DeadLetter, Item, Records, Result
+from ...decoding.core.source import Retracted, Source
+from ...decoding.reading.digest import HEAD_BYTES, LEAF_BYTES, digest_of, head_of
+from ...decoding.reading.pieces import Piece, whole_records_end
+from ...decoding.reading.read import read_piece
 from ..receipts import FileReceipt, Input, Outcome
 from ..stores import open_each
 from ..stores.base import UNLISTABLE, Opening, Store, is_lasting, scheme_of

@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 
-from ...decoding.reasons import Reason
+from ...decoding.core.reasons import Reason
 from ..ledger import Held, Ledger, Presence
 from ..patterns import PACKING
 from ..stores import store_for

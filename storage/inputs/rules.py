@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
-from ...decoding.errors import SettingsError
-from ...decoding.options import SETTING_NAMES, Options, require_known
+from ...decoding.core.errors import SettingsError
+from ...decoding.core.options import SETTING_NAMES, Options, require_known
 from ..patterns import path_filter
 
 _RULE_KEYS = ["path", *(key for key in SETTING_NAMES if key != "format")]

@@ -12,10 +12,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ...decoding.archives.streams import SourceFile
-from ...decoding.errors import JobError
-from ...decoding.kernels import kernel
-from ...decoding.source import Source
-from ...decoding.threads import as_writer, cores_per_writer
+from ...decoding.core.errors import JobError
+from ...decoding.core.kernels import kernel
+from ...decoding.core.source import Source
+from ...decoding.core.threads import as_writer, cores_per_writer
 from ..commit import Run
 
 _REPEATING = ["source_file", "source_encoding", "text_flags", "reason", "encoding", "decided_by", "columns"]

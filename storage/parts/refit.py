@@ -5,9 +5,9 @@ from typing import Any
 
 import pyarrow as pa
 
-from ...decoding.arrays import from_strings
-from ...decoding.formats.csv.columns import column_key
-from ...decoding.results import EXTRA_COLUMNS
+from ...decoding.columns.schema import column_key
+from ...decoding.core.arrays import from_strings
+from ...decoding.core.results import EXTRA_COLUMNS
 
 
 def refit(table: pa.Table, schema: pa.Schema) -> pa.Table:

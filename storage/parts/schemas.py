@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ...decoding.arrays import as_mask, from_bytes, from_numpy, from_strings
-from ...decoding.formats.registry import FORMATS
-from ...decoding.results import EXTRA_COLUMNS, FLAG_NAMES, Account, Doubt, Records
+from ...decoding.core.arrays import as_mask, from_bytes, from_numpy, from_strings
+from ...decoding.core.registry import FORMATS
+from ...decoding.core.results import EXTRA_COLUMNS, FLAG_NAMES, Account, Doubt, Records
 
 _TEXT, _COUNT = pa.string(), pa.int64()
 _ORIGIN = [("source_file", _TEXT), ("source_offset", _COUNT), ("source_encoding", _TEXT)]

@@ -5,7 +5,7 @@ from itertools import islice
 from operator import attrgetter
 from typing import Self
 
-from ...decoding.results import DeadLetter, Records, Result
+from ...decoding.core.results import DeadLetter, Records, Result
 from ..commit import Run
 from ..folder import DEAD_LETTERS, RECORDS
 from ..receipts import FileReceipt, Receipt

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from ...decoding.charsets import decode
-from ...decoding.results import DeadLetter
+from ...decoding.core.charsets import decode
+from ...decoding.core.results import DeadLetter
 
 EXAMPLES_PER_REASON = 5
 _EXAMPLE_BYTES = 48

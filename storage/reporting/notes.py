@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 from typing import Any
 
-from ...decoding.formats.csv.columns import outside_schema, safe_name, union_of
-from ...decoding.results import Account
+from ...decoding.columns.schema import outside_schema, safe_name, union_of
+from ...decoding.core.results import Account
 from ..changes.compaction import surplus_parts
 from ..changes.intake import Intake
 from ..inputs.rules import matches

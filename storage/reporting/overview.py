@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from ...decoding.errors import SettingsError
+from ...decoding.core.errors import SettingsError
 from .. import folder
 from ..stores import output_store_for
 from .notes import failure_notes, rule_notes

@@ -11,9 +11,9 @@ from typing import Any
 
 import jinja2
 
-from ...decoding.reasons import Reason
-from ...decoding.results import Account, DeadLetter
-from ...decoding.terminal import printable
+from ...decoding.core.reasons import Reason
+from ...decoding.core.results import Account, DeadLetter
+from ...decoding.core.terminal import printable
 from ..changes.intake import Intake
 from ..folder import DEAD_LETTERS, folder_of
 from ..ledger import Ledger

@@ -5,7 +5,7 @@ from collections import Counter
 from datetime import UTC, datetime
 from typing import Any
 
-from ...decoding.results import Account
+from ...decoding.core.results import Account
 from .. import folder, gate
 from ..changes.intake import Intake
 from ..ledger import Held, Ledger

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from importlib.util import find_spec
 from itertools import groupby
 
-from ...decoding.errors import SettingsError
+from ...decoding.core.errors import SettingsError
 from .base import Entry, Opening, OutputStore, Store, scheme_of
 from .local import LocalStore
 

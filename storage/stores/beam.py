@@ -7,7 +7,7 @@ from typing import Any
 from apache_beam.io.filesystem import BeamIOError, CompressionTypes
 from apache_beam.io.filesystems import FileSystems
 
-from ...decoding.errors import SettingsError
+from ...decoding.core.errors import SettingsError
 from ..patterns import MAGIC
 from .base import Entry
 from .remote import RemoteStore

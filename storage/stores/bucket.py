@@ -9,7 +9,7 @@ from contextlib import closing, contextmanager, suppress
 from tempfile import SpooledTemporaryFile
 from typing import Any, BinaryIO, ClassVar, TypeVar, cast
 
-from ...decoding.threads import Item, ahead
+from ...decoding.core.threads import Item, ahead
 from ..beam_private import file_system_options
 from .base import Entry, Move, OutputStore
 from .buffering import Leftovers

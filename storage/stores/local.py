@@ -16,7 +16,7 @@ from typing import BinaryIO
 
 import pyarrow as pa
 
-from ...decoding.errors import SettingsError
+from ...decoding.core.errors import SettingsError
 from ..patterns import MAGIC
 from .base import UNLISTABLE, Entry, Fetch, Move, OutputStore, Unreadable
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
 
-from ...decoding.threads import ahead
+from ...decoding.core.threads import ahead
 from ..patterns import MAGIC, glob_regex
 from .base import Entry, Fetch, Opening, Store
 from .buffering import WHOLE_BYTES, Buffered

@@ -57,7 +57,7 @@ def test_the_flex_template_builds_a_whole_job_and_stages_the_package(gcs_bucket,
 
     (staged,) = tmp_path.glob("*.tar.gz")
     with tarfile.open(staged) as sdist:
-        assert any(name.endswith("utf8_beam/decoding/bulk/_scan.c") for name in sdist.getnames())
+        assert any(name.endswith("utf8_beam/decoding/native/_scan.c") for name in sdist.getnames())
     worker = tmp_path / "worker"
     subprocess.run(
         [

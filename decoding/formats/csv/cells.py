@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
 
-from ...caching import cache_if_short
+from ...core.caching import cache_if_short
 
 NAMES_VALUES = 3.0
 """The log odds for a word that stands above numbers or dates."""

@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from ...blocks import Block, line_start
+from ...core.blocks import Block, line_start
 from ..base import Text
 from ..decode import code_of, units_of
 from . import splitter

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
-from ...options import SPACES
+from ...core.options import SPACES
 
 NO_DELIMITER = "\n"  # stands in where a table has one column, since no line holds it
 

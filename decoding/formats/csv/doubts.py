@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from ...options import NO_QUOTE, ONE_COLUMN
-from ...results import Doubt
+from ...core.options import NO_QUOTE, ONE_COLUMN
+from ...core.results import Doubt
 from .dialect import NO_DELIMITER, Dialect
 from .guessing import Candidate
 from .header import CLOSE_CALL, Row, Start

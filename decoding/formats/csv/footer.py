@@ -5,8 +5,8 @@ import re
 import numpy as np
 from numpy.typing import NDArray
 
-from ...options import Options
-from ...results import Doubt
+from ...core.options import Options
+from ...core.results import Doubt
 from ..batch import Grid
 from .layout import VALUES, Layout
 

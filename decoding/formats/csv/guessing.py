@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 
-from ...options import NO_QUOTE, ONE_COLUMN, SPACES, Options
+from ...columns.schema import column_key
+from ...core.options import NO_QUOTE, ONE_COLUMN, SPACES, Options
 from .cells import NAMES_VALUES, is_value, untidiness
-from .columns import column_key
 from .dialect import NO_DELIMITER, Dialect
 from .head import Head
 from .header import Row, Start, weigh_starts

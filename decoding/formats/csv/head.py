@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass, field, replace
 
-from ...blocks import Block
-from ...results import LINE_ENDS
+from ...core.blocks import Block
+from ...core.results import LINE_ENDS
 from ..base import Text
 from ..decode import line_ends
 from .nuls import decode_rows

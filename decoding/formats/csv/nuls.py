@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ...blocks import Block
 from ...bulk.block import Lines
+from ...core.blocks import Block
 from ..base import Text
 from ..decode import code_of, units_of
 

@@ -3,8 +3,8 @@
 import re
 from typing import NamedTuple
 
-from ...options import Options
-from ...results import Doubt
+from ...core.options import Options
+from ...core.results import Doubt
 from ..base import Text
 from ..table import MAX_COLUMNS, require_few_columns
 from .dialect import NO_DELIMITER, Dialect

@@ -6,18 +6,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...arrays import string_parts
-from ...blocks import Block
-from ...charsets import is_legacy, is_single_byte, is_stateful
-from ...errors import Rejected
-from ...options import NO_QUOTE, ONE_COLUMN, Options
-from ...reasons import Reason
-from ...results import Account, Doubt, Result
+from ...columns.schema import outside_schema
+from ...core.arrays import string_parts
+from ...core.blocks import Block
+from ...core.charsets import is_legacy, is_single_byte, is_stateful
+from ...core.errors import Rejected
+from ...core.options import NO_QUOTE, ONE_COLUMN, Options
+from ...core.reasons import Reason
+from ...core.results import Account, Doubt, Result
 from ..base import Text
 from ..batch import Batch, Grid
 from ..lines import pass_over
 from ..table import MAX_COLUMNS, TableReader, bad_heading
-from .columns import outside_schema
 from .cuts import proved_row_start
 from .doubts import other_header
 from .footer import Footer

@@ -5,10 +5,10 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from ...arrays import string_parts, take
+from ...columns.schema import column_key
+from ...core.arrays import string_parts, take
 from ..batch import Grid
 from .cells import is_value
-from .columns import column_key
 from .layout import Layout
 
 _FEW_ROWS = 50

@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from ...arrays import string_parts
 from ...bulk import scan
-from ...errors import Rejected
-from ...options import SPACES
-from ...reasons import Reason
+from ...core.arrays import string_parts
+from ...core.errors import Rejected
+from ...core.options import SPACES
+from ...core.reasons import Reason
 from ..batch import CONTINUES, EMPTY_ROW, Batch, Grid
 from .layout import Layout
 

@@ -3,26 +3,26 @@
 import re
 from functools import cache, lru_cache
 
-from .charsets import ANY_BOM, bom_encoding, is_legacy
-from .detection.detect import detect, detect_lines
-from .detection.pages import obvious_page
-from .detection.ranking import Hints, rank
-from .detection.statistics import FIRM
-from .detection.structure import file_type
-from .detection.utf8 import DAMAGED_SHARE, well_formed_share
-from .detection.verdict import BINARY, Verdict
-from .detection.wide import wide_encoding
-from .detection.words import distinct_words, high_bytes
-from .errors import Rejected
-from .options import Options
-from .reasons import Reason
-from .results import NO_FLAGS, Flag
-from .sampling import take_sample
-from .source import Source
-from .text.boms import trim
-from .text.percent import Escapes, judge_escapes, with_plain_signs
-from .text.record import read_record
-from .text.transcode import transcode
+from ..core.charsets import ANY_BOM, bom_encoding, is_legacy
+from ..core.errors import Rejected
+from ..core.options import Options
+from ..core.reasons import Reason
+from ..core.results import NO_FLAGS, Flag
+from ..core.source import Source
+from ..detection.detect import detect, detect_lines
+from ..detection.pages import obvious_page
+from ..detection.ranking import Hints, rank
+from ..detection.sampling import take_sample
+from ..detection.statistics import FIRM
+from ..detection.structure import file_type
+from ..detection.utf8 import DAMAGED_SHARE, well_formed_share
+from ..detection.verdict import BINARY, Verdict
+from ..detection.wide import wide_encoding
+from ..detection.words import distinct_words, high_bytes
+from ..text.boms import trim
+from ..text.percent import Escapes, judge_escapes, with_plain_signs
+from ..text.record import read_record
+from ..text.transcode import transcode
 
 _SHORT_BYTES = 200
 _NOT_PLAIN = re.compile(rb"[\x00-\x08\x0a-\x1f]|<(?i:\?xml|meta)")

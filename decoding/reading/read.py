@@ -5,23 +5,25 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache, partial
 
-from . import results, sampling
-from .archives.expansion import Refusal
-from .archives.unpack import unpack
-from .blocks import last_line_start
-from .detection.structure import file_type
-from .detection.verdict import BINARY
+from ..archives.expansion import Refusal
+from ..archives.unpack import unpack
+from ..bulk.judge import Findings
+from ..core import results
+from ..core.blocks import last_line_start
+from ..core.errors import Rejected
+from ..core.options import Options
+from ..core.reasons import Reason
+from ..core.results import Account, DeadLetter, Item, Records
+from ..core.source import Source
+from ..detection import sampling
+from ..detection.structure import file_type
+from ..detection.verdict import BINARY
+from ..formats.base import Reader
+from ..formats.periods import hint_at_length
+from . import readers
 from .digest import digesting
-from .errors import Rejected
-from .formats.base import Reader
-from .formats.periods import hint_at_length
-from .judge import Findings
-from .options import Options
 from .pieces import MemberOptions, Piece
-from .reasons import Reason
-from .results import Account, DeadLetter, Item, Records
 from .sections import Section, find_sections
-from .source import Source
 
 _MAC_METADATA = re.compile(r"!/(?:.*/)?(?:__MACOSX/.*|\._[^/]*|\.DS_Store)$")
 
@@ -66,7 +68,7 @@ def read_source(source: Source, options: Options) -> Iterator[Item]:
         yield from refuse(source, Rejected(Reason.BINARY_FILE, cause=verdict.evidence + advice))
         return
     whole = _whole_records(source, sections[0], options)
-    reader: Reader = options.kind.reader(options, account)
+    reader: Reader = readers.reader(options.kind)(options, account)
     for section in sections:
         text = section.text(source, options, min(section.size, whole))
         if section is sections[0]:
@@ -124,7 +126,7 @@ def _read_range(file: Source, piece: Piece, section: Section) -> Iterator[Item]:
     text = section.text(file, piece.options, at=piece.start, known=findings)
     text.judge.nearby = range(piece.start, piece.stop)
     account = Account(file.name, 0, is_range=True)
-    reader: Reader = piece.options.kind.reader(piece.options, account)
+    reader: Reader = readers.reader(piece.options.kind)(piece.options, account)
     if piece.start:
         reader.resume(piece.layout)
     else:

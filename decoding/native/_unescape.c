@@ -1,4 +1,4 @@
-/* Included by _scan.c: the optional fast form of unescape.py's unescape_with_numpy(). */
+/* Included by _scan.c: the optional fast form of bulk/unescape.py's unescape_with_numpy(). */
 
 enum { LOW = 1, HIGH = 2, DOUBTFUL = 4 };
 

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterator
 from typing import TypeVar
 
-from .blocks import BARE_CR, LF, Framing, whole_lines_at
-from .detection.detect import HEAD_BYTES
-from .source import Source
-from .threads import map_ahead
+from ..core.blocks import BARE_CR, LF, Framing, whole_lines_at
+from ..core.source import Source
+from ..core.threads import map_ahead
+from .detect import HEAD_BYTES
 
 REGION_BYTES = 4 << 30  # the most that is searched on behalf of one surprising line
 _WHOLE_SAMPLE_BYTES = 256 << 10

@@ -2,9 +2,9 @@
 
 from collections.abc import Container
 
-from .charsets import try_decode
-from .detection.detect import detect_lines
-from .detection.ranking import Hints
+from ..core.charsets import try_decode
+from .detect import detect_lines
+from .ranking import Hints
 
 
 def readable_names(names: list[bytes], languages: tuple[str, ...] = ()) -> list[str]:

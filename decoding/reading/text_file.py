@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from typing import IO, Any
 
-from .formats.csv.columns import union_of
-from .options import Options
+from ..columns.schema import union_of
+from ..core.options import Options
+from ..core.results import Account, DeadLetter
 from .read import read_file, table_headers
-from .results import Account, DeadLetter
 from .streaming import Chunk, Gap, Part, source_of, stream
 
 Handler = Callable[[DeadLetter], str | None]

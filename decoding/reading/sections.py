@@ -2,14 +2,15 @@
 
 from dataclasses import dataclass
 
-from . import results, sampling
-from .blocks import LF, Framing, choose_framing
-from .detection.verdict import BINARY, Verdict
-from .formats.base import Text
-from .judge import Findings, Judge, first_verdict
-from .options import Options
-from .source import Source
-from .widths import may_change_width, width_sections
+from ..bulk.judge import Findings, Judge, first_verdict
+from ..core import results
+from ..core.blocks import LF, Framing, choose_framing
+from ..core.options import Options
+from ..core.source import Source
+from ..detection import sampling
+from ..detection.verdict import BINARY, Verdict
+from ..detection.widths import may_change_width, width_sections
+from ..formats.base import Text
 
 
 @dataclass(frozen=True)

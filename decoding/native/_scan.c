@@ -1,4 +1,4 @@
-/* The optional fast form of scan.py's scan_with_codec(), and shortcuts for the modules beside it.
+/* The optional fast form of bulk/scan.py's scan_with_codec(), and shortcuts for other modules.
  *
  * It knows no encoding but UTF-8 and UTF-16's pairs: the others come as tables made from Python's codecs.
  * It never reports an error. A line that it cannot decode is marked suspect, for Python to redo.
@@ -38,7 +38,7 @@ typedef struct {
     int could_be_utf8;
 } Line;
 
-/* The next entry in each array of scan.py's Scan, and the start of its text. */
+/* The next entry in each array of bulk/scan.py's Scan, and the start of its text. */
 typedef struct {
     int32_t *bounds, *stops, *offsets;
     byte *suspect, *text;

@@ -3,9 +3,9 @@
 import re
 from itertools import pairwise
 
-from .charsets import bom_encoding, unit_size
-from .detection.structure import control_bytes
-from .detection.wide import wide_encoding
+from ..core.charsets import bom_encoding, unit_size
+from .structure import control_bytes
+from .wide import wide_encoding
 
 # A line that opens with a UTF-16 BOM, or with ASCII in little-endian code units.
 _WIDE_LINE = re.compile(rb"\n(?=\xff\xfe|\xfe\xff|(?:[\t -~]\x00){3})")

@@ -12,13 +12,13 @@ from typing import IO, NamedTuple
 
 import pyarrow as pa
 
-from . import blocks
-from .arrays import from_strings, holds_byte, string_parts
-from .errors import JobError
-from .formats.csv.columns import fit, outside_schema
-from .kernels import JoinOptions, MatchSubstringOptions, ReplaceSubstringOptions, joined, kernel
-from .results import LINE_ENDS, Account, DeadLetter, Flag, Item, Records, with_line_ends
-from .source import IN_MEMORY_BYTES, Source
+from ..columns.schema import fit, outside_schema
+from ..core import blocks
+from ..core.arrays import from_strings, holds_byte, string_parts
+from ..core.errors import JobError
+from ..core.kernels import JoinOptions, MatchSubstringOptions, ReplaceSubstringOptions, joined, kernel
+from ..core.results import LINE_ENDS, Account, DeadLetter, Flag, Item, Records, with_line_ends
+from ..core.source import IN_MEMORY_BYTES, Source
 
 _NOTHING, _COMMA, _QUOTE, _CRLF, _EMPTY_ROW = from_strings(["", ",", '"', "\r\n", '""'])
 

@@ -1,15 +1,12 @@
 """Every format, and what the rest of the product may ask about one. No other code tests a format's name."""
 
 from dataclasses import dataclass
-from functools import cached_property
-from importlib import import_module
-from typing import Any
 
 
 @dataclass(frozen=True)
 class Format:
     module: str
-    """The module, beside this one, that defines its `FormatReader`."""
+    """The module in `formats/` that defines its `FormatReader`."""
     is_table: bool = False
     """Whether records have named columns, as opposed to the one column `text`."""
     has_many_records: bool = True
@@ -19,11 +16,6 @@ class Format:
     settings: tuple[str, ...] = ()
     """The options that it takes, of those that not every format does."""
     needs: tuple[str, ...] = ()
-
-    @cached_property
-    def reader(self) -> Any:
-        """Its subclass of `base.Reader`. Loaded on demand, so that no format slows the start of another."""
-        return import_module(f".{self.module}", __package__).FormatReader
 
 
 _TABLE: tuple[str, ...] = ("columns", "no_header", "skip_rows", "skip_footer", "trim", "percent_columns")

@@ -5,15 +5,16 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from . import sampling
-from .archives.unpack import is_packed
-from .blocks import last_line_start
-from .detection.verdict import BINARY
-from .errors import Rejected
-from .options import Options
-from .results import Account
+from ..archives.unpack import is_packed
+from ..core.blocks import last_line_start
+from ..core.errors import Rejected
+from ..core.options import Options
+from ..core.results import Account
+from ..core.source import Source
+from ..detection import sampling
+from ..detection.verdict import BINARY
+from . import readers
 from .sections import Section, find_sections
-from .source import Source
 
 RANGE_BYTES = 32 << 20
 _ENOUGH_RANGES, _MOST_JOINED = 12, 4
@@ -54,7 +55,7 @@ def cut(file: Source, options: Options, can_retract: bool = False) -> list[Piece
     if others or section.verdict.encoding == BINARY:
         return whole
     account = Account(file.name, file.size)
-    reader, text = options.kind.reader(options, account), section.text(file, options)
+    reader, text = readers.reader(options.kind)(options, account), section.text(file, options)
     try:
         reader.open(text)
     except Rejected:

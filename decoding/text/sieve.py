@@ -13,12 +13,12 @@ from itertools import product
 import numpy as np
 from numpy.typing import NDArray
 
-from ..caching import cache_by_identity
-from ..charsets import is_single_byte, try_decode, unit_size
+from ..core.caching import cache_by_identity
+from ..core.charsets import is_single_byte, try_decode, unit_size
+from ..core.ebcdic import is_ebcdic
 from ..detection.model import code_points, letter_costs
 from ..detection.verdict import UNKNOWN, Verdict
-from ..ebcdic import is_ebcdic
-from .native import native
+from ..native import native
 
 Signs = NDArray[np.uint32]
 

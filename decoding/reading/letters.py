@@ -3,17 +3,18 @@
 import json
 from dataclasses import replace
 
-from .blocks import Framing
-from .charsets import is_legacy
-from .detection.utf8 import is_broken_utf8
-from .detection.verdict import BINARY
-from .formats.base import Reader, Text
-from .judge import Judge, first_verdict
-from .options import Options
+from ..bulk.judge import Judge, first_verdict
+from ..core.blocks import Framing
+from ..core.charsets import is_legacy
+from ..core.options import Options
+from ..core.reasons import Reason
+from ..core.results import Account, DeadLetter, Item
+from ..core.source import Source
+from ..detection.utf8 import is_broken_utf8
+from ..detection.verdict import BINARY
+from ..formats.base import Reader, Text
+from . import readers
 from .read import read_source
-from .reasons import Reason
-from .results import Account, DeadLetter, Item
-from .source import Source
 
 
 def replay(letter: DeadLetter, options: Options, layout: str | None) -> list[Item]:
@@ -50,7 +51,7 @@ def layout_of_version_1(delimiter: str | None, columns: str | None, skipped: str
 
 def _read_record(source: Source, offset: int, options: Options, layout: str | None) -> list[Item]:
     verdict, account = first_verdict(source, options), Account(source.name, source.size)
-    reader: Reader = options.kind.reader(options, account)
+    reader: Reader = readers.reader(options.kind)(options, account)
     if verdict.encoding == BINARY or not reader.resume(layout):
         return []
     # The record has lost its terminator, so a bare CR in it is text.

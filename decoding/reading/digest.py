@@ -10,8 +10,8 @@ from typing import TypeVar
 
 from xxhash import xxh3_128_intdigest
 
-from .results import Account
-from .source import Source
+from ..core.results import Account
+from ..core.source import Source
 
 LEAF_BYTES = 64 << 10
 _STEP_BYTES = 1 << 20

@@ -4,15 +4,15 @@ import re
 from collections.abc import Callable
 from functools import cache
 
-from . import results
-from .bulk import sieve
-from .charsets import BOMS, decode, is_legacy, try_decode
-from .detection.structure import control_bytes, file_type
-from .detection.utf8 import is_surely_utf8
-from .options import Options
+from ..core import results
+from ..core.charsets import BOMS, decode, is_legacy, try_decode
+from ..core.options import Options
+from ..core.results import FLAG_NAMES, NO_FLAGS
+from ..detection.structure import control_bytes, file_type
+from ..detection.utf8 import is_surely_utf8
+from ..text import sieve
+from ..text.mojibake import assess
 from .payload import judge_short_payload, percent_decode_payload
-from .results import FLAG_NAMES, NO_FLAGS
-from .text.mojibake import assess
 
 Reading = tuple[str, str, str | None]
 """The text, its encoding, and the names of its flags."""

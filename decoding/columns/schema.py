@@ -10,10 +10,10 @@ from functools import lru_cache
 import numpy as np
 import pyarrow as pa
 
-from ...arrays import from_strings, string_parts, with_values
-from ...kernels import joined, kernel
-from ...options import Options
-from ...results import EXTRA_COLUMNS, PROVENANCE_COLUMNS, Records
+from ..core.arrays import from_strings, string_parts, with_values
+from ..core.kernels import joined, kernel
+from ..core.options import Options
+from ..core.results import EXTRA_COLUMNS, PROVENANCE_COLUMNS, Records
 
 _as_json = json.JSONEncoder(ensure_ascii=False).encode
 _NEEDS_ESCAPE = np.isin(np.arange(256), [*range(0x20), *b'"\\'])

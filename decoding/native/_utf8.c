@@ -1,4 +1,4 @@
-/* Included by _scan.c: checks UTF-8, and applies the rule in sieve.py to it. */
+/* Included by _scan.c: checks UTF-8, and applies the rule in text/sieve.py to it. */
 
 enum { THRESHOLD = 100, REACH = 300, TABLE_ENTRIES = 0x10000 };
 enum { STRIDE = WINDOW - 4 }; /* a character that starts within this also ends within the window */

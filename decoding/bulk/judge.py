@@ -3,21 +3,21 @@
 import threading
 from dataclasses import dataclass, field, replace
 
-from .blocks import BARE_CR, LF, Framing
-from .bulk import sieve
-from .bulk.scan import scan
-from .charsets import decode_loosely, is_legacy
-from .detection.detect import detect, detect_lines
-from .detection.ranking import Hints
-from .detection.verdict import UNKNOWN, Verdict
-from .detection.words import telling_words
-from .errors import Rejected
-from .options import Options
-from .results import Account, Doubt
-from .sampling import search, search_region, take_sample
-from .source import Source
-from .text.percent import HIGH_ESCAPE, Escapes, are_surely_utf8, judge_escapes, other_signs, with_plain_signs
-from .text.transcode import Decoded, excerpts, is_surprising, transcode
+from ..core.blocks import BARE_CR, LF, Framing
+from ..core.charsets import decode_loosely, is_legacy
+from ..core.errors import Rejected
+from ..core.options import Options
+from ..core.results import Account, Doubt
+from ..core.source import Source
+from ..detection.detect import detect, detect_lines
+from ..detection.ranking import Hints
+from ..detection.sampling import search, search_region, take_sample
+from ..detection.verdict import UNKNOWN, Verdict
+from ..detection.words import telling_words
+from ..text import sieve
+from ..text.percent import HIGH_ESCAPE, Escapes, are_surely_utf8, judge_escapes, other_signs, with_plain_signs
+from ..text.transcode import Decoded, excerpts, is_surprising, transcode
+from .scan import scan
 
 _POOL_CHARACTERS = 200_000
 _NEARBY_BYTES = 16 << 20  # the least stretch that may settle its own escapes

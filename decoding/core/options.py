@@ -12,8 +12,8 @@ from functools import cached_property
 from typing import Any, Self
 
 from .errors import SettingsError
-from .formats.registry import FORMATS, Format
 from .labels import codec_name
+from .registry import FORMATS, Format
 
 PERCENT_MODES = ("text", "all", "form", "off")
 NO_QUOTE = ONE_COLUMN = "none"
@@ -136,7 +136,7 @@ def _names(value: object) -> tuple[str, ...]:
 
 
 def _languages(value: object) -> tuple[str, ...]:
-    from .detection.languages import known_languages
+    from .languages import known_languages
 
     names = _names("no" if value is False else value)  # YAML reads Norwegian's code as false
     codes = tuple("no" if name == "False" else name.lower().replace("_", "-").split("-")[0] for name in names)

@@ -1,0 +1,1 @@
+"""The names of a table's columns, and the schema that several tables share."""

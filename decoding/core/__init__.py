@@ -1,0 +1,1 @@
+"""What every other folder shares: options, results, sources and charsets."""
