@@ -50,7 +50,7 @@ test-asan: .venv/ready
 	  LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) $$($(CC) -print-file-name=libstdc++.so)" \
 	  $(BIN)/python -c 'import sys, pytest; from utf8_beam.decoding.native import _scan; \
 	    assert "asan" in _scan.__file__; sys.exit(pytest.main(sys.argv[1:]))' \
-	  tests/test_properties.py tests/test_table_properties.py tests/test_cases.py tests/test_model.py
+	  $(addprefix tests/decoding/,test_properties.py test_table_properties.py test_cases.py test_model.py)
 
 # The oldest Beam that we support, which is the newest whose Flink runner is published.
 CLUSTER_BEAM := 2.77.0
@@ -88,7 +88,8 @@ cluster-package: $(CLUSTER)/venv/ready
 
 # Needs Linux, Java 17, Maven and Go. The cases run again, on the pyarrow that this Beam installs.
 test-cluster: cluster-package $(addprefix $(CLUSTER)/,flink/job-server.jar flink-dist/ready fake-gcs-server prism)
-	$(CLUSTER)/venv/bin/python tests/cluster/isolated.py tests/cluster tests/test_cases.py tests/test_tables.py
+	$(CLUSTER)/venv/bin/python tests/cluster/isolated.py tests/cluster \
+	  tests/decoding/test_cases.py tests/decoding/test_tables.py
 
 bench-s3: cluster-package
 	$(CLUSTER)/venv/bin/python tests/cluster/isolated.py --capture=no tests/cluster/bench_s3.py

@@ -1,4 +1,4 @@
-"""Every private name of Beam's that we use. tests/test_beam_private.py fails clearly when one goes away."""
+"""Every private name of Beam's that we use. tests/storage/test_beam_private.py fails clearly when one goes away."""
 
 import argparse
 import pickle
