@@ -34,6 +34,11 @@ def parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParse
         metavar="replace|append",
         help="what other content under a known name does to the earlier rows (default: replace, into superseded/)",
     )
+    run.add_argument(
+        "--on-repeat",
+        metavar="read|skip",
+        help="what to do with a new file whose bytes the output already holds (default: read, with a warning)",
+    )
     add_switch(run, "--overwrite", "drop the output's rows and start afresh")
     add_reading_flags(run)
 

@@ -16,8 +16,8 @@ from ..decoding.core.reasons import Reason
 from ..decoding.core.results import Account, DeadLetter, Flag, Result
 from ..decoding.core.source import Source
 from ..decoding.reading.read import read_source, sources_in
+from ..storage.inputs.job import Job
 from ..storage.inputs.matching import match, name_files
-from ..storage.job import Job
 from ..storage.stores import store_for
 from .console import say
 from .settings import Settings

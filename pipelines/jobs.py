@@ -7,17 +7,18 @@ from typing import Any, TypeVar
 from ..decoding.core.errors import JobError, SettingsError
 from ..decoding.core.options import SETTING_NAMES
 from ..storage.changes.acceptance import accept
-from ..storage.folder import record_of
-from ..storage.inputs.mending import Attempt
-from ..storage.job import NEEDS_PATHS
+from ..storage.core.folder import record_of
+from ..storage.core.trouble import describe
+from ..storage.inputs.job import NEEDS_PATHS
 from ..storage.output import Output
+from ..storage.reading.replays import Attempt
 from ..storage.reporting.overview import claim, read_overview, write_overview
 from ..storage.stores import output_store_for
 from ..storage.stores.finding import absolute
-from ..storage.trouble import describe
 from ..transforms import NormalizeFiles
 from ..transforms.committing import Committing
 from ..transforms.compact import Compact
+from ..transforms.nightly import Night
 from ..transforms.replay import Replay
 from .console import BAD_USAGE, DONE, FAILED, FAILED_DELIVERY, complain, print_summary, progress, say
 from .launch import Ending, execute, stop_of
@@ -78,7 +79,7 @@ def _each(steps: Mapping[str, Callable[[], T]], endings: dict[str, Ending], root
 
 
 def _accept(path: str) -> Ending:
-    return accept(Output.reopen(path, "accept")[0])
+    return Output.reopen(path, "accept").finish(accept, [])
 
 
 def _begun_job(
@@ -93,14 +94,16 @@ def _begun_job(
         job = Replay(path, Attempt(overrides, flags.source or [], flags.reason or []))
     else:
         job = Compact(path)
-    (job.among_tables(root) if root else job).begin()
+    (job.among_tables(root, is_retried=not is_here) if root else job).begin()
     return job
 
 
 def _execute(
     command: str, jobs: dict[str, Committing], options: Any, wait: bool, root: str | None
 ) -> dict[str, Ending] | None:
-    to_read, listed, size, light_tasks = map(sum, zip(*(job.begin()[1:] for job in jobs.values()), strict=True))
+    forecasts = [begun.forecast for begun in (job.begin() for job in jobs.values()) if isinstance(begun, Night)]
+    to_read, listed = sum(each.files_to_read for each in forecasts), sum(each.files_listed for each in forecasts)
+    size, light_tasks = sum(each.input_bytes for each in forecasts), sum(each.light_tasks for each in forecasts)
     description = _DOING.get(command, f"Reading {to_read:,} of {listed:,} files ({size / 1e6:,.1f} MB)")
     with (
         LocalLauncher.processes(min(light_tasks, local_workers(options))),

@@ -7,11 +7,11 @@ from typing import Any
 import apache_beam as beam
 
 from ..decoding.core.errors import JobError, SettingsError
-from ..storage import commit
-from ..storage.commit import Run
+from ..storage.core.trouble import describe
+from ..storage.log import commit
+from ..storage.log.commit import Run
 from ..storage.output import Summary
 from ..storage.reporting.overview import Stop, read_overview, write_overview
-from ..storage.trouble import describe
 from ..transforms.committing import Committing, Halt
 from ..transforms.reach import with_store_options
 from .runners import is_local, new_pipeline

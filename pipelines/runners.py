@@ -17,7 +17,7 @@ from apache_beam.runners.portability.fn_api_runner import FnApiRunner
 
 from ..decoding.core.errors import SettingsError
 from ..decoding.core.threads import cores
-from ..storage.beam_private import end_bundles_promptly, flag_parser, without_state
+from ..storage.core.beam_private import end_bundles_promptly, flag_parser, without_state
 from ..storage.stores import require_extra
 from . import flink_flags  # noqa: F401  (Beam finds options by their class)
 

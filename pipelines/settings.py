@@ -8,9 +8,9 @@ from typing import Any
 
 from ..decoding.core.errors import SettingsError
 from ..decoding.core.options import SETTING_NAMES, require_known
-from ..storage.folder import OWN_NAMES
+from ..storage.core.folder import OWN_NAMES
+from ..storage.inputs.job import JOB_KEYS, Job, useful_for
 from ..storage.inputs.rules import with_underscores
-from ..storage.job import JOB_KEYS, Job, useful_for
 
 _TABLE_NAME = re.compile(r"[^\W_][\w.-]*")
 

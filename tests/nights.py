@@ -7,25 +7,22 @@ from unittest import mock
 
 import apache_beam as beam
 from support import cli, local_pipeline, summary, table, texts, write_files
-from utf8_beam.transforms import NormalizeFiles, files
+from utf8_beam.transforms import NormalizeFiles, nightly
 from utf8_beam.transforms.converting import Launcher
-from utf8_beam.transforms.tasks import cut, headers_of
+from utf8_beam.transforms.tasks import cut
 
 _clock = count(1_700_000_000)
 
 
 def run_steps(job, attempts=1):
     """Call the pipeline's own functions in turn, which is quick enough to do thousands of times."""
-    output, night = job.begin().output, job._night
+    night = job.begin()
     for _ in range(attempts):
-        surveys = [found for suspects in files.suspects_of(b"", night) for found in files.survey(suspects)]
-        (plan,) = files.make_plan(b"", night, surveys)
-        tasks = [piece for task in files.tasks_of(plan) for piece in cut(task)]
-        headers = [header for task in tasks for header in headers_of(task)] if job._may_be_afresh else []
-        united = files._unite(b"", headers)
-        receipts = [each for task in tasks for each in files.convert_task(task, output, united, Launcher())]
+        (planned,) = nightly.plan(night, None, False, None, False)
+        tasks = [piece for task in planned.tasks for piece in cut(task)]
+        receipts = [each for task in tasks for each in nightly.convert_task(task, [], Launcher())]
     for _ in range(attempts):
-        (done,) = files.finish(plan, night, receipts, united)
+        (done,) = nightly.finish(planned, receipts, [], [])
     return done
 
 
@@ -95,7 +92,10 @@ class Site:
     def require_consistent(self):
         """Each row has its own name and offset, and files/ agrees with the rows."""
         rows, letters, sources = (table(self.out, name) for name in ("records", "dead_letters", "files"))
-        ids = [(row["source_file"], row["source_offset"]) for row in rows + table(self.out, "superseded")]
+        ids = [
+            (row["source_file"], row["source_offset"], row["added_commit"])
+            for row in rows + table(self.out, "superseded")
+        ]
         assert len(set(ids)) == len(ids)
         assert len({source["source_file"] for source in sources}) == len(sources)
         for name, found in (("records", rows), ("dead_letters", letters)):

@@ -85,7 +85,7 @@ def read(data, **options):
 def read_in_ranges(data, **options):
     source, parsed = Source.of("in", data), Options.parse(options)
     cut = pieces.cut(source, parsed, can_retract=True)
-    if len(cut) == 1:
+    if not cut:
         return read(data, **options)
     result = collect(item for piece in reversed(cut) for item in read_piece(source, piece))
     if any(account.needs_whole for account in result.accounts):
@@ -123,7 +123,7 @@ def write_files(folder, files):
 
 
 def in_order(found):
-    return sorted(found, key=lambda row: (row["source_file"], row.get("source_offset", 0)))
+    return sorted(found, key=lambda row: (row["source_file"], row.get("source_offset", 0), row.get("added_commit", 0)))
 
 
 def table(output, name="records"):

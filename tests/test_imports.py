@@ -10,6 +10,7 @@ LAYERS = ["decoding", "storage", "transforms", "pipelines"]
 # A folder may import only from those before it. Its layer's loose files count as ".".
 FOLDERS = {
     "decoding": "core native columns detection archives text bulk formats formats/csv reading .",
+    "storage": "core stores log parts upgrade inputs planning reading changes reporting .",
 }
 MODULES = {
     path.relative_to(ROOT).with_suffix("").parts: path for layer in LAYERS for path in (ROOT / layer).rglob("*.py")

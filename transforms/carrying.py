@@ -6,7 +6,7 @@ from typing import Any, Optional, get_args
 
 from ..decoding.core.errors import SettingsError
 from ..decoding.core.results import PROVENANCE_COLUMNS, DeadLetter
-from ..storage.beam_private import fields_of, row_type_of, untyped_row
+from ..storage.core.beam_private import fields_of, row_type_of, untyped_row
 from .rows import Payload, Record, values_of
 
 _OUR_NAMES = {*Record._fields, *DeadLetter._fields}

@@ -1,25 +1,30 @@
 """What the jobs that end in one commit have in common."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from dataclasses import dataclass, field
+from typing import Any, Self
 
 import apache_beam as beam
+from apache_beam.options.pipeline_options import DirectOptions
 
+from ..storage.changes.compaction import Merge, stage_merge, upgrades
+from ..storage.core.trouble import describe, may_pass
+from ..storage.log.commit import new_run_id
 from ..storage.output import Output
-from ..storage.trouble import describe
+from ..storage.parts.parquet import Staged
 from .reach import require_reachable, with_store_options
 
+Step = Callable[..., Any]
+"""Takes a function and its further arguments, and gives the transform that calls it for each element."""
 
-class Begun(NamedTuple):
-    """What is known about a job before its pipeline runs."""
+
+@dataclass(frozen=True)
+class Begun:
+    """What a job's first step hands to the others."""
 
     output: Output
-    files_to_read: int = 0
-    files_listed: int = 0
-    input_bytes: int = 0
-    light_tasks: int = 0
-    """How many tasks are nearly all Python work."""
+    columns: tuple[str, ...] = field(default=(), kw_only=True)
+    """Those that the output has, where a step has to know them before the commit."""
 
 
 @dataclass(frozen=True)
@@ -30,7 +35,12 @@ class Halt:
 
 
 class Committing(beam.PTransform):
-    """Gives a PCollection of the commit's summary."""
+    """Gives a PCollection of the commit's summary.
+
+    Its first step finishes any crashed commit and checks the output, so that building the graph writes nothing. The
+    command takes that step itself, with `begin`, to refuse a job before any work and to give the graph only the steps
+    that tonight needs.
+    """
 
     def __init__(self, *paths: str) -> None:
         """`paths` are those that its workers have to reach."""
@@ -38,34 +48,83 @@ class Committing(beam.PTransform):
         self._paths = paths
         self._begun: Begun | None = None
         self._root: str | None = None
+        self._is_retried = False
 
-    def among_tables(self, root: str) -> Self:
-        """Make this one of the tables under `root`, so that an error stops it and no other."""
-        self._root = root
+    def among_tables(self, root: str, is_retried: bool = False) -> Self:
+        """Make this one of the tables under `root`, so that an error stops it and no other.
+
+        If the runner `is_retried` after a failure, an error that may pass is left to it.
+        """
+        self._root, self._is_retried = root, is_retried
         return self
 
     def begin(self) -> Begun:
-        """Do everything that can refuse the job, before any work starts."""
-        self._begun = self._begun or self._begin()
+        """Take the first step here and now."""
+        self._begun = self._begun or self._beginning()(new_run_id())
         return self._begun
 
     def expand(self, begin: Any) -> Any:
-        require_reachable(begin.pipeline, self._paths)
-        return self._steps(begin.pipeline | beam.Impulse(), self.begin().output)
+        return self._steps(self._first_step(begin.pipeline))
 
-    def _begin(self) -> Begun:
+    def _first_step(self, pipeline: Any) -> Any:
+        """Return a PCollection of one Begun."""
+        require_reachable(pipeline, self._paths)
+        start = pipeline | beam.Impulse()
+        if self._begun:
+            return start | "Begin" >> self._step(_given, self._begun)
+        # The id is the graph's, so that a runner that repeats this step makes no second run of it.
+        return start | "Begin" >> self._step(_begin, self._beginning(), new_run_id())
+
+    def _beginning(self) -> Callable[[str], Begun]:
+        """Return the first step, which takes the run's id. It must pickle."""
         raise NotImplementedError
 
-    def _steps(self, start: Any, output: Output) -> Any:
+    def _steps(self, begun: Any) -> Any:
         raise NotImplementedError
 
     def _step(self, function: Callable[..., Iterable[Any]], *arguments: Any) -> Any:
         if self._root:
-            function, arguments = _halting, (function, *arguments)
-        return beam.FlatMap(with_store_options(function), *arguments)
+            function, arguments = _halting, (self._is_retried, function, *arguments)
+        return beam.FlatMap(_call, with_store_options(function), *arguments)
 
 
-def _halting(element: Any, function: Callable[..., Iterable[Any]], *arguments: Any) -> Iterator[Any]:
+def upgraded_parts(begun: Any, step: Step) -> Any:
+    """Return a side input of the parts of an older format version, each rewritten by whichever worker is free."""
+    parts = begun | "List older parts" >> step(_older_parts) | "Spread older parts" >> beam.Reshuffle()
+    return beam.pvalue.AsList(parts | "Upgrade" >> step(merge_parts))
+
+
+def merge_parts(task: tuple[Output, Merge]) -> Iterator[tuple[Merge, Staged | None]]:
+    output, merge = task
+    yield merge, stage_merge(output.run, merge)
+
+
+def has_one_worker(pipeline: Any) -> bool:
+    """Then a shuffle shares nothing out, and only takes Beam a fifth of a second to set up."""
+    is_local = type(pipeline.runner).__name__ in ("FnApiRunner", "BundleBasedDirectRunner")
+    return is_local and pipeline.options.view_as(DirectOptions).direct_num_workers == 1
+
+
+def _older_parts(begun: Begun) -> Iterator[tuple[Output, Merge]]:
+    output = begun.output
+    if not output.is_over:
+        yield from ((output, merge) for merge in upgrades(output.ledger().head, output.lost))
+
+
+def _call(element: Any, function: Any, *arguments: Any) -> Any:
+    """Hides a step's annotations, which are for mypy, from Beam. Its own checks cannot follow them."""
+    return function(element, *arguments)
+
+
+def _given(_: bytes, begun: Begun) -> list[Begun]:
+    return [begun]
+
+
+def _begin(_: bytes, beginning: Callable[[str], Begun], run_id: str) -> list[Begun]:
+    return [beginning(run_id)]
+
+
+def _halting(element: Any, is_retried: bool, function: Callable[..., Iterable[Any]], *arguments: Any) -> Iterator[Any]:
     sides = (each for argument in arguments if isinstance(argument, list) for each in argument)
     if halt := next((each for each in (element, *sides) if isinstance(each, Halt)), None):
         yield halt
@@ -73,4 +132,6 @@ def _halting(element: Any, function: Callable[..., Iterable[Any]], *arguments: A
     try:
         yield from function(element, *arguments)
     except Exception as error:  # whatever one partner's file sets off, the others go on
+        if is_retried and may_pass(error):
+            raise
         yield Halt(describe(error))

@@ -1,15 +1,15 @@
 """The compact job: workers merge parts, and one commit swaps them in."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import apache_beam as beam
 
-from ..storage import commit
-from ..storage.changes.compaction import Merge, columns_in_use, merges, stage_merge, swap_in
+from ..storage.changes.compaction import Merge, merges, schema_in_use, swap_in
 from ..storage.output import Output, Summary
 from ..storage.parts.parquet import Staged
-from .committing import Begun, Committing
+from .committing import Begun, Committing, merge_parts
 
 
 class Compact(Committing):
@@ -17,27 +17,26 @@ class Compact(Committing):
         super().__init__(path)
         self._path = path
 
-    def _begin(self) -> Begun:
-        output, ledger = Output.reopen(self._path, "compact")
-        output.require_parts(ledger)
-        self._columns = columns_in_use(output.run, ledger) if ledger.columns else []
-        return Begun(output)
+    def _beginning(self) -> Callable[[str], Begun]:
+        return partial(_begin, self._path)
 
-    def _steps(self, start: Any, output: Output) -> Any:
+    def _steps(self, begun: Any) -> Any:
         step = self._step
-        todo = start | "Group parts" >> step(merges_of, output, self._columns) | beam.Reshuffle()
-        merged = todo | "Merge" >> step(merge, output)
-        return start | "Commit" >> step(finish, output, self._columns, beam.pvalue.AsList(merged))
+        merged = begun | "Group parts" >> step(_merges_of) | beam.Reshuffle() | "Merge" >> step(merge_parts)
+        return begun | "Commit" >> step(_finish, beam.pvalue.AsList(merged))
 
 
-def merges_of(_: bytes, output: Output, columns: list[str]) -> Iterator[Merge]:
-    if commit.has_committed(output.run) is None:
-        yield from merges(output.ledger(), columns)
+def _begin(path: str, run_id: str) -> Begun:
+    output = Output.reopen(path, "compact", run_id)
+    output.require_parts()
+    return Begun(output)
 
 
-def merge(parts: Merge, output: Output) -> Iterator[tuple[Merge, Staged | None]]:
-    yield parts, stage_merge(output.run, parts)
+def _merges_of(begun: Begun) -> Iterator[tuple[Output, Merge]]:
+    if not begun.output.is_over:
+        head = begun.output.ledger().head
+        yield from ((begun.output, merge) for merge in merges(head, schema_in_use(head)))
 
 
-def finish(_: bytes, output: Output, columns: list[str], merged: list[tuple[Merge, Staged | None]]) -> list[Summary]:
-    return [output.finish([], lambda revision: swap_in(revision, list(merged), columns))]
+def _finish(begun: Begun, merged: list[tuple[Merge, Staged | None]]) -> list[Summary]:
+    return [begun.output.finish(partial(swap_in, merged=list(merged)), [])]

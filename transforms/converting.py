@@ -1,13 +1,14 @@
 """A worker reads its task block by block and writes its own Parquet, making no Beam rows."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 from ..decoding.core.results import Records
-from ..storage.inputs.reading import read_inputs
-from ..storage.output import Output
-from ..storage.receipts import FileReceipt, Input, Outcome, Receipt, share_equal_values
+from ..storage.planning.plan import Input
+from ..storage.reading.files import read_inputs
+from ..storage.reading.receipts import FileReceipt, Outcome, Receipt, share_equal_values
+from ..storage.reading.writer import RowWriter
 from ..storage.stores.base import scheme_of
 from .counters import count, counters_of
 from .sealed import Sealed
@@ -27,41 +28,44 @@ class Launcher:
         return function(*arguments)
 
 
-def convert(task: Task, output: Output, columns: Sequence[str], launcher: Launcher) -> list[Sealed[Receipt]]:
-    if task.is_light and not scheme_of(output.run.output):
-        receipts, counts = launcher.call_light(_convert, task, output, columns, Launcher())
+def convert(task: Task, launcher: Launcher) -> list[Sealed[Receipt]]:
+    assert task.run
+    if task.is_light and not scheme_of(task.run.output):
+        receipts, counts = launcher.call_light(_convert, task, Launcher())
         launcher.advance(task.size)
     else:
-        receipts, counts = _convert(task, output, columns, launcher)
+        receipts, counts = _convert(task, launcher)
     for name, amount in counts.items():
         count(name, amount)
     return receipts
 
 
-def _convert(
-    task: Task, output: Output, columns: Sequence[str], launcher: Launcher
-) -> tuple[list[Sealed[Receipt]], Counter[str]]:
+def _convert(task: Task, launcher: Launcher) -> tuple[list[Sealed[Receipt]], Counter[str]]:
+    """A file that has to be read once more goes into parts of its own, since its first rows are void."""
+    assert task.run
     files, receipts = task.inputs.open(), []
     counts: Counter[str] = Counter()
     while files:
-        with output.writer() as writer:
+        with RowWriter(task.run, task.schema) as writer:
             read = []
-            for item in _with_progress(files, task, columns, launcher):
+            for item in _with_progress(files, task, launcher):
                 if isinstance(item, FileReceipt):
                     read.append(item)
                 else:
                     writer.add(item)
-            share_equal_values(read)
-            receipts.append(Sealed(writer.finish(read)))
+            receipt = writer.finish()
+        share_equal_values(read)
+        receipt.files = read
+        receipts.append(Sealed(receipt))
         counts += counters_of(account for file in read if file.outcome == Outcome.READ for account in file.accounts)
         files, launcher = [file.file for file in read if file.outcome == Outcome.READ_AGAIN], Launcher()
     return receipts, counts
 
 
-def _with_progress(files: list[Input], task: Task, columns: Sequence[str], launcher: Launcher) -> Iterator[Any]:
+def _with_progress(files: list[Input], task: Task, launcher: Launcher) -> Iterator[Any]:
     start, sizes, shown = task.range.start if task.range else 0, iter(files), 0
     size = task.size if task.range else next(sizes).entry.size
-    for item in read_inputs(files, task.range, columns):
+    for item in read_inputs(files, task.range, task.schema):
         if isinstance(item, FileReceipt):
             launcher.advance(size - shown)
             size, shown = next(sizes, item.file).entry.size, 0

@@ -16,8 +16,7 @@ from ..decoding.reading.plain_payloads import plain_reader
 from ..storage.inputs.rules import Rules
 from .carrying import Carrier
 from .counters import count
-from .origins import Origin
-from .rows import Payload, Record, as_dead_letter, split_outputs
+from .rows import Payload, Provenance, Record, as_dead_letter, split_outputs
 
 Step = Callable[[Payload], Payload]
 
@@ -175,12 +174,12 @@ class Normalize(beam.PTransform):
         self._field, self._options = field, _payload_options(options)
 
     def expand(self, payloads: Any) -> Any:  # Beam would log a warning about `Normalized`
-        origin = Origin(Rules(self._options))
+        provenance = Provenance(Rules(self._options))
         if self._field is None:
-            return origin.of(split_outputs(beam.ParDo(_NormalizePayloads(self._options)), payloads, Record))
+            return split_outputs(beam.ParDo(_NormalizePayloads(self._options)), payloads, Record).telling(provenance)
         carrier = Carrier(self._field, payloads.element_type)
         pardo = beam.ParDo(_NormalizeField(self._options, carrier))
-        return origin.of(split_outputs(pardo, payloads, carrier.types[Record], carrier.types[DeadLetter]))
+        return split_outputs(pardo, payloads, carrier.types[Record], carrier.types[DeadLetter]).telling(provenance)
 
 
 class _NormalizePayloads(beam.DoFn):

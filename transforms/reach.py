@@ -12,7 +12,7 @@ from apache_beam.options.pipeline_options import GoogleCloudOptions, PipelineOpt
 
 from ..decoding.core.caching import cache_by_identity
 from ..decoding.core.errors import SettingsError
-from ..storage.beam_private import file_system_options
+from ..storage.core.beam_private import file_system_options
 from ..storage.stores.base import scheme_of
 
 _STORE_OPTION = re.compile("s3_|hdfs_|azure_|blob_service|project$|impersonate_service_account$|no_auth$")

@@ -3,37 +3,37 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from keyword import iskeyword
-from typing import Any, Optional
-from unicodedata import normalize
+from typing import Any
 
 import apache_beam as beam
 from apache_beam.io.fileio import ReadableFile
 from apache_beam.io.filesystem import FileMetadata
 
-from ..decoding.columns.schema import declared, name_columns, union_of
+from ..decoding.columns.schema import declared, union_of
 from ..decoding.core.errors import JobError, SettingsError
 from ..decoding.core.options import parse_switch
-from ..decoding.core.results import EXTRA_COLUMNS, DeadLetter, Records, Result
-from ..storage.beam_private import arrow_schema_of, row_type_of, rows_in
-from ..storage.folder import COMMITS, DEAD_LETTERS, OWN_NAMES, STAGING
+from ..decoding.core.results import DeadLetter, Records
+from ..storage.core.beam_private import arrow_schema_of, rows_in
+from ..storage.core.folder import COMMITS, DEAD_LETTERS, OWN_NAMES, STAGING
+from ..storage.core.patterns import MAGIC
+from ..storage.inputs.job import Path, parse_path
 from ..storage.inputs.matching import list_inputs, name_files
-from ..storage.inputs.reading import read_inputs
 from ..storage.inputs.rules import Rules, is_leftover
-from ..storage.job import Path, parse_path
-from ..storage.parts.schemas import record_table
-from ..storage.patterns import MAGIC
-from ..storage.receipts import FileReceipt, Input, Outcome
+from ..storage.parts.output_schema import OutputSchema
+from ..storage.planning.plan import Input
+from ..storage.reading.files import read_for_good
+from ..storage.reading.receipts import FileReceipt, Outcome, require_accounted
 from ..storage.stores import store_for
 from ..storage.stores.finding import absolute
+from .committing import has_one_worker
 from .counters import count, counters_of
-from .origins import Origin
 from .reach import require_reachable, with_store_options
-from .rows import Normalized, Record, as_dead_letter
+from .record_rows import as_table, field_names, record_type
+from .rows import Normalized, Provenance, as_dead_letter
 from .sealed import Sealed
-from .tasks import SpreadTasks, Task, columns_of, headers_of, tasks_for
+from .tasks import Spread, SpreadTasks, Task, columns_of, headers_of, tasks_for
 
-_RECEIPTS, _LEFT_OUT = "receipts", "left_out"
+_ACCOUNTS = "accounts"
 
 
 class _Read(beam.PTransform):
@@ -53,17 +53,16 @@ class _Read(beam.PTransform):
         return union_of(declared(options) for options in self._rules.all_options)
 
     def _rows(self, start: Any, match: Any, columns: list[str]) -> Normalized:
-        headers = dict(zip(field_names(columns), columns, strict=True))
-        row_type: Any = Record
-        if self._is_table:
-            origin = list(Record.__annotations__.items())[1:]
-            row_type = row_type_of(dict.fromkeys([*headers, EXTRA_COLUMNS], Optional[str]) | dict(origin))  # noqa: UP045
-        read = beam.FlatMap(with_store_options(_read), columns, arrow_schema_of(row_type)).with_output_types(Any)
-        tasks, left_out = start | "Match" >> match.with_output_types(Any).with_outputs(_LEFT_OUT, main="tasks")
-        outputs = tasks | SpreadTasks() | "Read" >> read.with_outputs(DEAD_LETTERS, _RECEIPTS, main="tables")
+        row_type = record_type(columns, self._is_table)
+        schema = OutputSchema(self._rules.options.format, columns)
+        read = beam.FlatMap(with_store_options(_read), schema, arrow_schema_of(row_type)).with_output_types(Any)
+        is_shared = not has_one_worker(start.pipeline)
+        tasks = start | "Match" >> match.with_output_types(Any) | SpreadTasks(Spread(is_shared, is_shared))
+        outputs = tasks | "Read" >> read.with_outputs(DEAD_LETTERS, _ACCOUNTS, main="tables")
         outputs[DEAD_LETTERS].element_type = DeadLetter
+        headers = dict(zip(field_names(columns), columns, strict=True)) if self._is_table else None
         result = Normalized(rows_in(outputs.tables, row_type), outputs[DEAD_LETTERS])
-        return Origin(self._rules, outputs[_RECEIPTS], left_out, headers).of(result)
+        return result.telling(Provenance(self._rules, headers, outputs[_ACCOUNTS]))
 
 
 class ReadNormalized(_Read):
@@ -83,7 +82,7 @@ class ReadNormalized(_Read):
         plan = (self._inputs, self._rules, self._allow_empty)
         columns = self._named_columns()
         if self._is_table and not self._rules.options.columns:
-            tasks = (task for task in _match(None, *plan) if isinstance(task, Task))
+            tasks = (replace(task, awaits_headers=True) for task in _match(None, *plan))
             columns = columns_of(header for task in tasks for header in headers_of(task))
         return self._rows(begin.pipeline | beam.Impulse(), beam.FlatMap(with_store_options(_match), *plan), columns)
 
@@ -104,25 +103,13 @@ class ReadAllNormalized(_Read):
         return self._rows(files, match, self._named_columns())
 
 
-def field_names(columns: list[str]) -> list[str]:
-    """Beam wants identifiers: `Unit price` becomes Unit_price, `2024` c_2024, and `class` class_."""
-    names = []
-    for column in columns:
-        name = "".join(char if f"a{char}".isidentifier() else "_" for char in normalize("NFKC", column.strip()))
-        name = name if name[0].isalpha() else f"c_{name.lstrip('_')}"
-        names.append(f"{name}_" if iskeyword(name) else name)
-    return name_columns(names)
-
-
 def _match(_: object, inputs: list[str], rules: Rules, allow_empty: bool) -> Iterator[Any]:
     named = set(map(absolute, inputs))
-    found, left_out = list_inputs(inputs, None, allow_empty, rules)
-    yield from (beam.pvalue.TaggedOutput(_LEFT_OUT, path) for path in left_out)
+    found = list_inputs(inputs, None, allow_empty, rules).entries
     entries = [entry for entry in found if entry.path in named or not _is_in_an_output(entry.path)]
     names = name_files([entry.path for entry in entries], rules.options.language)
-    yield from tasks_for(
-        [Input(each, names[each.path], rules.options_for(names[each.path]), rules) for each in entries]
-    )
+    files = [Input(each, names[each.path], rules.options_for(names[each.path]), rules) for each in entries]
+    yield from tasks_for(files, OutputSchema())
 
 
 def _match_one(file: Any, rules: Rules, allow_empty: bool) -> Iterator[Any]:
@@ -130,7 +117,7 @@ def _match_one(file: Any, rules: Rules, allow_empty: bool) -> Iterator[Any]:
     if not isinstance(file, FileMetadata):
         yield from _match(None, [parse_path(file)], rules, allow_empty)
     elif is_leftover(file.path):  # a pattern found it, and nobody has named it
-        yield beam.pvalue.TaggedOutput(_LEFT_OUT, absolute(file.path))
+        return
     elif not (file.path.endswith("/") or os.path.isdir(file.path) or _is_in_an_output(absolute(file.path))):
         yield from _match(None, [file.path], rules, allow_empty)
 
@@ -142,41 +129,18 @@ def _is_in_an_output(path: str) -> bool:
     return any(any(store_for(path).walk(f"{root}/{mark}")) for root in roots for mark in (COMMITS, STAGING))
 
 
-def _read(task: Task, columns: list[str], schema: Any) -> Iterator[Any]:
-    receipts = []
-    for item in _final_items(task, columns):
+def _read(task: Task, schema: OutputSchema, row_schema: Any) -> Iterator[Any]:
+    accounts = []
+    for item in read_for_good(task.inputs.open(), task.range, schema):
         if isinstance(item, Records):
-            yield record_table([item]).rename_columns(schema.names).cast(schema)
-        elif isinstance(item, FileReceipt):
-            receipts.append(item)
-        else:
+            yield as_table(item, schema, row_schema)
+        elif not isinstance(item, FileReceipt):
             yield as_dead_letter(item)
-    for name, amount in counters_of(account for receipt in receipts for account in receipt.accounts).items():
-        count(name, amount)
-    yield beam.pvalue.TaggedOutput(_RECEIPTS, Sealed(receipts))
-
-
-def _final_items(task: Task, columns: list[str]) -> Iterator[Result | FileReceipt]:
-    """Rows cannot be taken back here, so a file's last ones wait: it may be growing, with half a line written."""
-    last: dict[type, Result] = {}
-    for item in read_inputs(task.inputs.open(), task.range, columns):
-        if not isinstance(item, FileReceipt):
-            yield from filter(None, [last.get(type(item))])
-            last[type(item)] = item
-            continue
-        if item.outcome == Outcome.READ_AGAIN and item.file.end is not None:
-            rest, last = last.values(), {}
-            yield from (whole for each in rest if (whole := _before(each, item.file.end)))
-            item = next(each for each in read_inputs([item.file], task.range, columns) if isinstance(each, FileReceipt))
-        if item.outcome != Outcome.READ:
+        elif item.outcome == Outcome.READ:
+            accounts += item.accounts
+        else:
             raise JobError(f"{item.file.name} changed while it was being read")
-        yield from (*last.values(), item)
-        last = {}
-
-
-def _before(rows: Result, end: int) -> Result | None:
-    if isinstance(rows, DeadLetter):
-        return rows if rows.source_offset < end else None
-    kept = int(rows.offsets.searchsorted(end))
-    arrays = {name: getattr(rows, name)[:kept] for name in ("offsets", "encoding_codes", "flags")}
-    return replace(rows, columns={name: each[:kept] for name, each in rows.columns.items()}, **arrays) if kept else None
+    require_accounted(accounts)
+    for name, amount in counters_of(accounts).items():
+        count(name, amount)
+    yield beam.pvalue.TaggedOutput(_ACCOUNTS, Sealed(accounts))

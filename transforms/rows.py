@@ -5,12 +5,13 @@
 
 import dataclasses
 from collections.abc import Mapping
-from typing import Any, NamedTuple, Optional, cast
+from typing import Any, NamedTuple, Optional, Self, cast
 
 import apache_beam as beam
 
 from ..decoding.core.results import DeadLetter
-from ..storage.folder import DEAD_LETTERS, RECORDS
+from ..storage.core.folder import DEAD_LETTERS, RECORDS
+from ..storage.inputs.rules import Rules
 
 
 class Record(NamedTuple):
@@ -32,11 +33,30 @@ class Payload(NamedTuple):
     text_flags: Optional[str] = None
 
 
-class Normalized(NamedTuple):
-    """Two PCollections."""
+@dataclasses.dataclass(frozen=True)
+class Provenance:
+    """What a step can tell WriteNormalized about rows that go straight from one to the other."""
 
+    rules: Rules | None = None
+    headers: Mapping[str, str] | None = None
+    """For a table: each column's name in the files, by the name of its field."""
+    accounts: Any = None
+    """For files: a PCollection of sealed lists of Account."""
+
+
+class _Outputs(NamedTuple):
     records: Any
     dead_letters: Any
+
+
+class Normalized(_Outputs):
+    """Two PCollections."""
+
+    provenance = Provenance()
+
+    def telling(self, provenance: Provenance) -> Self:
+        self.provenance = provenance
+        return self
 
 
 for _row in (Record, Payload, DeadLetter):

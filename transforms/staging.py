@@ -1,8 +1,7 @@
 """Stages a user's rows as Parquet parts, and counts each source's rows in each."""
 
 import json
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, suppress
 from operator import length_hint
 from typing import Any
@@ -11,56 +10,62 @@ import apache_beam as beam
 import numpy as np
 import pyarrow as pa
 from apache_beam.transforms.window import GlobalWindows
-from apache_beam.utils.timestamp import Timestamp
 
 from ..decoding.columns.schema import column_key
-from ..decoding.core.arrays import from_mask
 from ..decoding.core.errors import SettingsError
-from ..decoding.core.options import Options
-from ..decoding.core.results import EXTRA_COLUMNS, PROVENANCE_COLUMNS, Account, DeadLetter
-from ..storage.folder import RECORDS
-from ..storage.output import Output
+from ..decoding.core.results import ADDED_COMMIT, EXTRA_COLUMNS, PROVENANCE_COLUMNS, Account, DeadLetter
+from ..storage.core.beam_private import arrow_schema_of
+from ..storage.core.folder import DEAD_LETTERS, RECORDS
+from ..storage.parts.output_schema import OutputSchema
 from ..storage.parts.parquet import PartWriter
-from ..storage.parts.schemas import record_schema
-from ..storage.parts.writer import ROW_GROUP_BYTES, RowWriter
-from ..storage.receipts import FileReceipt, Input, Receipt
-from ..storage.stores.base import Entry
+from ..storage.parts.rows import offsets_of, positions_by_code
+from ..storage.parts.schemas import with_commit
+from ..storage.reading.receipts import Receipt, Spans, widen
+from ..storage.reading.writer import ROW_GROUP_BYTES, RowWriter
+from .committing import Begun
 from .reach import with_store_options
+from .record_rows import field_names
 from .rows import values_of
 from .sealed import Sealed
+from .stored_rows import as_stored, declared_types, table_of_rows
 
 _REPEATING = ("source_file", "source_encoding", "text_flags")
 _ROWS_AT_ONCE = 300  # holding more would keep waking the garbage collector
 _TABLE_OVERHEAD_BYTES = 2000
-_PROVENANCE = record_schema(None, []).remove(0)
+_MANY_TABLES = 32  # Parquet writes more small pieces than this slowly, so they are copied together first
+_LETTER_DEFAULTS: dict[str, Any] = {"raw": b"", "detail": "", "source_encoding": None}
 
 
-def as_stored(table: pa.Table, headers: Mapping[str, str]) -> pa.Table:
-    """Name and order a user's columns as in records/: the source's values, where they came from, and added ones."""
-    names = table.column_names
-    if missing := [name for name in PROVENANCE_COLUMNS if name not in names]:
-        raise SettingsError(f"WriteNormalized needs each row's {', '.join(missing)}; these have {', '.join(names)}")
-    if not headers and EXTRA_COLUMNS in names:  # a table that has not come straight from its files
-        headers = {name: name for name in names[: names.index(EXTRA_COLUMNS)] if name not in PROVENANCE_COLUMNS}
-    is_text = {field.name: field.type in (pa.string(), pa.large_string(), pa.null()) for field in table.schema}
-    values = {name: header for name, header in headers.items() if is_text.get(name)}
-    values = values | {EXTRA_COLUMNS: EXTRA_COLUMNS} if values or EXTRA_COLUMNS in names else {"text": "text"}
-    columns = [
-        (header, table[name].cast(pa.string()) if name in names else pa.nulls(len(table), pa.string()))
-        for name, header in values.items()
-    ]
-    columns += [(field.name, table[field.name].cast(field.type)) for field in _PROVENANCE]
-    columns += [(headers.get(name, name), table[name]) for name in names if name not in (*values, *PROVENANCE_COLUMNS)]
-    if twice := [key for key, uses in Counter(column_key(name) for name, _ in columns).items() if uses > 1]:
-        raise SettingsError(f"two columns are named {twice[0]!r}, and Parquet's readers do not go by letter case")
-    return pa.Table.from_arrays([column for _, column in columns], [name for name, _ in columns])
+class StageRows(beam.PTransform):
+    """Takes a dict of `records` and perhaps `dead_letters`, and gives a sealed Receipt for each part."""
+
+    def __init__(self, begun: Any, headers: Mapping[str, str] | None) -> None:
+        """`begun` has the job's first element. `headers` are as for `as_stored`."""
+        super().__init__()
+        self._begun, self._headers = begun, headers
+
+    def expand(self, rows: Mapping[str, Any]) -> Any:
+        begun, records = beam.pvalue.AsSingleton(self._begun), unwindowed(rows[RECORDS], RECORDS)
+        stage = _StageBatches if arrow_schema_of(records.element_type) else _StageRecords
+        staging = beam.ParDo(stage(self._headers, declared_types(records.element_type)), begun)
+        staged = [records | "Stage records" >> staging]
+        if DEAD_LETTERS in rows:
+            staged.append(
+                unwindowed(rows[DEAD_LETTERS], DEAD_LETTERS) | "Stage letters" >> beam.ParDo(_StageLetters(), begun)
+            )
+        return staged | beam.Flatten()
+
+
+def unwindowed(rows: Any, label: str) -> Any:
+    """Only where it is needed, since this step breaks Arrow batches into rows."""
+    return rows if rows.windowing.is_default() else rows | f"Window {label}" >> beam.WindowInto(GlobalWindows())
 
 
 class _Stage(beam.DoFn):
-    """Gives a sealed Receipt for each part, whose accounts have counted its rows but measured no source."""
+    """Its receipts' accounts have counted rows, and measured no source."""
 
-    def __init__(self, options: Options) -> None:
-        self._options, self._reach_stores = options, with_store_options(_nothing)
+    def __init__(self) -> None:
+        self._reach_stores = with_store_options(_nothing)
 
     def start_bundle(self) -> None:
         self._reach_stores()
@@ -72,32 +77,26 @@ class _Stage(beam.DoFn):
 
     def _account(self, source_file: str | None, encoding: str | None) -> Account:
         if source_file is None:
-            raise SettingsError('WriteNormalized needs each row\'s source_file; use "" where there is none')
+            raise SettingsError('each row has to keep its source_file; use "" where there is none')
         if not (account := self._accounts.get(source_file)):
             account = self._accounts[source_file] = Account(source_file, 0, is_measured=False)
         if account.encoding in (None, "ascii"):
             account.encoding = encoding or account.encoding
         return account
 
-    def _counted(self) -> list[FileReceipt]:
-        accounts, self._accounts = self._accounts, {}
-        return [FileReceipt(Input(Entry(n, 0, ""), n, self._options), accounts=[each]) for n, each in accounts.items()]
+    def _sealed(self, receipt: Receipt) -> Any:
+        receipt.handed_back, self._accounts = list(self._accounts.values()), {}
+        return GlobalWindows.windowed_value(Sealed(receipt))
 
 
-class StageLetters(_Stage):
+class _StageLetters(_Stage):
     def start_bundle(self) -> None:
         super().start_bundle()
         self._writer: RowWriter | None = None
 
-    def process(self, row: Any, output: Output) -> None:
-        self._writer = self._writer or self._resources.enter_context(output.writer())
-        values = dict(values_of(row))
-        if missing := [name for name in DeadLetter._fields if name not in values]:
-            raise SettingsError(f"WriteNormalized needs each dead letter's {', '.join(missing)}")
-        letter = DeadLetter(*map(values.pop, DeadLetter._fields))
-        if values:  # dead_letters/ has the same columns in every output
-            others = json.dumps(values, ensure_ascii=False, default=str)
-            letter = letter._replace(detail=f"{letter.detail} Its other fields: {others}")
+    def process(self, row: Any, begun: Begun) -> None:
+        self._writer = self._writer or self._resources.enter_context(RowWriter(begun.output.run, OutputSchema()))
+        letter = _as_letter(row)
         account = self._account(letter.source_file, letter.source_encoding)
         account.size += letter.length
         self._writer.add(account.count_dead(letter))
@@ -105,14 +104,14 @@ class StageLetters(_Stage):
     def finish_bundle(self) -> Iterator[Any]:
         with self._resources:
             if self._writer:
-                yield GlobalWindows.windowed_value(Sealed(self._writer.finish(self._counted())))
+                receipt = self._writer.finish()
+                receipt.unordered = set(self._accounts)
+                yield self._sealed(receipt)
 
 
-class StageRecords(_Stage):
-    """`types` are the Arrow types of the fields that the rows declare. Those of the others go by their values."""
-
-    def __init__(self, options: Options, headers: Mapping[str, str], types: Mapping[str, Any]) -> None:
-        super().__init__(options)
+class _StageRecords(_Stage):
+    def __init__(self, headers: Mapping[str, str] | None, types: Mapping[str, Any]) -> None:
+        super().__init__()
         self._headers, self._types = headers, types
 
     def start_bundle(self) -> None:
@@ -122,10 +121,12 @@ class StageRecords(_Stage):
         self._row_bytes = self._table_bytes = 0
         self._schema: pa.Schema | None = None
         self._part: PartWriter | None = None
-        self._receipts: list[Sealed[Receipt]] = []
+        self._spans: Spans = {}
+        self._unordered: set[str] = set()
+        self._receipts: list[Any] = []
 
-    def process(self, row: Any, output: Output) -> Iterable[Any]:
-        self._output = output
+    def process(self, row: Any, begun: Begun) -> Iterable[Any]:
+        self._begun = begun
         is_named_tuple = isinstance(row, tuple) and hasattr(row, "_fields")
         self._rows.append(row := row if is_named_tuple else values_of(row))
         self._row_bytes += sum(map(length_hint, row if is_named_tuple else row.values()))
@@ -137,20 +138,12 @@ class StageRecords(_Stage):
         with self._resources:
             self._take_rows()
             self._close_part()
-        yield from map(GlobalWindows.windowed_value, self._receipts)
+        yield from self._receipts
 
     def _take_rows(self) -> None:
         rows, self._rows, self._row_bytes = self._rows, [], 0
         if rows:
-            self._take(pa.table({name: self._column(name, values) for name, values in _columns_of(rows)}))
-
-    def _column(self, name: str, values: Sequence[Any]) -> pa.Array:
-        if isinstance(next((value for value in values if value is not None), None), Timestamp):
-            values = [None if value is None else value.to_utc_datetime(has_tz=True) for value in values]
-        try:
-            return pa.array(values, self._types.get(name))
-        except (pa.ArrowException, OverflowError) as error:
-            raise SettingsError(f"the field {name} cannot be written to Parquet: {error}") from None
+            self._take(table_of_rows(rows, self._types))
 
     def _take(self, table: pa.Table) -> None:
         if self._schema is not None and table.schema != self._schema:
@@ -168,61 +161,86 @@ class StageRecords(_Stage):
         tables, self._tables, self._table_bytes = self._tables, [], 0
         if not any(map(len, tables)):
             return
-        table = pa.concat_tables(tables)
-        table = as_stored(table.combine_chunks() if len(tables) > 32 else table, self._headers)
+        table, run = pa.concat_tables(tables), self._begun.output.run
+        table = as_stored(table.combine_chunks() if len(tables) > _MANY_TABLES else table, self._headers_for(table))
+        if table["source_offset"].null_count:
+            raise SettingsError("each row has to keep its source_offset; use 0 where there is none")
         for name in _REPEATING:
             encoded = table[name].dictionary_encode().combine_chunks()
             table = table.set_column(table.column_names.index(name), name, encoded)
         self._count(table)
-        self._part = self._part or self._resources.enter_context(PartWriter(self._output.run))
-        self._part.write(table)
+        self._part = self._part or self._resources.enter_context(PartWriter(run))
+        self._part.write(with_commit(table, ADDED_COMMIT, run.number))
+
+    def _headers_for(self, table: pa.Table) -> Mapping[str, str] | None:
+        """If nobody has said which headers the fields stand for, the output's own columns show it."""
+        names = table.column_names
+        if self._headers is not None or EXTRA_COLUMNS not in names:
+            return self._headers
+        held = dict(zip(map(column_key, field_names(self._begun.columns)), self._begun.columns, strict=True))
+        fields = (name for name in names[: names.index(EXTRA_COLUMNS)] if name not in PROVENANCE_COLUMNS)
+        return {name: held.get(column_key(name), name) for name in fields}
 
     def _count(self, table: pa.Table) -> None:
-        columns = [table[name].chunk(0) for name in _REPEATING]
-        names = [[*column.dictionary.to_pylist(), None] for column in columns]
-        shape = list(map(len, names))
-        kinds, amounts = np.unique(np.ravel_multi_index(list(map(_codes, columns)), shape), return_counts=True)
+        sources, encodings, flags = (table[name].chunk(0) for name in _REPEATING)
+        if sources.null_count:
+            self._account(None, None)
+        offsets, encoding_codes, flag_codes = offsets_of(table), _codes(encodings), _codes(flags)
+        encoding_names, flag_names = ([*each.dictionary.to_pylist(), None] for each in (encodings, flags))
         # The sources' own bytes are unknown, so the gate weighs dead letters against these.
         row_bytes = table.select(range(table.column_names.index("source_file"))).nbytes / len(table)
-        for kind, amount in zip(kinds.tolist(), amounts.tolist(), strict=True):
-            source_file, encoding, flags = (
-                each[at] for each, at in zip(names, np.unravel_index(kind, shape), strict=True)
-            )
-            account = self._account(source_file, encoding)
-            account.records += amount
-            account.size += round(amount * row_bytes)
-            account.flags.update(dict.fromkeys(flags.split(",") if flags else (), amount))
+        for name, rows in positions_by_code(sources):
+            for code in np.flatnonzero(np.bincount(encoding_codes[rows])).tolist():
+                account = self._account(name, encoding_names[code])
+            account.records += len(rows)
+            account.size += round(len(rows) * row_bytes)
+            for code, amount in enumerate(np.bincount(flag_codes[rows]).tolist()):
+                if amount and (flags_set := flag_names[code]):
+                    account.flags.update(dict.fromkeys(flags_set.split(","), amount))
+            own = offsets[rows]
+            if (np.diff(own) <= 0).any() or (name in self._spans and own[0] <= self._spans[name][1]):
+                self._unordered.add(name)
+            widen(self._spans, name, int(own.min()), int(own.max()))
 
     def _close_part(self) -> None:
         self._write()
         if self._part and (staged := self._part.finish()):
-            self._receipts.append(Sealed(Receipt(self._counted(), {RECORDS: staged}, [])))
-        self._part = None
+            receipt = Receipt({RECORDS: staged}, {RECORDS: self._spans}, unordered=self._unordered)
+            self._receipts.append(self._sealed(receipt))
+        self._part, self._spans, self._unordered = None, {}, set()
 
 
-class StageBatches(StageRecords):
+class _StageBatches(_StageRecords):
     """Beam hands this Arrow tables where the step before it makes them, and rows otherwise."""
 
     @beam.DoFn.yields_elements
-    def process_batch(self, table: pa.Table, output: Output) -> Iterable[Any]:
-        self._output = output
+    def process_batch(self, table: pa.Table, begun: Begun) -> Iterable[Any]:
+        self._begun = begun
         self._take(table)
         return ()
 
 
-def _columns_of(rows: list[Any]) -> Iterator[tuple[str, Sequence[Any]]]:
-    if isinstance(rows[0], tuple) and len(set(map(type, rows))) == 1:
-        return zip(rows[0]._fields, zip(*rows, strict=True), strict=True)  # type: ignore[attr-defined]
-    rows = [row if type(row) is dict else values_of(row) for row in rows]
-    names = dict.fromkeys(name for names in dict.fromkeys(map(tuple, rows)) for name in names)
-    return ((name, [row.get(name) for row in rows]) for name in names)
+def _as_letter(row: Any) -> DeadLetter:
+    """A user's own letter needs only its reason and where it came from."""
+    values = _LETTER_DEFAULTS | dict(values_of(row))
+    raw = values["raw"] = values["raw"].encode() if isinstance(values["raw"], str) else values["raw"] or b""
+    values.setdefault("length", len(raw))
+    if missing := [
+        name
+        for name in DeadLetter._fields
+        if name not in values or (values[name] is None and name not in _LETTER_DEFAULTS)
+    ]:
+        raise SettingsError(f"each dead letter needs its {', '.join(missing)}")
+    letter = DeadLetter(*map(values.pop, DeadLetter._fields))
+    if not values:
+        return letter
+    others = json.dumps(values, ensure_ascii=False, default=str)  # dead_letters/ has the same columns in every output
+    return letter._replace(detail=f"{letter.detail or ''} Its other fields: {others}".lstrip())
 
 
 def _codes(column: pa.DictionaryArray) -> Any:
     """A null gets the place after the last value's."""
-    indices = column.indices
-    codes = np.frombuffer(indices.buffers()[1], np.int32, len(indices), 4 * indices.offset)
-    return np.where(from_mask(indices.is_valid()), codes, len(column.dictionary)) if indices.null_count else codes
+    return column.indices.fill_null(len(column.dictionary)).to_numpy()
 
 
 def _nothing() -> None:

@@ -1,26 +1,31 @@
 """Shares files out among workers: small ones packed together, large ones cut into ranges."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 import apache_beam as beam
 
 from ..decoding.columns.schema import union_of
 from ..decoding.core.source import Source
 from ..decoding.reading import pieces
-from ..decoding.reading.digest import HEAD_BYTES, head_of
 from ..decoding.reading.pieces import Piece
-from ..decoding.reading.read import table_headers
-from ..storage.inputs.reading import look_into
-from ..storage.receipts import Input
-from ..storage.stores.base import scheme_of
+from ..storage.inputs.opening import head_of, look_into
+from ..storage.log.commit import Run
+from ..storage.parts.output_schema import OutputSchema
+from ..storage.planning.plan import Input
+from ..storage.reading.files import headers_in
+from ..storage.stores.base import Entry, scheme_of
 from .reach import with_store_options
 from .sealed import Sealed
 
-_FILES_PER_PACK, _PACKS = 2500, 8
-_MANY_FILES, _TINY_FILE_BYTES = 500, 32 << 10
+_FILES_PER_PACK, _PACKS = 2500, 8  # enough packs to share out, yet few enough that the output has a handful of parts
+_MANY_FILES, _TINY_FILE_BYTES = 500, 32 << 10  # from here on, a helper process pays for its start
 _REQUEST_BYTES = 64 << 10  # waiting for an object takes as long as decoding this much
+
+Item = TypeVar("Item")
+Header = tuple[str, list[str]]
+"""A file's name, and the columns of its tables."""
 
 
 @dataclass(frozen=True)
@@ -28,90 +33,106 @@ class Task:
     inputs: Sealed[list[Input]]
     size: int
     is_light: bool
+    schema: OutputSchema
+    run: Run | None = None
+    """The one that it stages its parts for, if any."""
+    awaits_headers: bool = False
+    """Whether the schema's columns are yet to be made from the headers of all tasks."""
     range: Piece | None = None
-    columns: list[str] | None = None
-    """A table's columns, if they are known before the headers are read."""
 
 
-def is_light(files: list[Input]) -> bool:
+class Spread(NamedTuple):
+    """Which shuffles are worth having. Each takes Beam a tenth of a second to set up."""
+
+    files: bool = True
+    """Whether there are several large files to cut."""
+    ranges: bool = True
+    """Whether there are several tasks to read."""
+
+
+def is_light(files: Sequence[Entry]) -> bool:
     """Tell whether these are many tiny local files, which cost more to open and judge than to decode."""
-    are_tiny = len(files) >= _MANY_FILES and total_size(files) < _TINY_FILE_BYTES * len(files)
-    return are_tiny and not any(scheme_of(file.entry.path) for file in files)
+    are_tiny = len(files) >= _MANY_FILES and sum(file.size for file in files) < _TINY_FILE_BYTES * len(files)
+    return are_tiny and not any(scheme_of(file.path) for file in files)
 
 
-def total_size(files: list[Input]) -> int:
-    return sum(file.entry.size for file in files)
-
-
-def packs(inputs: list[Input]) -> Iterator[list[Input]]:
-    # Enough packs to share out, yet few enough that the output has only a handful of parts.
-    most_files = max(_FILES_PER_PACK, -(-len(inputs) // _PACKS))
-    packed: list[Input] = []
+def packs(items: Sequence[Item], describe: Callable[[Item], tuple[str, int]]) -> Iterator[list[Item]]:
+    """`describe` gives an item's path, and the bytes that are to be read of it."""
+    most_files = max(_FILES_PER_PACK, -(-len(items) // _PACKS))
+    packed: list[Item] = []
     load = 0
-    for file in inputs:
-        if _is_large(file):
-            yield [file]
+    for item in items:
+        path, size = describe(item)
+        if size > pieces.RANGE_BYTES:
+            yield [item]
             continue
-        weight = max(file.entry.size, _REQUEST_BYTES if scheme_of(file.entry.path) else 0)
+        weight = max(size, _REQUEST_BYTES) if scheme_of(path) else size
         if packed and (len(packed) == most_files or load + weight > pieces.RANGE_BYTES):
             yield packed
             packed, load = [], 0
-        packed.append(file)
+        packed.append(item)
         load += weight
     if packed:
         yield packed
 
 
-def tasks_for(inputs: list[Input], columns: list[str] | None = None) -> Iterator[Task]:
-    return (Task(Sealed(files), total_size(files), is_light(files), None, columns) for files in packs(inputs))
+def spread_for(packed: list[list[Entry]]) -> Spread:
+    large = sum(files[0].size > pieces.RANGE_BYTES for files in packed)
+    return Spread(files=large > 1, ranges=large > 0 or len(packed) > 1)
+
+
+def tasks_for(
+    inputs: list[Input], schema: OutputSchema, run: Run | None = None, awaits_headers: bool = False
+) -> Iterator[Task]:
+    for files in packs(inputs, lambda file: (file.entry.path, file.new_bytes)):
+        size = sum(file.new_bytes for file in files)
+        yield Task(Sealed(files), size, is_light([file.entry for file in files]), schema, run, awaits_headers)
 
 
 def cut(task: Task) -> list[Task]:
-    def ranges_of(file: Input, source: Source | OSError) -> list[Task]:
+    """A file that cannot be cut stays whole: the worker meets the same trouble, and knows what to do about it."""
+    files = task.inputs.open() if task.size > pieces.RANGE_BYTES else []
+    if len(files) != 1 or not (source_task := files[0].task_for("")):
+        return [task]
+    (file,) = files
+
+    def ranges_of(_: Entry, source: Source | OSError) -> list[Task]:
         if isinstance(source, OSError):
             return []
-        ranges = pieces.cut(source, file.options, file.is_retractable)
-        if len(ranges) == 1:
-            return []
-        head = head_of(source.read(0, HEAD_BYTES)) if file.head is None else file.head
-        inputs = Sealed([file._replace(head=head)])
+        options = task.schema.naming_columns(source_task.options)
+        ranges = pieces.cut(source, options, file.is_retractable, source_task.tail)
+        inputs = Sealed([file._replace(head=head_of(source)) if file.head is None else file])
         return [replace(task, inputs=inputs, size=piece.stop - piece.start, range=piece) for piece in ranges]
 
-    # A file that cannot be cut stays whole: the worker meets the same trouble, and knows what to do about it.
-    return (task.size > pieces.RANGE_BYTES and next(look_into(task.inputs.open(), ranges_of))) or [task]
+    return next(look_into([file.entry], ranges_of, file.is_retractable)) or [task]
 
 
-def headers_of(task: Task) -> list[tuple[str, list[str]]]:
-    def header_of(file: Input, source: Source | OSError) -> list[str]:
-        return [] if isinstance(source, OSError) else union_of(table_headers(source, file.options, file.members))
-
-    if task.columns is not None or (task.range and task.range.start):
+def headers_of(task: Task) -> list[Header]:
+    if not task.awaits_headers or (task.range and task.range.start):
         return []
-    files = task.inputs.open()
-    return [(file.name, header or []) for file, header in zip(files, look_into(files, header_of), strict=True)]
+    files = {file.entry: file for file in task.inputs.open()}
+
+    def header_of(entry: Entry, source: Source | OSError) -> list[str]:
+        return [] if isinstance(source, OSError) else union_of(headers_in(files[entry], source, task.schema))
+
+    headers = look_into(list(files), header_of, all(file.is_retractable for file in files.values()))
+    return [(file.name, header or []) for file, header in zip(files.values(), headers, strict=True)]
 
 
-def columns_of(headers: Iterable[tuple[str, list[str]]]) -> list[str]:
+def columns_of(headers: Iterable[Header]) -> list[str]:
     return union_of(header for _, header in sorted(headers))
 
 
 class SpreadTasks(beam.PTransform):
     """Cuts large files into ranges. Only these small plans cross a shuffle, never the data."""
 
-    def __init__(self, expected: list[list[Input]] | None = None, step: Callable[..., Any] | None = None) -> None:
-        """Knowing the packs spares idle shuffles, each of which takes Beam a tenth of a second to set up."""
+    def __init__(self, spread: Spread, step: Callable[..., Any] | None = None) -> None:
         super().__init__()
-        large = sum(_is_large(files[0]) for files in expected or [])
-        self._several_to_cut = expected is None or large > 1
-        self._several_to_read = expected is None or large > 0 or len(expected) > 1
+        self._spread = spread
         self._cut = step(cut) if step else beam.FlatMap(with_store_options(cut))
 
     def expand(self, tasks: Any) -> Any:
-        if self._several_to_cut:
+        if self._spread.files:
             tasks |= "Spread files" >> beam.Reshuffle()
         tasks |= "Cut" >> self._cut
-        return tasks | "Spread ranges" >> beam.Reshuffle() if self._several_to_read else tasks
-
-
-def _is_large(file: Input) -> bool:
-    return file.entry.size > pieces.RANGE_BYTES
+        return tasks | "Spread ranges" >> beam.Reshuffle() if self._spread.ranges else tasks

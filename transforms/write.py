@@ -1,34 +1,49 @@
-"""Writes Beam rows to an output folder, through the same commit as the command line."""
+"""A plain sink for Beam rows: an output folder, through the same commit as the command line."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import apache_beam as beam
 import pyarrow as pa
-from apache_beam.transforms.window import GlobalWindows
 
 from ..decoding.core.errors import SettingsError
-from ..decoding.core.options import Options
-from ..storage.beam_private import arrow_schema_of, fields_of, row_type_of
-from ..storage.folder import DEAD_LETTERS, RECORDS
-from ..storage.handover.taking import Handover, take_over
+from ..decoding.core.results import ADDED_COMMIT, Account
+from ..storage.changes.handover import Handover, take_handover
+from ..storage.core.beam_private import arrow_schema_of
+from ..storage.core.folder import DEAD_LETTERS, RECORDS
+from ..storage.inputs.job import Job
 from ..storage.inputs.rules import Rules
-from ..storage.job import Job
-from ..storage.output import Output, Summary
+from ..storage.output import Output, Summary, Upgraded, peek
+from ..storage.parts.schemas import with_commit
+from ..storage.reading.receipts import Receipt
 from ..storage.stores.finding import absolute
-from .origins import origins_of
-from .reach import require_reachable, with_store_options
-from .staging import StageBatches, StageLetters, StageRecords, as_stored
+from .committing import Begun, Committing, has_one_worker, upgraded_parts
+from .rows import Normalized, Provenance
+from .sealed import Sealed
+from .staging import StageRows, unwindowed
+from .stored_rows import as_stored
 
 
-class WriteNormalized(beam.PTransform):
-    """Commits `records` and `dead_letters` to `output`, and returns a PCollection of the summary.
+class WriteNormalized(Committing):
+    """Commits `records` and `dead_letters` to an output folder, going by each row's `source_file`.
 
-    Takes a Normalized, or a dict with those keys, whose records may have been filtered or given more fields.
-    The settings are the flags of `run`.
+    Tonight's rows of a source are compared with those held under its name. Equal ones stay, new ones are added, and
+    the others move to superseded/. A source that does not come is left as it is. This knows nothing of files that are
+    rotated or moved: for those, use `NormalizeFiles(..., process=...)`.
+
+    It takes what a reader or `Normalize` gives, or a dict with those two keys, and gives the summary as one dict.
+
+    Args:
+        output: The folder, local or on S3 or GCS.
+        overwrite: Drop the output's rows and start afresh.
+        max_dead_ratio: The largest share of the bytes that may be dead letters. Default 0.1; 1 turns the gate off.
+        on_change: `replace`, the default, or `append` to keep held rows that do not come again.
+
+    Example:
+        >>> messages | Normalize(encoding="gbk") | WriteNormalized("gs://lake/messages")
     """
 
     def __init__(
@@ -39,76 +54,72 @@ class WriteNormalized(beam.PTransform):
         max_dead_ratio: float | None = None,
         on_change: str | None = None,
     ) -> None:
-        super().__init__()
         job = Job.parse(
             {"output": output, "overwrite": overwrite, "max_dead_ratio": max_dead_ratio, "on_change": on_change}
         )
         self._job = replace(job, output=absolute(os.fspath(output)))
+        self._told = Provenance()
+        super().__init__(absolute(os.fspath(output)))
+
+    def __ror__(self, left: Any, label: str | None = None) -> Any:
+        """Beam hands `expand` a copy of a tuple, without its attributes."""
+        self._told = left.provenance if isinstance(left, Normalized) else Provenance()
+        return super().__ror__(left, label)
 
     def expand(self, result: Any) -> Any:
-        records, dead_letters = _both_of(result)
-        require_reachable(records.pipeline, [self._job.output or ""])
-        origins = origins_of([records, dead_letters])
-        headers = {name: header for origin in reversed(origins) for name, header in origin.headers.items()}
-        readers = [origin for origin in origins if origin.receipts]
-        options = next((origin.rules.options for origin in origins_of([dead_letters]) or origins), Options())
-        job = replace(self._job, rules=readers[0].rules if readers else Rules(options))
-        types, declared = _declared_types(records.element_type), None
-        if schema := arrow_schema_of(records.element_type):
-            declared = as_stored(pa.table([pa.nulls(0, kind) for kind in schema.types], schema.names), headers).schema
+        rows = _both_of(result)
+        begun = self._first_step(rows[RECORDS].pipeline)
+        told = self._told
+        receipts = beam.pvalue.AsList(rows | StageRows(begun, told.headers))
+        accounts = []
+        if told.accounts is not None:  # Beam's old direct runner mixes a step's outputs up if one is a side input
+            accounts = beam.pvalue.AsList([unwindowed(told.accounts, "accounts")] | "Accounts" >> beam.Flatten())
+        is_older = not has_one_worker(begun.pipeline) and peek(self._job.output or "").is_older_format
+        upgraded = upgraded_parts(begun, self._step) if is_older else []
+        declared = _declared_schema(rows[RECORDS].element_type, told.headers)
+        return begun | "Commit" >> self._step(_commit, self._job, told.rules, declared, receipts, accounts, upgraded)
 
-        begun = (
-            records.pipeline
-            | beam.Impulse()
-            | "Begin" >> beam.Map(with_store_options(_begin), job)
-            | beam.Reshuffle()  # a retry must see the same run
-        )
-        output, stage = beam.pvalue.AsSingleton(begun), StageBatches if declared else StageRecords
-        staged = [
-            _unwindowed(records, RECORDS) | "Write records" >> beam.ParDo(stage(options, headers, types), output),
-            _unwindowed(dead_letters, DEAD_LETTERS) | "Write dead letters" >> beam.ParDo(StageLetters(options), output),
-        ]
-        sides = [
-            _as_one_list(staged, "parts"),
-            _as_one_list([reader.receipts for reader in readers], "receipts"),
-            _as_one_list([reader.left_out for reader in readers], "left out"),
-        ]
-        return begun | "Commit" >> beam.Map(with_store_options(_commit), job, declared, *sides)
+    def _beginning(self) -> Callable[[str], Begun]:
+        return partial(_begin, self._job)
 
 
-def _both_of(result: Any) -> tuple[Any, Any]:
+def _both_of(result: Any) -> dict[str, Any]:
     if isinstance(result, Mapping):
         result = [result[name] for name in (RECORDS, DEAD_LETTERS) if name in result]
     if not isinstance(result, tuple | list) or len(result) != 2:
         raise TypeError("WriteNormalized takes both records and dead_letters, so that no byte is lost")
     if not all(rows.is_bounded for rows in result):
         raise SettingsError("WriteNormalized commits once, so it cannot take an unbounded PCollection")
-    return result[0], result[1]
+    return {RECORDS: result[0], DEAD_LETTERS: result[1]}
 
 
-def _declared_types(row_type: Any) -> dict[str, Any]:
-    schemas = (arrow_schema_of(row_type_of({name: kind})) for name, kind in (fields_of(row_type) or {}).items())
-    return {schema.names[0]: schema.types[0] for schema in schemas if schema}
+def _declared_schema(row_type: Any, headers: Mapping[str, str] | None) -> pa.Schema | None:
+    """It gives an output its columns on a night with no rows. Without `headers`, only rows can show a table's."""
+    schema = arrow_schema_of(row_type)
+    if not schema or (headers is None and "extra_columns" in schema.names):
+        return None
+    empty = pa.table([pa.nulls(0, kind) for kind in schema.types], schema.names)
+    return with_commit(as_stored(empty, headers), ADDED_COMMIT, 0).schema
 
 
-def _unwindowed(rows: Any, label: str) -> Any:
-    """Only where it is needed, since this step breaks Arrow batches into rows."""
-    return rows if rows.windowing.is_default() else rows | f"Window {label}" >> beam.WindowInto(GlobalWindows())
-
-
-def _as_one_list(several: list[Any], label: str) -> Any:
-    unwindowed = [_unwindowed(each, f"{label} {number}") for number, each in enumerate(several)]
-    return beam.pvalue.AsList(unwindowed | f"Gather {label}" >> beam.Flatten()) if several else []
-
-
-def _begin(_: bytes, job: Job) -> Output:
-    output, _ledger = Output.begin(job.output or "", "WriteNormalized", job.max_dead_ratio, job.overwrite)
+def _begin(job: Job, run_id: str) -> Begun:
+    output = Output.begin(job.output or "", "WriteNormalized", run_id, job.max_dead_ratio, job.overwrite)
+    if output.is_over:
+        return Begun(output)
     output.run.store.require_commits(output.run.path(output.run.new_staged("")))
-    return output
+    return Begun(output, columns=tuple(output.ledger().head.schema.get("columns", ())))
 
 
-def _commit(output: Output, job: Job, declared: pa.Schema | None, parts: Any, receipts: Any, left_out: Any) -> Summary:
-    written = [sealed.open() for sealed in parts]
-    readings = [receipt for sealed in receipts for receipt in sealed.open()]
-    handover = Handover(output, job, declared, readings, sorted(set(left_out)), written)
-    return output.finish(written, partial(take_over, handover))
+def _commit(
+    begun: Begun,
+    job: Job,
+    rules: Rules | None,
+    declared: pa.Schema | None,
+    receipts: list[Sealed[Receipt]],
+    accounts: list[Sealed[list[Account]]],
+    upgraded: Upgraded,
+) -> list[Summary]:
+    written = [sealed.open() for sealed in receipts]
+    handover = Handover(job, written, declared, rules, [each for sealed in accounts for each in sealed.open()])
+    output = begun.output
+    return [output.finish(partial(take_handover, handover=handover, started=output.started), written, upgraded)]

@@ -5,7 +5,7 @@ from typing import Any
 
 import apache_beam as beam
 
-from ..storage.beam_private import needing_no_input
+from ..storage.core.beam_private import needing_no_input
 from . import Normalize, NormalizeFiles, ReadAllNormalized, ReadNormalized, WriteNormalized
 
 

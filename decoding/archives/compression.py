@@ -1,6 +1,7 @@
 """Decompresses streams, and notices every way in which they can end badly."""
 
 import bz2
+import errno
 import lzma
 import re
 from collections.abc import Callable, Iterator
@@ -16,7 +17,8 @@ _CHUNK_BYTES = 1 << 20
 _INPUT_BYTES = 256 << 10
 _UNCAPPED_INPUT_BYTES = 1 << 10  # for a codec that cannot cap its output; this much yields 32 MB at most
 _WINDOW_BYTES = 2 << 30  # the most that `zstd --long` or xz can ask for
-_ERRORS: tuple[Any, ...] = (zlib_ng.error, OSError, ValueError, lzma.LZMAError, zstandard.ZstdError)
+_ERRORS: tuple[Any, ...] = (zlib_ng.error, OSError, ValueError, lzma.LZMAError, zstandard.ZstdError, MemoryError)
+_OUT_OF_MEMORY = re.compile("not enough memory|insufficient memory")
 _UNSUPPORTED = re.compile("Dictionary mismatch|too much memory|Memory usage limit|[Uu]nsupported (?:options|integrity)")
 
 
@@ -91,6 +93,8 @@ def decompress(source: Source, codec: Codec) -> Iterator[bytes]:
                     produced += len(chunk)
                     yield chunk
             except _ERRORS as error:
+                if isinstance(error, MemoryError) or _OUT_OF_MEMORY.search(str(error)):  # the data may be sound
+                    raise OSError(errno.ENOMEM, f"too little memory to unpack its {codec.name} data") from None
                 # A checksum comes last, so nothing in this stream can be trusted.
                 reason, detail = _explain(error, f"The {codec.name} data from byte {stream_start} on")
                 raise Broken(reason, detail, verified, source.size - stream_start) from None

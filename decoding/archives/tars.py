@@ -1,8 +1,10 @@
 """Gives a tar's members as sources, in one pass where it can: the tar may be a stream."""
 
 import tarfile
+from bisect import bisect
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from typing import IO, cast
 
 from ..core.errors import Rejected
@@ -31,12 +33,15 @@ def is_tar(head: bytes) -> bool:
 def tar_members(source: Source, languages: tuple[str, ...], budget: Budget) -> Iterator[Source | Refusal]:
     listing, names, reached = _Listing(source, budget), MemberNames(source), 0
     cut = source.fault or Fault(Reason.TRUNCATED_ARCHIVE, "The tar archive breaks off here. Ask for a new copy.")
+    latest: dict[tuple[int, str], str] = {}  # `tar -u` adds a newer copy of a member under the same name
     try:
         for member, written in _with_names(listing.files(), languages, source.streamed):
             stored = sum(length for _, length in cast(list[tuple[int, int]], member.sparse or [(0, member.size)]))
             start = min(member.offset_data, source.size)
             part = source.part(names.take(written.removeprefix("./")), start, max(0, min(stored, source.size - start)))
             reached = start + part.size
+            same_name = listing.archive_number(member), written.removeprefix("./")
+            earlier, latest[same_name] = latest.get(same_name), part.name
             if member.issparse():
                 yield Refusal(part, Rejected(Reason.UNSUPPORTED_MEMBER))
             elif member.type == _CONTINUED:
@@ -46,7 +51,7 @@ def tar_members(source: Source, languages: tuple[str, ...], budget: Budget) -> I
                 yield source.part(part.name, start, part.size, cut).loaded_if_small()
                 return
             else:
-                yield part.loaded_if_small()
+                yield replace(part.loaded_if_small(), updates=earlier)
     except Rejected as why:
         yield Refusal(source.part(source.name, reached, source.size - reached), why)
         return
@@ -70,11 +75,17 @@ class _Listing:
         self.goes_wrong_at: int | None = None
         self.has_ended = False
         """Whether an end mark came just before it went wrong."""
+        self._starts: list[int] = []
+
+    def archive_number(self, member: tarfile.TarInfo) -> int:
+        """Tell in which of several joined archives a member is."""
+        return bisect(self._starts, member.offset)
 
     def files(self) -> Iterator[tarfile.TarInfo]:
         file, start = SourceFile(self._source), 0
         while True:
             end = file.seek(start)
+            self._starts.append(start)
             for member, end in _headers(file):  # noqa: B007
                 self._budget.spend(members=1)
                 # POSIX has a member of an unknown type read as a file.

@@ -60,7 +60,8 @@ def _unpack(source: Source, languages: tuple[str, ...], budget: Budget, depth: i
         for inner in _layer(source, languages, budget):
             is_empty = False
             if isinstance(inner, Source) and is_packed(inner):
-                yield from _unpack(inner, languages, budget, depth + 1)
+                nested = _unpack(inner, languages, budget, depth + 1)
+                yield from map(partial(_as_update, inner), nested) if inner.updates else nested
             else:
                 yield inner
     except Rejected as why:
@@ -70,6 +71,13 @@ def _unpack(source: Source, languages: tuple[str, ...], budget: Budget, depth: i
             source.read(max(0, source.size - 1), 1)
         if is_empty:
             yield Source.of(source.name, b"")
+
+
+def _as_update(packed: Source, inner: Source | Refusal) -> Source | Refusal:
+    """What a newer copy of a member holds updates what the earlier copy held."""
+    if isinstance(inner, Refusal) or inner.updates:
+        return inner
+    return replace(inner, updates=f"{packed.updates}{inner.name.removeprefix(packed.name)}")
 
 
 def _layer(source: Source, languages: tuple[str, ...], budget: Budget) -> Iterator[Source | Refusal]:

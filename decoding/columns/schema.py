@@ -1,9 +1,11 @@
 """Names a table's columns, and fits tables with different headers into one schema."""
 
+import hashlib
 import json
+import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 
@@ -13,7 +15,7 @@ import pyarrow as pa
 from ..core.arrays import from_strings, string_parts, with_values
 from ..core.kernels import joined, kernel
 from ..core.options import Options
-from ..core.results import EXTRA_COLUMNS, PROVENANCE_COLUMNS, Records
+from ..core.results import COMMIT_COLUMNS, EXTRA_COLUMNS, PROVENANCE_COLUMNS, Records
 
 _as_json = json.JSONEncoder(ensure_ascii=False).encode
 _NEEDS_ESCAPE = np.isin(np.arange(256), [*range(0x20), *b'"\\'])
@@ -26,7 +28,7 @@ def column_key(name: str) -> str:
 
 def name_columns(header: Sequence[str]) -> list[str]:
     """An empty name becomes column_N. A repeat, or one of our own names, gains _2, _3 and so on."""
-    taken = {EXTRA_COLUMNS, *PROVENANCE_COLUMNS}
+    taken = {EXTRA_COLUMNS, *PROVENANCE_COLUMNS, *COMMIT_COLUMNS}
     written = set(map(column_key, header))
     names: list[str] = []
     copies: Counter[str] = Counter()
@@ -50,12 +52,51 @@ def final_names(header: Sequence[str], options: Options) -> list[str]:
     # A header that has the given names keeps its own order, so that no value lands under another's name.
     names = name_columns([given.get(column_key(name), name) for name in header])
     names = [renamed.get(column_key(name), name) for name in names]
-    return name_columns(list(map(safe_name, names)) if options.column_names == "safe" else names)
+    return name_columns(safe_names(names, dict(options.settled_names)) if options.column_names == "safe" else names)
 
 
 def declared(options: Options) -> list[str]:
     """Return the names that `options.columns` come out as."""
     return final_names(options.columns, options)
+
+
+def safe_names(names: Sequence[str], settled: Mapping[str, str] | None = None) -> list[str]:
+    """Return a safe name for each of a header's names, whatever their order.
+
+    `Item #` and `Item` both come out as Item. Where they meet, the one that is spelt so keeps it, and the other gains
+    a hash of its own spelling. `settled` maps the keys of written names to the columns that they already have.
+    """
+    settled = settled or {}
+    wanted = [_settled_name(name, settled) or safe_name(name) for name in names]
+    claimants: dict[str, list[str]] = {}
+    for name, safe in zip(names, wanted, strict=True):
+        claimants.setdefault(column_key(safe), []).append(column_key(name))
+    owners = {key: _owner(key, rivals, settled) for key, rivals in claimants.items()}
+    is_owner = (owners[column_key(safe)] == column_key(name) for name, safe in zip(names, wanted, strict=True))
+    return [safe if owns else _unambiguous_name(name) for name, safe, owns in zip(names, wanted, is_owner, strict=True)]
+
+
+def is_unambiguous_name(name: str) -> bool:
+    """Tell whether a column's name has the form that `safe_names` gives to tell two spellings apart."""
+    return bool(re.search(r"_[0-9a-f]{4}$", name))
+
+
+def _settled_name(name: str, settled: Mapping[str, str]) -> str | None:
+    if not settled:
+        return None
+    return settled.get(column_key(name)) or settled.get(column_key(_unambiguous_name(name)))
+
+
+def _owner(safe_key: str, rivals: list[str], settled: Mapping[str, str]) -> str | None:
+    """Return the key of the written name that gets a safe name which these `rivals` all come out as."""
+    rivals = [key for key in rivals if key in settled] or rivals
+    if len(rivals) == 1:
+        return rivals[0]
+    return safe_key if safe_key in rivals else None
+
+
+def _unambiguous_name(name: str) -> str:
+    return f"{safe_name(name)}_{hashlib.sha256(column_key(name).encode()).hexdigest()[:4]}"
 
 
 def safe_name(name: str) -> str:
@@ -76,7 +117,7 @@ def _safe_character(char: str) -> str:
     return " "
 
 
-def union_of(headers: Iterable[Sequence[str]]) -> list[str]:
+def union_of(headers: Iterable[Iterable[str]]) -> list[str]:
     """Return every column once, as first written."""
     union: dict[str, str] = {}
     for header in headers:
@@ -97,16 +138,15 @@ def outside_schema(names: Iterable[str], schema: Sequence[str]) -> list[str]:
 
 def fit(records: Records, schema: Sequence[str]) -> Records:
     """Return records with exactly the schema's columns; any others go to `extra_columns` as JSON."""
-    known, extra = _by_key(tuple(schema)), {}
-    columns = dict.fromkeys([*schema, EXTRA_COLUMNS], pa.nulls(len(records.offsets), pa.string()))
-    for name, values in records.columns.items():
-        if column_key(name) in known:
-            columns[known[column_key(name)]] = values
-        else:
-            extra[name] = values
-    if extra:
-        columns[EXTRA_COLUMNS] = _as_json_objects(extra)
-    return replace(records, columns=columns)
+    nulls = dict.fromkeys([*schema, EXTRA_COLUMNS], pa.nulls(len(records.offsets), pa.string()))
+    return replace(records, columns=nulls | placed(records.columns, _by_key(tuple(schema))))
+
+
+def placed(columns: Mapping[str, pa.Array], schema_by_key: Mapping[str, str]) -> dict[str, pa.Array]:
+    """Return the columns under their names in the schema, and those that it lacks together as `extra_columns`."""
+    known = {schema_by_key[column_key(name)]: columns[name] for name in columns if column_key(name) in schema_by_key}
+    extra = {name: values for name, values in columns.items() if column_key(name) not in schema_by_key}
+    return known | {EXTRA_COLUMNS: _as_json_objects(extra)} if extra else known
 
 
 def _as_json_objects(columns: dict[str, pa.StringArray]) -> pa.StringArray:

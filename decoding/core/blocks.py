@@ -10,6 +10,7 @@ from .source import Source
 BLOCK_BYTES = 1536 << 10  # more is slightly quicker, but lines of one character would then pass 400 MB
 _OPENING_BYTES = 64 << 10
 _NEAR_BYTES = 4096  # a newline is usually within this
+_LOOK_BACK_BYTES = 2 << 20  # a compressed stream keeps this much; to go further back, it must be unpacked again
 _EBCDIC_ENDS = (b"\x15", b"\x25")  # NL and LF
 _NULS_KEPT = 16  # so that the rest of a long hole is still recognised as padding
 
@@ -114,6 +115,33 @@ def last_line_start(source: Source, framing: Framing) -> int:
     for offset in reversed(range(0, source.size, step)):
         if found := framing.find_last(source.read(offset, step)):
             return offset + found
+    return 0
+
+
+def filled_size(source: Source, framing: Framing) -> int:
+    """Return a source's size without its last NULs or Ctrl-Z, which a writer may fill in or write over."""
+    stop, step = source.size, _NEAR_BYTES
+    least = max(0, stop - _LOOK_BACK_BYTES) if source.streamed else 0
+    while stop > least:
+        start = max(least, stop - step)
+        filled = len(source.read(start, stop - start).rstrip(b"\x00\x1a"))
+        stop, step = start + filled, min(4 * step, _LOOK_BACK_BYTES)
+        if filled:
+            break
+    return min(stop + -stop % len(framing.newline), source.size)
+
+
+def unfinished_line_start(source: Source, stop: int, framing: Framing) -> int:
+    """Return where the line starts that bytes from `stop` on would belong to, or 0 if that is far back."""
+    if framing.length:
+        return last_line_start(source.cut_to(stop), framing)
+    unit = len(framing.newline)
+    if not framing.carriage_return:  # an LF may yet follow the last CR
+        stop = max(0, stop - unit)
+    for reach in (_NEAR_BYTES, _LOOK_BACK_BYTES):
+        start = _aligned(stop - reach, unit, 0)
+        if found := framing.find_last(source.read(start, stop - start)):
+            return start + found
     return 0
 
 

@@ -50,6 +50,8 @@ class Options:
     record_bytes: int | None = None
     feed_encodings: tuple[str, ...] = ()
     """Not a setting: the firm verdicts on the latest earlier files of this file's feed, newest first."""
+    settled_names: tuple[tuple[str, str], ...] = ()
+    """Not a setting: written names whose safe names could clash, each with the column that the output has given it."""
 
     @classmethod
     def parse(cls, values: Mapping[str, Any], where: str = "") -> Self:

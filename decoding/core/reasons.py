@@ -16,10 +16,6 @@ class Reason(StrEnum):
         return reason
 
     @property
-    def is_replayable(self) -> bool:
-        return self.mended_by is not None
-
-    @property
     def is_row_shape(self) -> bool:
         """Whether the row decoded, but did not split into the table's columns."""
         return self.mended_by in ("delimiter", "quote")
@@ -123,5 +119,11 @@ class Reason(StrEnum):
     UNREADABLE_FILE = "unreadable_file", None, "The file cannot be read ({cause}). The next run tries it again."
 
 
+def replay_option(reason: str) -> str | None:
+    """Return the option that a replay should try, if any helps. None does for a reason of a user's own."""
+    return _REPLAY_OPTIONS.get(reason)
+
+
+_REPLAY_OPTIONS = {reason.value: reason.mended_by for reason in Reason}
 USUAL_FACTS = {"flag": "--encoding", "advice": "If the record is in another encoding, replay it with --encoding."}
 """What the sentences say unless they are told otherwise."""

@@ -10,8 +10,6 @@ class Format:
     is_table: bool = False
     """Whether records have named columns, as opposed to the one column `text`."""
     has_many_records: bool = True
-    can_grow: bool = False
-    """Whether a file that is still being written can be read up to its last whole record."""
     can_be_cut: bool = False
     settings: tuple[str, ...] = ()
     """The options that it takes, of those that not every format does."""
@@ -22,7 +20,7 @@ _TABLE: tuple[str, ...] = ("columns", "no_header", "skip_rows", "skip_footer", "
 _TABLE += ("expect_columns", "rename", "column_names")
 
 FORMATS = {
-    "lines": Format("lines", can_grow=True, can_be_cut=True, settings=("record_bytes",)),
+    "lines": Format("lines", can_be_cut=True, settings=("record_bytes",)),
     "csv": Format("csv.reader", is_table=True, can_be_cut=True, settings=(*_TABLE, "delimiter", "quote")),
     "fixed": Format(
         "fixed", is_table=True, can_be_cut=True, settings=(*_TABLE, "widths", "record_bytes"), needs=("widths",)

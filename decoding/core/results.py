@@ -22,6 +22,7 @@ KEPT_OF_OVERSIZED = 64 << 10
 LINE_ENDS = ("", "\n", "\r\n", "\r")
 EXTRA_COLUMNS = "extra_columns"
 PROVENANCE_COLUMNS = ("source_file", "source_offset", "source_encoding", "text_flags")
+ADDED_COMMIT, REMOVED_COMMIT = COMMIT_COLUMNS = ("added_commit", "removed_commit")
 
 
 class Flag(IntFlag):
@@ -96,6 +97,24 @@ class Doubt(NamedTuple):
     """Each candidate's name, with an excerpt as it would read."""
 
 
+class Content(NamedTuple):
+    """What a source holds, or starts with, whatever its name or packing."""
+
+    size: int
+    digest: int
+
+
+class Bookmark(NamedTuple):
+    """Where to read on if a source grows."""
+
+    offset: int
+    """The start of the first record that more bytes could still change; 0 if that could be any of them."""
+    stable_size: int
+    """The bytes that it must still start with: all but final padding or a footer, which a writer may replace."""
+    unstable_digest: int = 0
+    """What the other bytes add to the source's digest."""
+
+
 @dataclass(slots=True)
 class Account:
     """Where the bytes of a source, or of one range of it, ended up."""
@@ -110,6 +129,8 @@ class Account:
     """The probability that `encoding` is right."""
     delimiter: str | None = None
     records: int = 0
+    filtered: int = 0
+    """Records that a user's steps dropped. They are not among `records`."""
     record_bytes: int = 0
     dead_bytes: int = 0
     framing: Counter[str] = field(default_factory=Counter)
@@ -128,7 +149,8 @@ class Account:
     """A table's first rows, cut short."""
     doubts: list[Doubt] = field(default_factory=list)
     digest: int = 0
-    head: int = 0
+    bookmark: Bookmark | None = None
+    """None if the source has to be read from its start, however it grows."""
     is_range: bool = False
     needs_whole: bool = False
     """Set by a range that met something which changes how later ranges must be read."""
@@ -171,7 +193,7 @@ class Account:
         totals = ("size", "records", "record_bytes", "dead_bytes", "framing", "reasons", "flags", "skipped")
         sums: dict[str, Any] = {total: getattr(self, total) + getattr(later, total) for total in totals}
         sums["doubts"] = list({doubt.kind: doubt for doubt in (*later.doubts, *self.doubts)}.values())
-        sums |= {"digest": self.digest + later.digest, "head": self.head or later.head}
+        sums |= {"digest": self.digest + later.digest, "bookmark": later.bookmark or self.bookmark}
         sums |= {name: getattr(self, name) for name in ("header", "written_header", "layout", "preview")}
         sums["needs_whole"] = self.needs_whole or later.needs_whole
         return replace(later if knows_more else self, **sums)

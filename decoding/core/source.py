@@ -1,6 +1,6 @@
 """A named run of bytes: a file, or a member of an archive."""
 
-from collections.abc import Callable, Container
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
@@ -35,6 +35,8 @@ class Source:
     """Whether the caller can take back all that it was given of this file, so that checks may come last."""
     is_local: bool = False
     """Whether reading out of order costs no request."""
+    updates: str | None = None
+    """For a tar's member: the earlier member of the same name, which unpacking would overwrite with this one."""
 
     @classmethod
     def of(cls, name: str, data: bytes, fault: Fault | None = None, retractable: bool = False) -> Self:
@@ -46,6 +48,21 @@ class Source:
 
         return Source(name, size, fetch, self.streamed, fault, self.retractable, self.is_local)
 
+    def cut_to(self, size: int) -> "Source":
+        """Return the source as it would be if it ended there."""
+        return self.part(self.name, 0, size)
+
+    def without(self, gap: range) -> "Source":
+        """Return the bytes on both sides of a gap, as one source."""
+
+        def fetch(offset: int, length: int) -> bytes:
+            before = self.read(offset, min(length, gap.start - offset))
+            return before + self.read(offset + len(before) + len(gap), length - len(before))
+
+        if not gap:
+            return self
+        return Source(self.name, self.size - len(gap), fetch, self.streamed, None, self.retractable, self.is_local)
+
     def loaded_if_small(self) -> "Source":
         if self.size > IN_MEMORY_BYTES:
             return self
@@ -54,14 +71,3 @@ class Source:
     def read(self, offset: int, length: int) -> bytes:
         length = min(length, self.size - offset)
         return self.fetch(offset, length) if length > 0 else b""
-
-
-def containers_of(source_file: str) -> list[str]:
-    """Return the names of the files that could hold `source_file`, itself included."""
-    steps = source_file.split(MEMBER_MARK)
-    return [MEMBER_MARK.join(steps[:depth]) for depth in range(1, len(steps) + 1)]
-
-
-def holder_among(names: Container[str], source_file: str) -> str:
-    """Return the name of the file that a source is, or is a member of. A folder's name may end in `!` too."""
-    return next((name for name in reversed(containers_of(source_file)) if name in names), source_file)

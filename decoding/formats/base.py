@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ..bulk.block import Lines
 from ..bulk.judge import Judge
-from ..core.blocks import Block, Framing, Hole, Oversized, blocks, line_start
+from ..core.blocks import Block, Framing, Hole, Oversized, blocks, filled_size, line_start, unfinished_line_start
 from ..core.errors import Rejected
 from ..core.options import Options
 from ..core.reasons import Reason
@@ -75,3 +75,8 @@ class Reader(ABC):
     def record_start(self, text: Text, offset: int, stop: int) -> int:
         """Return the first place in [offset, stop) where a record is certain to start, or `stop`."""
         return line_start(text.source, offset, stop, text.framing)
+
+    def unfinished(self, text: Text) -> tuple[int, int]:
+        """After the last text has been read, return the offset and the stable size of its source's `Bookmark`."""
+        filled = filled_size(text.source, text.framing)
+        return text.origin + unfinished_line_start(text.source, filled, text.framing), text.origin + filled

@@ -43,6 +43,9 @@ class FormatReader(TableReader):
     def record_start(self, text: Text, offset: int, stop: int) -> int:
         return self.start_within(text, offset, stop, self._data_start(text))
 
+    def unfinished(self, text: Text) -> tuple[int, int]:
+        return self.unfinished_rows(text, 0 if text.origin else self._data_start(text))
+
     def read(self, text: Text) -> Iterator[Result]:
         return self.previewing(self._read(text))
 

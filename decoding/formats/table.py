@@ -106,6 +106,15 @@ class TableReader(Reader):
             stop, wanted, step = start, wanted - len(filled), min(4 * step, 1 << 20)
         return stop
 
+    def unfinished_rows(self, text: Text, data_start: int) -> tuple[int, int]:
+        """As `unfinished`. New rows may take the place of a footer, or make rows of it."""
+        offset, stable_size = super().unfinished(text)
+        if self.options.skip_footer:
+            footer = text.origin + self.footer_start(text, max(0, data_start - text.origin))
+            offset, stable_size = min(offset, footer), min(stable_size, footer)
+        # Until a row is finished, even the header may be cut short.
+        return offset if offset > data_start else 0, stable_size
+
     def row_start(self, text: Text, offset: int, stop: int) -> int:
         return line_start(text.source, offset, stop, text.framing)
 

@@ -1,7 +1,8 @@
 """Knows content again, whatever its name or packing, from the bytes that are read anyway.
 
 A digest is the sum of the hashes of fixed leaves. So the digests of a source's pieces add up to the
-source's own, wherever it was cut. Outputs store digests, so this definition is part of their format.
+source's own, wherever it was cut, and a grown source's digest follows from the old one and the new bytes.
+Outputs store digests, so this definition is part of their format.
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -10,43 +11,43 @@ from typing import TypeVar
 
 from xxhash import xxh3_128_intdigest
 
-from ..core.results import Account
+from ..core.results import Account, Content
 from ..core.source import Source
 
 LEAF_BYTES = 64 << 10
-_STEP_BYTES = 1 << 20
-HEAD_BYTES = 4096
+_STEP_BYTES = 1 << 20  # read at a time; it stays in the processor's cache until it is hashed
 
 Item = TypeVar("Item")
 
 
-def head_of(data: bytes) -> int:
-    """Hash the start of some content: as many bytes as the largest power of two that fits, up to HEAD_BYTES."""
-    return xxh3_128_intdigest(data[: min(HEAD_BYTES, 1 << len(data).bit_length() >> 1)]) >> 64
+def leaf_start(offset: int) -> int:
+    """Return where the leaf that holds `offset` starts."""
+    return offset - offset % LEAF_BYTES
 
 
 def digest_of(source: Source, start: int = 0, stop: int | None = None) -> int:
+    """Return the sum for the leaves that start in [start, stop)."""
     return _Tap(source, start, source.size if stop is None else stop).finish()
 
 
-def prefix_digests(source: Source, sizes: Iterable[int]) -> Iterator[tuple[int, int]]:
-    """Yield each size, with the digest that the source would have if it ended there. It is read once."""
+def prefixes_of(source: Source, sizes: Iterable[int]) -> Iterator[Content]:
+    """Yield the content that the source would have if it ended at each size, shortest first. It is read once."""
     total = reached = 0
     for size in sorted(sizes):
-        whole_leaves = size - size % LEAF_BYTES
-        total, reached = total + digest_of(source, reached, whole_leaves), whole_leaves
-        yield size, total + digest_of(source.part(source.name, 0, size), reached)
+        total += digest_of(source, reached, leaf_start(size))
+        reached = leaf_start(size)
+        yield Content(size, total + digest_of(source.cut_to(size), reached))
 
 
 def digesting(
     source: Source, read: Callable[[Source], Iterator[Item]], start: int = 0, stop: int | None = None
 ) -> Iterator[Item]:
-    """Call `read` on a source, or on its piece from `start` to `stop`, and note the digest in the account."""
+    """Call `read` on a source, or on its piece from `start` to `stop`, and add the digest to the account."""
     tap = _Tap(source, start, source.size if stop is None else stop)
     is_tiny = source.size <= LEAF_BYTES  # then it is in memory, and one more read is quicker than watching them all
     for item in read(source if is_tiny else replace(source, fetch=tap.fetch)):
         if isinstance(item, Account):
-            item.digest, item.head = tap.finish(), tap.head
+            item.digest += tap.finish()
         yield item
 
 
@@ -54,7 +55,7 @@ class _Tap:
     """Hashes the leaves that start in [start, stop), as their bytes pass by."""
 
     def __init__(self, source: Source, start: int, stop: int) -> None:
-        self._source, self._sum, self._leaf, self.head = source, 0, b"", 0
+        self._source, self._sum, self._leaf = source, 0, b""
         self._position, self._stop = (min(at + -at % LEAF_BYTES, source.size) for at in (start, stop))
 
     def fetch(self, offset: int, length: int) -> bytes:
@@ -76,7 +77,5 @@ class _Tap:
             leaf = self._leaf + taken if filled else taken
             if len(leaf) < LEAF_BYTES and self._position < self._stop:
                 self._leaf = bytes(leaf)
-                continue
-            self._sum += xxh3_128_intdigest(leaf, number)
-            if not number:
-                self.head = head_of(bytes(leaf[:HEAD_BYTES]))
+            else:
+                self._sum += xxh3_128_intdigest(leaf, number)

@@ -7,7 +7,7 @@ from ..bulk.judge import Judge, first_verdict
 from ..core.blocks import Framing
 from ..core.charsets import is_legacy
 from ..core.options import Options
-from ..core.reasons import Reason
+from ..core.reasons import Reason, replay_option
 from ..core.results import Account, DeadLetter, Item
 from ..core.source import Source
 from ..detection.utf8 import is_broken_utf8
@@ -22,7 +22,7 @@ def replay(letter: DeadLetter, options: Options, layout: str | None) -> list[Ite
 
     `layout` is that of the account of the letter's source.
     """
-    if not Reason(letter.reason).is_replayable or len(letter.raw) != letter.length or not letter.raw:
+    if not replay_option(letter.reason) or len(letter.raw) != letter.length or not letter.raw:
         return []
     named = options.encoding
     if letter.source_encoding == "utf-8" and named and is_legacy(named) and is_broken_utf8(letter.raw, named):

@@ -1,12 +1,10 @@
-"""What a worker reads: a whole file, or one of the ranges that a large file is cut into."""
+"""Cuts a large file, or its large tail, into ranges that workers read apart."""
 
 import uuid
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import pairwise
 
 from ..archives.unpack import is_packed
-from ..core.blocks import last_line_start
 from ..core.errors import Rejected
 from ..core.options import Options
 from ..core.results import Account
@@ -15,12 +13,10 @@ from ..detection import sampling
 from ..detection.verdict import BINARY
 from . import readers
 from .sections import Section, find_sections
+from .tails import Tail, tail_sections
 
 RANGE_BYTES = 32 << 20
 _ENOUGH_RANGES, _MOST_JOINED = 12, 4
-
-MemberOptions = Callable[[str], Options | None]
-"""Takes an archive member's full name, and gives its options or None to leave it out. It must pickle."""
 
 
 @dataclass(frozen=True)
@@ -30,52 +26,45 @@ class Piece:
     options: Options
     start: int
     stop: int
-    members: MemberOptions | None = None
-    section: Section | None = None
-    """For a range, the verdict and line ends of its file. A whole file finds its own."""
+    section: Section
+    """The verdict and line ends of its file."""
     layout: str | None = None
+    tail: Tail | None = None
+    """If the file is read on from where an earlier run left it."""
     plan: str = field(default="", compare=False)
     """Shared by the ranges that were cut together."""
 
-    @property
-    def is_range(self) -> bool:
-        return self.section is not None
 
-
-def cut(file: Source, options: Options, can_retract: bool = False) -> list[Piece]:
-    """Return pieces that tile the file and can be read apart; just one if it must be read in one go.
+def cut(file: Source, options: Options, can_retract: bool = False, tail: Tail | None = None) -> list[Piece]:
+    """Return ranges that tile the file, or its tail, and can be read apart; nothing if it must be read in one go.
 
     A table is cut only for a caller who `can_retract` its rows and read it whole, should an account say `needs_whole`.
     """
-    whole = [Piece(options, 0, file.size)]
+    first = tail.start if tail else 0
     can_be_cut = options.kind.can_be_cut and (can_retract or not options.kind.is_table)
-    if file.size <= RANGE_BYTES or not can_be_cut or is_packed(file):
-        return whole
-    section, *others = find_sections(file, options)
-    if others or section.verdict.encoding == BINARY:
-        return whole
+    if file.size - first <= RANGE_BYTES or not can_be_cut or is_packed(file):
+        return []
+    section, *others = tail_sections(file, options, tail) if tail else find_sections(file, options)
+    if others or section.start or section.verdict.encoding == BINARY:
+        return []
     account = Account(file.name, file.size)
     reader, text = readers.reader(options.kind)(options, account), section.text(file, options)
     try:
-        reader.open(text)
+        reader.resume(tail.layout) if tail else reader.open(text)
     except Rejected:
-        return whole
+        return []
     if not reader.can_cut(text):
-        return whole
-    count = -(-file.size // RANGE_BYTES)
+        return []
+    plan = uuid.uuid4().hex
+    cuts = _cuts(file, first, regions_from=len(section.unweighed))
+    return [Piece(options, start, stop, section, account.layout, tail, plan) for start, stop in pairwise(cuts)]
+
+
+def _cuts(file: Source, first: int, regions_from: int) -> list[int]:
+    size = file.size - first
+    count = -(-size // RANGE_BYTES)
     if file.is_local:  # each range has its own start and end to pay for, and only a remote one is kept in memory
         count = min(count, max(_ENOUGH_RANGES, -(-count // _MOST_JOINED)))
-    cuts = {file.size * number // count // 4 * 4 for number in range(count)}
-    cuts |= {*range(0, file.size, sampling.REGION_BYTES), file.size}
-    plan = uuid.uuid4().hex
-    return [Piece(options, start, stop, None, section, account.layout, plan) for start, stop in pairwise(sorted(cuts))]
-
-
-def whole_records_end(file: Source, options: Options) -> int | None:
-    """Return where the last whole record of a growing file ends, or None if it cannot be read in part."""
-    if not options.kind.can_grow or is_packed(file):
-        return None
-    last = find_sections(file, options)[-1]
-    if last.verdict.encoding == BINARY:
-        return None
-    return last.start + last_line_start(file.part(file.name, last.start, last.size), last.framing)
+    even = {(first + size * number // count) // 4 * 4 for number in range(count)}  # aligned for UTF-32
+    regions = range(regions_from, file.size, sampling.REGION_BYTES)
+    return [first, *sorted(at for at in {*even, *regions} if at > first), file.size]

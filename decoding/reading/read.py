@@ -1,7 +1,7 @@
 """Reads a piece: unpack it, judge each source in it, and hand that to its format's reader."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import lru_cache, partial
 
@@ -13,65 +13,79 @@ from ..core.blocks import last_line_start
 from ..core.errors import Rejected
 from ..core.options import Options
 from ..core.reasons import Reason
-from ..core.results import Account, DeadLetter, Item, Records
+from ..core.results import Account, Bookmark, DeadLetter, Item, Records
 from ..core.source import Source
 from ..detection import sampling
 from ..detection.structure import file_type
-from ..detection.verdict import BINARY
+from ..detection.verdict import BINARY, Verdict
 from ..formats.base import Reader
 from ..formats.periods import hint_at_length
 from . import readers
 from .digest import digesting
-from .pieces import MemberOptions, Piece
+from .pieces import Piece
 from .sections import Section, find_sections
+from .tails import Tail, bookmark_after, tail_sections
+
+MemberOptions = Callable[[str], Options | None]
+"""Takes an archive member's full name, and gives its options or None to leave it out."""
 
 _MAC_METADATA = re.compile(r"!/(?:.*/)?(?:__MACOSX/.*|\._[^/]*|\.DS_Store)$")
 
 
 def read_piece(file: Source, piece: Piece) -> Iterator[Item]:
-    if not piece.section:
-        return read_file(file, piece.options, piece.members)
-    return digesting(file, partial(_read_range, piece=piece, section=piece.section), piece.start, piece.stop)
+    """Yield the rows and the account of one range of a plain file."""
+    return digesting(file, partial(_read_range, piece=piece), piece.start, piece.stop)
 
 
 def read_file(file: Source, options: Options, members: MemberOptions | None = None) -> Iterator[Item]:
     """Yield the rows and account of each source in a file. There is always at least one account."""
     for source, chosen in sources_in(file, options, members):
-        if isinstance(source, Refusal):
-            yield from digesting(source.source, partial(refuse, why=source.why))
-        else:
-            yield from digesting(source, partial(read_source, options=chosen))
+        yield from read_unpacked(source, chosen)
+
+
+def read_unpacked(source: Source | Refusal, options: Options, tail: Tail | None = None) -> Iterator[Item]:
+    """Yield the rows of a source, or of its tail, and then an account whose digest is that of the whole source."""
+    if isinstance(source, Refusal):
+        return digesting(source.source, partial(refuse, why=source.why))
+    return digesting(source, partial(read_source, options=options, tail=tail), tail.start if tail else 0)
 
 
 def table_headers(file: Source, options: Options, members: MemberOptions | None = None) -> Iterator[list[str]]:
     """Yield the column names of each table in a file that has a row."""
     for source, chosen in sources_in(file, options, members):
         if isinstance(source, Source):
-            first = next(item for item in read_source(source, chosen) if not isinstance(item, DeadLetter))
-            yield list(first.columns) if isinstance(first, Records) else first.header if first.reasons else []
+            yield table_header(source, chosen)
 
 
-def read_source(source: Source, options: Options) -> Iterator[Item]:
-    account = Account(source.name, source.size)
+def table_header(source: Source, options: Options) -> list[str]:
+    """Return a table's column names, if it has a row."""
+    first = next(item for item in read_source(source, options) if not isinstance(item, DeadLetter))
+    if isinstance(first, Records):
+        return list(first.columns)
+    return first.header if first.reasons else []
+
+
+def read_source(source: Source, options: Options, tail: Tail | None = None) -> Iterator[Item]:
+    start = tail.start if tail else 0
+    account = Account(source.name, source.size - start, digest=tail.earlier_digest(source) if tail else 0)
     if _MAC_METADATA.search(source.name):
         account.framing["metadata"] = source.size
         account.skipped.append("macOS metadata")
         yield account
         return
-    sections = find_sections(source, options)
+    sections = tail_sections(source, options, tail) if tail else find_sections(source, options)
     verdict = sections[0].verdict
-    if verdict.encoding == BINARY and verdict.is_unknown:
-        yield from refuse(source, verdict.refusal())
-        return
     if verdict.encoding == BINARY:
-        advice = "" if file_type(source.read(0, 32)) else ". If it is text after all, replay it with --encoding"
-        yield from refuse(source, Rejected(Reason.BINARY_FILE, cause=verdict.evidence + advice))
+        yield from refuse(source, _not_text(source, verdict), tail)
         return
-    whole = _whole_records(source, sections[0], options)
+    whole = max(start, _whole_records(source, sections[0], options))
     reader: Reader = readers.reader(options.kind)(options, account)
     for section in sections:
         text = section.text(source, options, min(section.size, whole))
-        if section is sections[0]:
+        if section is sections[0] and tail:
+            reader.resume(tail.layout)
+            text = replace(text, start=max(0, start - section.start))
+        elif section is sections[0]:
             try:
                 reader.open(text)
             except Rejected as why:
@@ -82,6 +96,8 @@ def read_source(source: Source, options: Options) -> Iterator[Item]:
         yield from reader.read(text)
         if section is sections[0]:
             text.judge.describe(account)
+    if options.kind.has_many_records:
+        account.bookmark = bookmark_after(source, text, reader)
     if fault := source.fault:
         whole -= reader.held_back
         torn = source.size - whole
@@ -92,12 +108,22 @@ def read_source(source: Source, options: Options) -> Iterator[Item]:
     yield account
 
 
-def refuse(source: Source, why: Rejected) -> Iterator[Item]:
-    """Make the whole of a source one dead letter."""
-    kept = results.kept_length(source.size)
-    account = Account(source.name, source.size, evidence=why.detail)
-    yield account.count_dead(DeadLetter.of(why, source.read(0, kept), source.name, 0, source.size))
+def refuse(source: Source, why: Rejected, tail: Tail | None = None) -> Iterator[Item]:
+    """Make the whole of a source, or of its tail, one dead letter."""
+    start = tail.start if tail else 0
+    account = Account(source.name, source.size - start, evidence=why.detail)
+    if tail:
+        account.digest, account.bookmark = tail.earlier_digest(source), Bookmark(start, source.size)
+    raw = source.read(start, results.kept_length(account.size))
+    yield account.count_dead(DeadLetter.of(why, raw, source.name, start, account.size))
     yield account
+
+
+def _not_text(source: Source, verdict: Verdict) -> Rejected:
+    if verdict.is_unknown:
+        return verdict.refusal()
+    advice = "" if file_type(source.read(0, 32)) else ". If it is text after all, replay it with --encoding"
+    return Rejected(Reason.BINARY_FILE, cause=verdict.evidence + advice)
 
 
 def sources_in(
@@ -121,10 +147,12 @@ def _whole_records(source: Source, section: Section, options: Options) -> int:
     return last_line_start(source, section.framing) if options.kind.has_many_records else 0
 
 
-def _read_range(file: Source, piece: Piece, section: Section) -> Iterator[Item]:
-    findings = _findings_of(piece.plan, piece.start // sampling.REGION_BYTES)
+def _read_range(file: Source, piece: Piece) -> Iterator[Item]:
+    section = piece.section
+    nearby = range(section.in_evidence(piece.start), section.in_evidence(piece.stop))
+    findings = _findings_of(piece.plan, nearby.start // sampling.REGION_BYTES)
     text = section.text(file, piece.options, at=piece.start, known=findings)
-    text.judge.nearby = range(piece.start, piece.stop)
+    text.judge.nearby = nearby
     account = Account(file.name, 0, is_range=True)
     reader: Reader = readers.reader(piece.options.kind)(piece.options, account)
     if piece.start:
@@ -132,11 +160,16 @@ def _read_range(file: Source, piece: Piece, section: Section) -> Iterator[Item]:
     else:
         reader.open(text)
     # A range accounts for its own records, so it runs from one record's start to another's.
-    start = reader.record_start(text, piece.start, piece.stop)
+    if piece.tail and piece.start == piece.tail.start:
+        start, account.digest = piece.start, piece.tail.earlier_digest(file)
+    else:
+        start = reader.record_start(text, piece.start, piece.stop)
     stop = reader.record_start(text, piece.stop, file.size) if start < piece.stop else start
     account.size = stop - start
     yield from reader.read(replace(text, start=start, stop=stop))
     text.judge.describe(account)
+    if start < stop == file.size:
+        account.bookmark = bookmark_after(file, text, reader)
     yield account
 
 

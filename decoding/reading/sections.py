@@ -21,27 +21,39 @@ class Section:
     size: int
     verdict: Verdict
     framing: Framing
+    unweighed: range = range(0)
+    """The bytes that are no evidence for the verdict: most of those that an earlier run has read."""
 
     def text(
         self, source: Source, options: Options, size: int | None = None, at: int = 0, known: Findings | None = None
     ) -> Text:
         """Return this section of `source`, or its first `size` bytes, judged for the region that holds `at`."""
         part = source.part(source.name, self.start, self.size if size is None else size)
-        judge = Judge(part, at, self.verdict, self.framing, options, known)
+        judge = Judge(part.without(self.unweighed), self.in_evidence(at), self.verdict, self.framing, options, known)
         is_last = self.start + self.size == source.size
         return Text(part, self.framing, judge, 0, part.size, self.start, bool(source.fault), is_last)
 
+    def in_evidence(self, offset: int) -> int:
+        """Return where the judge finds a byte, which comes after those that it does not weigh."""
+        return max(0, offset - len(self.unweighed))
+
 
 def find_sections(source: Source, options: Options) -> list[Section]:
-    def section(start: int, stop: int) -> Section:
-        part = source.part(source.name, start, stop - start)
-        verdict = first_verdict(part, options)
-        framing = LF if verdict.encoding == BINARY else choose_framing(part, verdict.encoding, options.record_bytes)
-        return Section(start, part.size, verdict, framing)
+    return sections_by_width(source, options) or [_section(source, options, 0, source.size)]
 
+
+def sections_by_width(source: Source, options: Options) -> list[Section]:
+    """Return the stretches of a source in which UTF-16 and 8-bit text take turns; nothing for any other source."""
     can_split = options.kind.has_many_records and not options.record_bytes and not options.encoding and not source.fault
     if can_split and source.size <= results.MAX_RECORD_BYTES and may_change_width(sampling.take_sample(source)[0]):
-        sections = [section(start, stop) for start, stop in width_sections(source.read(0, source.size))]
+        sections = [_section(source, options, *span) for span in width_sections(source.read(0, source.size))]
         if all(section.verdict.encoding != BINARY for section in sections):
             return sections
-    return [section(0, source.size)]
+    return []
+
+
+def _section(source: Source, options: Options, start: int, stop: int) -> Section:
+    part = source.part(source.name, start, stop - start)
+    verdict = first_verdict(part, options)
+    framing = LF if verdict.encoding == BINARY else choose_framing(part, verdict.encoding, options.record_bytes)
+    return Section(start, part.size, verdict, framing)

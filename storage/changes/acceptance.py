@@ -1,29 +1,35 @@
 """Clears what stands against an output, after a person has looked."""
 
-from .. import gate
-from ..folder import DEAD_LETTERS, RECORDS, folder_of
-from ..output import Output, Summary
-from ..revision import Revision
+from ..core.folder import DEAD_LETTERS, RECORDS, folder_of
+from ..log.state import SourceState
+from . import gate
 from .intake import Intake
+from .revision import Revision
 
 
-def accept(output: Output) -> Summary:
-    return output.finish([], _accept)
-
-
-def _accept(revision: Revision) -> Intake:
-    files, lost = revision.ledger.files, revision.lost
-    standing = gate.failures(revision.ledger)
-    notes = [f"Failed deliveries accepted: {len(standing):,}."]
-    for name, held in files.items():
-        if any(part in lost for part in held.parts):
-            parts = tuple(part for part in held.parts if part not in lost)
-            folders = set(map(folder_of, parts))
-            records, reasons = held.records * (RECORDS in folders), held.reasons if DEAD_LETTERS in folders else None
-            held = held._replace(parts=parts, is_incomplete=True, records=records, reasons=reasons)
-        files[name] = held._replace(is_accepted=True)
-    for part in sorted(lost):
+def accept(revision: Revision) -> Intake:
+    notes = [f"Failed deliveries accepted: {len(gate.failures(revision)):,}."]
+    gate.pardon(revision, revision.failing())
+    for state in revision.current(revision.old.sources_in(revision.lost)):
+        revision.put(_without_lost_parts(state, revision))
+    for part in sorted(revision.lost):
         revision.give_up(part)
-    if lost:
-        notes.append(f"Lost parts given up: {len(lost):,}. A file that they held is read again if it comes back.")
+    if revision.lost:
+        count = len(revision.lost)
+        notes.append(f"Lost parts given up: {count:,}. A file that they held is read again if it comes back.")
     return Intake(notes=notes)
+
+
+def _without_lost_parts(state: SourceState, revision: Revision) -> SourceState:
+    """Its counts are exact again once it has been read again."""
+    extents = tuple(extent for extent in state.extents if extent.part not in revision.lost)
+    folders, counts = {folder_of(extent.part) for extent in extents}, state.counts
+    return state._replace(
+        reading=state.reading._replace(is_incomplete=True),
+        counts=counts._replace(
+            records=counts.records if RECORDS in folders else 0,
+            reasons=counts.reasons if DEAD_LETTERS in folders else None,
+        ),
+        extents=extents,
+        files_part=None if state.files_part in revision.lost else state.files_part,
+    )

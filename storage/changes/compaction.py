@@ -1,90 +1,112 @@
 """Merges an output's small parts, and fits its columns to the sources that it holds."""
 
-import json
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
 import pyarrow as pa
 
-from ...decoding.columns.schema import column_key, union_of
-from ..commit import Run
-from ..folder import FILES, PART_FOLDERS, RECORDS, SUPERSEDED, folder_of
-from ..ledger import Ledger
-from ..parts.parquet import Staged, row_groups, rows_of, stage_tables
+from ...decoding.columns.schema import outside_schema, union_of
+from ..core.folder import FILES, PART_FOLDERS, RECORDS, SUPERSEDED, folder_of
+from ..log.commit import Run
+from ..log.head import Head
+from ..log.state import Extent, SourceState
+from ..parts.output_schema import OutputSchema
+from ..parts.parquet import Staged, row_groups, stage_tables
 from ..parts.refit import refit
-from ..parts.writer import ROW_GROUP_BYTES
-from ..receipts import require_staged
-from ..revision import Revision
+from ..reading.receipts import require_staged
+from ..reading.writer import ROW_GROUP_BYTES
+from ..upgrade.parts import upgraded_rows
 from .intake import Intake
+from .revision import Revision
 
 PART_BYTES = 32 << 20  # larger parts would be slow to rewrite when one of their files changes
+_FILES_PART_BYTES = 1 << 20  # a part of files/ is rewritten whenever one of its sources grows
 
 
 class Merge(NamedTuple):
+    """Parts that become one, in the current format."""
+
     parts: list[str]
-    schema: pa.Schema | None
-    """For records."""
+    schema: pa.Schema
+    are_older: bool
+    """Whether they are in an older format version."""
 
 
-def columns_in_use(run: Run, ledger: Ledger) -> list[str]:
-    """Return the columns that some source with a record has: the present ones first, in their order."""
-    parts = sorted(part for part in ledger.parts if folder_of(part) == FILES)
-    rows = (row for part in parts for row in rows_of(run, part, ["records", "columns"]))
-    headers = dict.fromkeys(row["columns"] for row in rows if row["records"])
-    if not headers or None in headers:  # rows that a user's pipeline made have no header to go by
-        return union_of([ledger.columns, *map(json.loads, filter(None, headers))])
-    used = union_of(map(json.loads, headers))
-    keys = set(map(column_key, used))
-    return union_of([[name for name in ledger.columns if column_key(name) in keys], used])
+def schema_in_use(head: Head) -> OutputSchema:
+    """Keep the columns that some source with a record has: the present ones first, in their order."""
+    schema, totals = OutputSchema(**head.schema), head.totals
+    used = outside_schema(+totals.columns, schema.withheld)
+    has_no_header = totals.counts["with_records"] > totals.counts["tables"]  # as rows from a user's pipeline may not
+    if not schema.is_table or not used:
+        return schema
+    unused = [] if has_no_header else outside_schema(outside_schema(schema.columns, used), schema.withheld)
+    return replace(schema, columns=union_of([outside_schema(schema.columns, unused), used]))
 
 
-def merges(ledger: Ledger, columns: list[str]) -> Iterator[Merge]:
-    schema = replace(ledger, columns=columns).schema
+def merges(head: Head, schema: OutputSchema) -> Iterator[Merge]:
+    has_new_columns = list(schema.columns) != list(head.schema.get("columns", ()))
     for folder in PART_FOLDERS:
-        has_records = folder in (RECORDS, SUPERSEDED)
-        for parts in _bins({part: size for part, size in ledger.parts.items() if folder_of(part) == folder}):
-            if len(parts) > 1 or (has_records and columns != ledger.columns):
-                yield Merge(parts, schema if has_records else None)
+        changes_shape = head.is_older_format or (has_new_columns and folder in (RECORDS, SUPERSEDED))
+        sizes = {part: size for part, size in head.parts.items() if folder_of(part) == folder}
+        for parts in _bins(sizes, min(PART_BYTES, _FILES_PART_BYTES) if folder == FILES else PART_BYTES):
+            if len(parts) > 1 or changes_shape:
+                yield Merge(parts, schema.of_folder(folder), head.is_older_format)
 
 
-def surplus_parts(ledger: Ledger) -> int:
-    return sum(len(merge.parts) - 1 for merge in merges(ledger, ledger.columns))
+def upgrades(head: Head, lost: Iterable[str]) -> Iterator[Merge]:
+    """Yield each part of an older format version by itself."""
+    schema = OutputSchema(**head.schema)
+    for part in sorted(head.parts.keys() - set(lost)) if head.is_older_format else ():
+        yield Merge([part], schema.of_folder(folder_of(part)), are_older=True)
+
+
+def surplus_parts(head: Head) -> int:
+    return sum(len(merge.parts) - 1 for merge in merges(head, OutputSchema(**head.schema)))
 
 
 def stage_merge(run: Run, merge: Merge) -> Staged | None:
-    tables = (table for part in merge.parts for table in row_groups(run, part))
-    return stage_tables(run, _coalesced(refit(table, merge.schema) if merge.schema else table for table in tables))
+    def rows(part: str) -> Iterator[pa.Table]:
+        tables = row_groups(run, part)
+        return upgraded_rows(run, part, tables) if merge.are_older else tables
+
+    return stage_tables(run, _coalesced(refit(table, merge.schema) for part in merge.parts for table in rows(part)))
 
 
-def swap_in(revision: Revision, merged: list[tuple[Merge, Staged | None]], columns: list[str]) -> Intake:
-    ledger, before = revision.ledger, len(revision.ledger.parts)
+def swap_in(revision: Revision, merged: list[tuple[Merge, Staged | None]]) -> Intake:
+    head, before = revision.head, len(revision.head.parts)
     successors: dict[str, str | None] = {}
     require_staged(revision.run, (staged for _, staged in merged if staged))
     for merge, staged in merged:
         successors |= dict.fromkeys(merge.parts, staged and revision.add(folder_of(merge.parts[0]), staged))
     for part in successors:
-        del ledger.parts[part]
-    for name, held in ledger.files.items():
-        parts = dict.fromkeys(filter(None, (successors.get(part, part) for part in held.parts)))
-        ledger.files[name] = held._replace(parts=tuple(parts))
-    notes = [f"{before:,} parts are now {len(ledger.parts):,}."]
-    for verb, names, others in (("New", columns, ledger.columns), ("Dropped", ledger.columns, columns)):
-        if changed := [name for name in names if name not in others]:
+        del head.parts[part]
+    for state in revision.old.sources_in(successors):
+        revision.put(_in_successors(state, successors))
+    notes = [f"{before:,} parts are now {len(head.parts):,}."]
+    old, new = revision.schema.columns, schema_in_use(revision.old.head)
+    for verb, names, others in (("New", new.columns, old), ("Dropped", old, new.columns)):
+        if changed := outside_schema(names, others):
             notes.append(f"{verb} columns: {', '.join(changed)}.")
-    ledger.columns = columns
+    revision.schema = new
     return Intake(notes=notes)
 
 
-def _bins(sizes: dict[str, int]) -> Iterator[list[str]]:
+def _in_successors(state: SourceState, successors: dict[str, str | None]) -> SourceState:
+    moved = ((successors.get(extent.part, extent.part), extent) for extent in state.extents)
+    extents = tuple(Extent(part, *extent[1:]) for part, extent in moved if part)
+    return state._replace(extents=extents, files_part=successors.get(state.files_part or "", state.files_part))
+
+
+def _bins(sizes: dict[str, int], most: int) -> Iterator[list[str]]:
     """Parts go together in the order of their commits, so that rows keep theirs."""
     parts: list[str] = []
     load = 0
     for part, size in sorted(sizes.items()):
-        if size > PART_BYTES // 2:
+        if size > most // 2:
             yield [part]
             continue
-        if load + size > PART_BYTES:
+        if load + size > most:
             yield parts
             parts, load = [], 0
         parts.append(part)

@@ -1,33 +1,24 @@
-"""Puts newly read files into an output: which earlier rows go, and what the ledger and files/ say."""
+"""Puts the rows of one night into an output: their parts, each source's new state, and its row in files/."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
-from functools import lru_cache, partial
-from itertools import groupby, islice
-from operator import attrgetter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ...decoding.core.errors import JobError
 from ...decoding.core.reasons import Reason
-from ...decoding.core.results import Account, join_by_source
-from ...decoding.core.source import holder_among
-from ...decoding.reading.digest import LEAF_BYTES
-from ..folder import DEAD_LETTERS, FILES, RECORDS
-from ..inputs.content import BROKEN, Content
-from ..inputs.feeds import Feeds, firm_encoding
-from ..inputs.planning import Plan
-from ..inputs.recognition import Relation, is_rotation
-from ..ledger import Held, Presence
-from ..parts.parquet import stage_tables
-from ..parts.schemas import file_row, file_table
-from ..receipts import FileReceipt, Outcome, Receipt
-from ..reporting.examples import Example
-from ..revision import FirstOffset, Revision, last_offset, without
-
-_ROWS_AT_ONCE = 4000
-_NAME = attrgetter("file.name")
-
-Parts = tuple[str, ...]
+from ...decoding.core.results import Account, Bookmark, Content, Doubt
+from ..core.folder import FILES, folder_of
+from ..log.state import Counts, Extent, Location, Reading, SourceState, Standing
+from ..parts.parquet import stage_table
+from ..parts.rows import every_row
+from ..parts.schemas import FILES_PER_PART, file_row, file_table
+from ..planning.feeds import firm_encoding
+from ..planning.plan import SourceTask
+from ..reading.examples import Example
+from ..reading.receipts import Receipt
+from . import gate
+from .file_rows import extended_row
+from .rereading import Overlap, Reread, reconcile
+from .revision import Revision
 
 
 @dataclass
@@ -35,206 +26,246 @@ class Intake:
     """What a commit took in, for its summary."""
 
     accounts: list[Account] = field(default_factory=list)
-    read: list[str] = field(default_factory=list)
-    """The names of the files that were read, and so face the gate."""
-    spoilt: list[str] = field(default_factory=list)
-    """Held files that came back empty, broken or unreadable."""
-    deferred: list[str] = field(default_factory=list)
-    left_out: list[str] = field(default_factory=list)
+    new_sources: list[SourceState] = field(default_factory=list)
+    read: int = 0
+    """Files."""
     unchanged: int = 0
     moved: int = 0
+    rows_unchanged: int = 0
+    """Records that were read again, and were already held as they are."""
+    has_overwritten: bool = False
+    """Whether other content at a known path has superseded any rows."""
+    emptied: list[str] = field(default_factory=list)
+    """Held sources that came back with no rows."""
+    deferred: list[str] = field(default_factory=list)
+    left_out: list[str] = field(default_factory=list)
+    copies: dict[str, str] = field(default_factory=dict)
     examples: list[Example] = field(default_factory=list)
-    rules: dict[str, bool] = field(default_factory=dict)
-    """Whether each has ever matched."""
     notes: list[str] = field(default_factory=list)
 
 
-def join_pieces(receipts: Iterable[FileReceipt]) -> dict[str, FileReceipt | None]:
-    """Return one receipt for each file, by name. None stands for a file that changed while it was read."""
-    pieces = sorted((piece for piece in receipts if piece.outcome != Outcome.READ_AGAIN), key=_NAME)
-    return {name: _joined(list(same)) for name, same in groupby(pieces, _NAME)}
+@dataclass(slots=True)
+class Arrival:
+    """The rows of one source that came tonight."""
+
+    task: SourceTask
+    account: Account
+    location: Location
+    path: str
+    """Of its file, as text."""
+    earlier: SourceState | None = None
+    """Its state so far, if it is held."""
+    since: int | None = None
+    """The offset from which its rows came, if earlier ones stay without being compared."""
+    keeps_others: bool = False
+    """Whether held rows stay even if they did not come again."""
+    overlap: Account | None = None
+    """How the bytes from `since` on were read before."""
+    extents: tuple[Extent, ...] = ()
+    state: SourceState | None = None
+    """Its new state, once it has been taken in."""
+
+    @property
+    def has_rows(self) -> bool:
+        return bool(self.account.records or self.account.reasons or self.account.filtered)
 
 
-def take_in(
-    revision: Revision,
-    read: Mapping[str, FileReceipt | None],
-    written: list[Receipt],
-    ingested_at: str,
-    plan: Plan,
-) -> Intake:
-    """Commit the files that were `read`, with their rows in the parts that were `written`, and the rest of the plan."""
-    for name in plan.dropped:
-        revision.remove(name)
-    for name, held in plan.updates.items():
-        revision.hold(name, held._replace(header=revision.ledger.files[name].header))  # it may have been renamed
-    intake = Intake(deferred=list(plan.deferred), left_out=plan.left_out, unchanged=plan.unchanged, moved=plan.moved)
-    intake.spoilt = [name for name, held in plan.updates.items() if held.outage]
-    files: dict[str, FileReceipt] = {}
-    for name, file in read.items():
-        if not file:
-            intake.deferred.append(name)
-        elif file.file.match and _keeps_earlier_rows(revision, file):
-            intake.spoilt.append(file.file.match.name)
-        else:
-            files[name] = file
-    parts: dict[str, Parts] = dict.fromkeys(files, ())
-    for receipt in written:
-        _add_parts(revision, receipt, parts)
-    intake.read = list(files)
-    intake.accounts = [account for file in files.values() for account in file.accounts]
-    intake.examples = [each for receipt in written for each in receipt.examples]
-    if files:
-        _hold(revision, files, parts, ingested_at)
-    unread = intake.deferred + [name for name in files if revision.ledger.files[name].is_unread]
-    if revision.overwrite and unread and revision.old.files:
-        raise JobError(f"{unread[0]} could not be read, so --overwrite has dropped nothing; try again, or exclude it")
-    return intake
+def add_parts(
+    revision: Revision, receipt: Receipt, arrival_of: Callable[[str], Arrival | None], may_misfit: bool
+) -> None:
+    """Add a worker's parts, less the rows of the sources for which there is no arrival."""
+    for part_folder, staged in receipt.parts.items():
+        part = revision.add(part_folder, staged, may_misfit)
+        for name, (first, last) in receipt.spans[part_folder].items():
+            if arrival := arrival_of(name):
+                arrival.extents += (Extent(part, first, last, revision.run.number),)
+            else:
+                revision.discard(part, name, every_row)
 
 
-def _joined(pieces: list[FileReceipt]) -> FileReceipt | None:
-    """Return one receipt for all the pieces of a file, or None if they are not of one and the same file."""
-    if any(piece.outcome == Outcome.DEFERRED for piece in pieces):
-        return None
-    if len(pieces) == 1 and not any(account.is_range for account in pieces[0].accounts):
-        return pieces[0]
-    pieces = sorted(pieces, key=lambda piece: piece.start)
-    last = pieces[-1].file
-    size = last.size
-    if any(piece.file.end != last.end for piece in pieces if piece.file.end or piece.stop + LEAF_BYTES > size):
-        return None  # it began to grow after some of them had finished
-    accounts = join_by_source(account for piece in pieces for account in piece.accounts)
-    if any(Reason.UNREADABLE_FILE in account.reasons for account in accounts):
-        return None  # it was shut after it had been cut
-    if any(account.is_range and account.size != size for account in accounts):
-        raise JobError(f"the ranges of {last.name} do not add up to its size")
-    return FileReceipt(last, 0, size, accounts, pieces[0].members)
+def take_in(revision: Revision, files: Sequence[Sequence[Arrival]], ingested_at: str) -> Intake:
+    """Take in the arrivals of each file, once the schema is settled and their parts have been added."""
+    arrivals = [arrival for file in files for arrival in file]
+    rereads = [Reread(a.earlier, a.extents, a.since, a.keeps_others) for a in arrivals if a.earlier]
+    overlaps = reconcile(revision, rereads)
+    accounts, read = [arrival.account for arrival in arrivals], len(files)
+    files = [[each for each in file if not _is_as_held(each, overlaps.get(each.task.name))] for file in files]
+    arrivals = [arrival for file in files for arrival in file]
+    for arrival in arrivals:
+        _note_new_encoding(arrival)
+    files_parts = _stage_file_rows(revision, arrivals, overlaps, ingested_at)
+    troubled = []
+    for file in files:
+        states = []
+        for arrival in file:
+            state = _state_after(revision, arrival, overlaps.get(arrival.task.name), next(files_parts))
+            arrival.state = revision.put(state)
+            states.append(arrival.state)
+        if any(_has_new_trouble(arrival, overlaps.get(arrival.task.name)) for arrival in file):
+            troubled.append(gate.Troubled(states, [_counts_of(arrival.account) for arrival in file]))
+    gate.judge(revision, troubled, sum(account.size for account in accounts))
+    for options in {arrival.task.options.fingerprint: arrival.task.options for arrival in arrivals}.values():
+        revision.head.settings[options.fingerprint] = options.settings
+    return Intake(
+        accounts=accounts,
+        new_sources=[arrival.state for arrival in arrivals if arrival.state and not arrival.earlier],
+        read=read,
+        rows_unchanged=sum(overlap.unchanged.records for overlap in overlaps.values()),
+    )
 
 
-def _keeps_earlier_rows(revision: Revision, receipt: FileReceipt) -> bool:
-    """A file that comes back empty, broken or unreadable takes nothing away."""
-    match = receipt.file.match
-    if not match or not (held := revision.ledger.files[match.name]).has_rows:
+def _is_as_held(arrival: Arrival, overlap: Overlap | None) -> bool:
+    """Tell whether rows that were handed over change nothing, so that all that is known of their source stays."""
+    if arrival.location.file.version or not arrival.earlier or not overlap:
         return False
-    reasons = {reason for account in receipt.accounts for reason in account.reasons}
-    is_other = match.relation == Relation.OTHER
-    has_less = sum(account.records for account in receipt.accounts) < held.records and match.relation != Relation.SAME
-    causes = (Reason.UNREADABLE_FILE, *BROKEN) if is_other or has_less else (Reason.UNREADABLE_FILE,)
-    outage = next((cause for cause in causes if cause in reasons), None)
-    is_empty = is_other and not reasons and not any(each.records or each.record_bytes for each in receipt.accounts)
-    if outage or is_empty:
-        revision.hold(match.name, held.seen_at(receipt.file.entry, Presence.SPOILT, outage and outage.value))
-    return bool(outage or is_empty)
+    came, same = _counts_of(arrival.account), overlap.unchanged
+    is_nothing_new = (came.records, came.letters) == (same.records, same.letters)
+    held = arrival.earlier.counts
+    is_all = (held.records, held.letters) == (same.records, same.letters) and not arrival.earlier.reading.is_incomplete
+    return is_nothing_new and (is_all or _is_added_to(arrival))
 
 
-def _add_parts(revision: Revision, receipt: Receipt, parts: dict[str, Parts]) -> None:
-    """Add a worker's parts, less the rows of files that are not taken, and note which file is in which."""
-    is_taken = {file.file.name: file.outcome == Outcome.READ and file.file.name in parts for file in receipt.files}
-
-    def is_void(source_file: str) -> bool:
-        return not is_taken[holder_among(is_taken, source_file)]
-
-    for folder, staged in receipt.parts.items():
-        part, count = revision.add(folder, staged), {RECORDS: "records", DEAD_LETTERS: "reasons"}[folder]
-        for file in receipt.files:
-            if is_taken[file.file.name] and any(getattr(account, count) for account in file.accounts):
-                parts[file.file.name] = _joined_parts(parts[file.file.name], (part,))
-        if not all(is_taken.values()):
-            revision.edit(part, partial(without, is_void))
+def _is_added_to(arrival: Arrival) -> bool:
+    """Tell whether some held rows stay that did not come again."""
+    return bool(arrival.earlier) and (arrival.since is not None or arrival.keeps_others)
 
 
-@lru_cache(maxsize=64)  # so that the files of one part share a tuple
-def _joined_parts(first: Parts, more: Parts) -> Parts:
-    return tuple(dict.fromkeys((*first, *more)))
+def _note_new_encoding(arrival: Arrival) -> None:
+    was = arrival.earlier.reading.encoding if arrival.earlier and arrival.task.tail else None
+    now = firm_encoding(arrival.account) if was else None
+    if was and now and now.rpartition(",")[2] != was.rpartition(",")[2]:
+        detail = (
+            f"It has changed encoding: its lines from byte {arrival.since} on are {now}, and those before were {was}."
+        )
+        arrival.account.doubts = [*arrival.account.doubts, Doubt("encoding_changed", detail, {})]
 
 
-def _hold(revision: Revision, files: dict[str, FileReceipt], parts: dict[str, Parts], ingested_at: str) -> None:
-    matches = filter(None, (receipt.file.match for receipt in files.values()))
-    again = {match.name for match in matches if match.relation != Relation.OTHER}
-    Feeds(revision.ledger).review([each for each in files.values() if len(each.accounts) == 1], again)
+def _stage_file_rows(
+    revision: Revision, arrivals: list[Arrival], overlaps: dict[str, Overlap], ingested_at: str
+) -> Iterator[str]:
+    """Return the part of each arrival's row. They are small, since one is rewritten whenever a source in it grows."""
+    earlier_rows = _earlier_file_rows(revision, (each.earlier for each in arrivals if _is_added_to(each)))
     stamp = {"commit": revision.run.number, "ingested_at": ingested_at}
-    rows = (row for receipt in files.values() for row in _file_rows(receipt, stamp))
-    staged = stage_tables(revision.run, map(file_table, iter(lambda: list(islice(rows, _ROWS_AT_ONCE)), [])))
-    assert staged
-    files_part = revision.add(FILES, staged)
-    earlier = {name: revision.ledger.files[name] for name in again}
-    for receipt in files.values():
-        if match := receipt.file.match:
-            has_rows = revision.ledger.files[match.name].has_rows
-            revision.remove(match.name, _superseded(revision, receipt) if has_rows else None)
-    for name, receipt in files.items():
-        held = _held(receipt, revision.run.number, _joined_parts((files_part,), parts[name]))
-        if (match := receipt.file.match) and match.name in earlier:
-            held = _continued(earlier[match.name], held)
-        revision.hold(name, held)
-        for options in filter(None, (receipt.file.options, *receipt.members.values())):
-            if options.fingerprint not in revision.ledger.settings:
-                revision.ledger.settings[options.fingerprint] = options.settings
+    parts = []
+    for start in range(0, len(arrivals), FILES_PER_PART):
+        rows = []
+        for arrival in arrivals[start : start + FILES_PER_PART]:
+            row, name = file_row(arrival.account), arrival.task.name
+            if name in earlier_rows:
+                row = extended_row(earlier_rows[name], row, _recounted(arrival, overlaps[name]), arrival.overlap)
+            rows.append(row | stamp | {"path": arrival.path})
+            if arrival.earlier:
+                revision.unlist(arrival.earlier)
+        parts += [revision.add(FILES, stage_table(revision.run, file_table(rows)))] * len(rows)
+    return iter(parts)
 
 
-def _file_rows(receipt: FileReceipt, stamp: dict[str, Any]) -> Iterable[dict[str, Any]]:
-    path = {"path": (receipt.file.known_as or [receipt.file.name])[-1]}
-    return (file_row(account) | path | stamp for account in receipt.accounts)
+def _earlier_file_rows(revision: Revision, states: Iterable[SourceState | None]) -> dict[str, dict[str, Any]]:
+    names_by_part: dict[str, set[str]] = {}
+    for state in states:
+        if state and state.files_part in revision.head.parts and state.files_part not in revision.lost:
+            names_by_part.setdefault(state.files_part, set()).add(state.name)
+    rows: dict[str, dict[str, Any]] = {}
+    for part, names in names_by_part.items():
+        for table in revision.rows(part):
+            places = [at for at, name in enumerate(table["source_file"].to_pylist()) if name in names]
+            rows |= {row["source_file"]: row for at in places for row in table[at : at + 1].to_pylist()}
+    return rows
 
 
-def _superseded(revision: Revision, receipt: FileReceipt) -> FirstOffset | None:
-    """Return which of the earlier rows are not read again."""
-    assert receipt.file.match
-    name, relation = receipt.file.match
-    if relation == Relation.OTHER or (relation != Relation.SAME and not receipt.file.options.kind.has_many_records):
-        return lambda _: 0
-    if relation == Relation.GROWN_IN_A_RECORD:
-        offset = last_offset(revision.run, revision.old, name)
-        return lambda _: offset
-    left_out = {name + member for member, options in receipt.members.items() if not options}
-    return (lambda source: 0 if source in left_out else None) if left_out else None
+def _recounted(arrival: Arrival, overlap: Overlap) -> Overlap:
+    """Return the held rows that tonight's counts include again, with the bytes that they stand for."""
+    assert arrival.earlier
+    if arrival.keeps_others:
+        return replace(overlap, held=overlap.unchanged)
+    held, earlier = overlap.held, arrival.earlier.counts
+    input_bytes = earlier.input_bytes - arrival.since if arrival.task.tail and arrival.since else 0
+    filtered = max(0, arrival.overlap.records - held.records) if arrival.overlap and earlier.filtered else 0
+    return replace(overlap, held=held._replace(input_bytes=input_bytes, filtered=filtered))
 
 
-def _held(receipt: FileReceipt, commit: int, parts: Parts) -> Held:
-    file, accounts = receipt.file, receipt.accounts
-    reasons: dict[str, int] = {}
-    doubts: dict[str, None] = {}
-    records = size = dead_bytes = 0
-    for account in accounts:
-        records, size, dead_bytes = records + account.records, size + account.size, dead_bytes + account.dead_bytes
-        for reason, count in account.reasons.items():
-            reasons[reason] = reasons.get(reason, 0) + count
-        for doubt in account.doubts:
-            doubts[doubt.kind] = None
-    is_known = all(account.is_measured for account in accounts) and Reason.UNREADABLE_FILE not in reasons
-    only = accounts[0] if len(accounts) == 1 else None
-    table = only if only and only.records else None
-    return Held(
-        file.entry.path,
-        file.entry.size,
-        file.entry.version,
-        file.entry.real,
-        file.entry.stamp,
-        origin=None if file.origin == file.name else file.origin,
-        content=Content.of(accounts) if is_known else None,
-        commit=commit,
-        settings=file.options.fingerprint,
-        members={member: options.fingerprint if options else "" for member, options in receipt.members.items()} or None,
-        replays=file.replays,
-        parts=parts,
-        records=records,
-        reasons=reasons or None,
-        input_bytes=size,
-        dead_bytes=dead_bytes,
-        doubts=tuple(doubts),
-        encoding=firm_encoding(only) if only else None,
-        header=tuple(table.header) if table else (),
-        written_header=tuple(table.written_header) if table else (),
+def _state_after(revision: Revision, arrival: Arrival, overlap: Overlap | None, files_part: str) -> SourceState:
+    task, earlier, account = arrival.task, arrival.earlier, arrival.account
+    counts, reading = _counts_of(account), _reading_of(arrival, revision.run.number)
+    standing = Standing(tuple(dict.fromkeys(doubt.kind for doubt in account.doubts)))
+    first_name = None if task.origin == task.name else task.origin
+    if not earlier or not overlap:
+        return SourceState(
+            task.name, arrival.location, reading, counts, standing, arrival.extents, files_part, first_name
+        )
+    if _is_added_to(arrival):
+        recounted, was = _recounted(arrival, overlap).held, earlier.standing
+        counts = earlier.counts.minus(recounted).plus(counts)
+        failed = was.failed and was.failed.minus(recounted._replace(input_bytes=0, records=0))
+        standing = was._replace(doubts=tuple(dict.fromkeys((*was.doubts, *standing.doubts))), failed=failed)
+    elif earlier.standing.failed:
+        standing = standing._replace(is_over_ratio=earlier.standing.is_over_ratio)
+    kept = [extent for extent in earlier.extents if extent.part not in revision.lost]
+    extents = (*kept, *_restored(revision, earlier.extents, arrival.extents), *arrival.extents)
+    return earlier._replace(
+        location=arrival.location,
+        reading=reading,
+        counts=counts,
+        standing=standing,
+        extents=extents,
+        files_part=files_part,
     )
 
 
-def _continued(earlier: Held, held: Held) -> Held:
-    """Carry over what is still true of a file that was read again."""
-    has_moved, is_rotated = earlier.has_moved, earlier.is_rotated
-    if earlier.path != held.path:
-        has_moved, is_rotated = True, is_rotation(earlier.path, held.path)
-    is_as_accepted = earlier.is_accepted and not earlier.outage and held.dead_bytes <= earlier.dead_bytes
-    is_as_accepted &= earlier.is_unread == held.is_unread and set(held.doubts) <= set(earlier.doubts)
-    is_still_over = earlier.is_over_ratio and held.dead_bytes >= earlier.dead_bytes
-    return held._replace(
-        has_moved=has_moved, is_rotated=is_rotated, is_accepted=is_as_accepted, is_over_ratio=is_still_over
+def _restored(revision: Revision, earlier: Sequence[Extent], fresh: Sequence[Extent]) -> Iterator[Extent]:
+    """Say in which of tonight's parts the rows of lost ones are now."""
+    for lost in (extent for extent in earlier if extent.part in revision.lost):
+        for extent in fresh:
+            if (
+                folder_of(extent.part) == folder_of(lost.part)
+                and extent.first <= lost.last
+                and lost.first <= extent.last
+            ):
+                yield lost._replace(part=extent.part)
+
+
+def _reading_of(arrival: Arrival, commit: int) -> Reading:
+    task, account = arrival.task, arrival.account
+    header = (tuple(account.header), tuple(account.written_header)) if account.records or account.filtered else ((), ())
+    size = account.size + (task.tail.start if task.tail else 0)
+    is_hashed = account.is_measured and arrival.location.file.version and Reason.UNREADABLE_FILE not in account.reasons
+    content = Content(size, account.digest) if is_hashed else None
+    bookmark = account.bookmark or Bookmark(0, size)
+    reading = Reading(
+        commit,
+        task.options.fingerprint,
+        content,
+        bookmark,
+        firm_encoding(account),
+        account.layout,
+        *header,
+        task.replays,
     )
+    if not arrival.earlier or not task.tail:
+        return reading
+    earlier = arrival.earlier.reading
+    if bookmark.offset < task.tail.start <= bookmark.stable_size:  # no line has ended for a long way
+        bookmark = bookmark._replace(offset=task.tail.start)
+    return reading._replace(
+        bookmark=bookmark,
+        encoding=reading.encoding or earlier.encoding,
+        layout=reading.layout or earlier.layout,
+        header=tuple(dict.fromkeys((*earlier.header, *reading.header))),
+        written_header=earlier.written_header,
+    )
+
+
+def _has_new_trouble(arrival: Arrival, overlap: Overlap | None) -> bool:
+    """What has been accepted, or has passed, does not fail for being read again."""
+    account, earlier = arrival.account, arrival.earlier
+    if not (account.reasons or account.doubts):
+        return False
+    if not earlier or not overlap:
+        return True
+    has_more_letters = account.dead_bytes > overlap.held.dead_bytes or account.reasons.total() > overlap.held.letters
+    has_new_doubt = any(doubt.kind not in earlier.standing.doubts for doubt in account.doubts)
+    return has_more_letters or has_new_doubt or bool(earlier.standing.failed)
+
+
+def _counts_of(account: Account) -> Counts:
+    return Counts(account.records, dict(account.reasons) or None, account.size, account.dead_bytes, account.filtered)

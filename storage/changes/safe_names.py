@@ -1,48 +1,55 @@
 """Renames the columns that an output already has, when a run first asks for `--column-names safe`."""
 
 import json
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Mapping
+from functools import partial
 
 import pyarrow as pa
 
-from ...decoding.columns.schema import name_columns, safe_name
+from ...decoding.columns.schema import column_key
 from ...decoding.core.arrays import from_strings
 from ...decoding.core.results import EXTRA_COLUMNS
-from ..folder import FILES, RECORDS, SUPERSEDED, folder_of
-from ..revision import Revision
-
-
-def safe_names(names: Sequence[str]) -> list[str]:
-    return name_columns(list(map(safe_name, names)))
+from ..core.folder import FILES, RECORDS, SUPERSEDED, folder_of
+from ..parts.output_schema import safe_renames, with_renames
+from .revision import Revision
 
 
 def make_names_safe(revision: Revision) -> None:
     """The files that the rows came from may be gone, so the parts are rewritten."""
-    ledger, safe = revision.ledger, cache(safe_names)
-    old, headers = ledger.columns, {held.header for held in ledger.files.values()}
-    if all(safe(names) == list(names) for names in (tuple(old), *headers)):
+    renames = safe_renames(revision.schema, +revision.head.totals.columns)
+    if not renames:
         return
-    new = ledger.columns = safe_names(old)
-    ledger.files |= {name: held._replace(header=tuple(safe(held.header))) for name, held in ledger.files.items()}
-
-    def in_records(table: pa.Table) -> pa.Table:
-        return _with_safe_json(table.rename_columns([*new, *table.column_names[len(old) :]]), EXTRA_COLUMNS)
-
-    for part in ledger.parts:
+    revision.schema = with_renames(revision.schema, renames)
+    for state in revision.current(list(revision.old.sources())):
+        header = tuple(_renamed(renames, name) for name in state.reading.header)
+        if header != state.reading.header:
+            revision.put(state._replace(reading=state.reading._replace(header=header)))
+    for part in revision.head.parts:
         if folder_of(part) in (RECORDS, SUPERSEDED):
-            revision.edit(part, in_records)
+            revision.edit(part, partial(_renamed_records, renames))
         elif folder_of(part) == FILES:
-            revision.edit(part, lambda table: _with_safe_json(table, "columns"))
+            revision.edit(part, partial(_with_renamed_json, renames, "columns"))
 
 
-def _with_safe_json(table: pa.Table, column: str) -> pa.Table:
+def _renamed(renames: Mapping[str, str], name: str) -> str:
+    return renames.get(column_key(name), name)
+
+
+def _renamed_records(renames: Mapping[str, str], table: pa.Table) -> pa.Table:
+    values = table.column_names.index(EXTRA_COLUMNS)
+    names = [*(_renamed(renames, name) for name in table.column_names[:values]), *table.column_names[values:]]
+    return _with_renamed_json(renames, EXTRA_COLUMNS, table.rename_columns(names))
+
+
+def _with_renamed_json(renames: Mapping[str, str], column: str, table: pa.Table) -> pa.Table:
     """The column holds lists of names, or objects with names as their keys."""
 
     def renamed(text: str) -> str:
-        names = safe_names(list(found := json.loads(text)))
-        safe = dict(zip(names, found.values(), strict=True)) if isinstance(found, dict) else names
-        return json.dumps(safe, ensure_ascii=False)
+        found = json.loads(text)
+        names = [_renamed(renames, name) for name in found]
+        return json.dumps(
+            dict(zip(names, found.values(), strict=True)) if isinstance(found, dict) else names, ensure_ascii=False
+        )
 
     values = from_strings([text and renamed(text) for text in table[column].to_pylist()])
     return table.set_column(table.column_names.index(column), column, values)

@@ -1,1 +1,1 @@
-"""Which files a job reads, how it knows them again, and the reading of one."""
+"""Which files a job names, and under which options they are read."""

@@ -2,15 +2,16 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from itertools import takewhile
 from typing import NamedTuple
 
 from ...decoding.core.errors import JobError, SettingsError
 from ...decoding.detection.names import readable_names, unused_name
-from ..folder import COMMITS, OWN_NAMES
+from ..core.folder import COMMITS, OWN_NAMES
+from ..core.patterns import MAGIC
 from ..stores.base import UNLISTABLE, Entry, is_lasting, scheme_of
-from ..stores.finding import absolute, find
+from ..stores.finding import absolute, find_one_by_one
 from .rules import Rules, is_leftover
 
 _COMMIT_RECORD = re.compile(rf"/{COMMITS}/0*1\.json$")
@@ -32,35 +33,40 @@ def list_inputs(
     allow_empty: bool = False,
     rules: Rules | None = None,
     is_known: Callable[[str], bool] = lambda _: False,
+    unsettled: Callable[[Iterable[Entry]], tuple[list[Entry], int]] = lambda entries: (list(entries), 0),
 ) -> Listing:
-    """A path that exists is taken literally. One that cannot be opened is a mistake, unless it `is_known`."""
+    """A path that exists is taken literally. One that cannot be opened is a mistake, unless it `is_known`.
+
+    `unsettled` sifts the files as they are found. It returns those that are to be listed, and counts the others.
+    """
     by_place: dict[str, Entry] = {}
     left_out = set()
     for given in inputs:
         named = absolute(given)
-        wants_leftovers = is_leftover(named)
-        found = _entries_at(given, output, allow_empty)
+        try:
+            found, settled = unsettled(find_one_by_one(given))
+        except OSError as error:
+            kind = SettingsError if is_lasting(error) or isinstance(error, FileNotFoundError) else JobError
+            raise kind(f"cannot list the input {given}: {error}") from None
+        found = _outside_outputs(output, named, found)
+        if not (found or settled or allow_empty):
+            raise SettingsError(f"no file found at {given}; if that is expected, add --allow-empty")
         if len(found) == 1 and (found[0].path, found[0].version) == (named, UNLISTABLE) and not is_known(named):
             raise SettingsError(f"cannot open the input {given}: it is forbidden, or a broken link")
+        wants_leftovers, below = is_leftover(named, named.rfind("/")), _named_length(named)
         for entry in found:
             is_asked_for = entry.path == named or wants_leftovers
-            if (is_leftover(entry.path) and not is_asked_for) or (rules and rules.excludes(entry.path)):
+            if (is_leftover(entry.path, below) and not is_asked_for) or (rules and rules.excludes(entry.path)):
                 left_out.add(entry.path)
-            elif (rival := by_place.setdefault(entry.real or entry.path, entry)) is not entry:
-                by_place[entry.real or entry.path] = min(rival, entry, key=_least_linked)
+            elif (rival := by_place.setdefault(entry.place, entry)) is not entry:
+                by_place[entry.place] = min(rival, entry, key=_least_linked)
     entries = sorted(by_place.values(), key=lambda entry: entry.path)
     return Listing(entries, sorted(left_out - {entry.path for entry in entries}))
 
 
-def _entries_at(given: str, output: str | None, allow_empty: bool) -> list[Entry]:
-    try:
-        entries = _outside_outputs(output, absolute(given), find(given))
-    except OSError as error:
-        kind = SettingsError if is_lasting(error) or isinstance(error, FileNotFoundError) else JobError
-        raise kind(f"cannot list the input {given}: {error}") from None
-    if not entries and not allow_empty:
-        raise SettingsError(f"no file found at {given}; if that is expected, add --allow-empty")
-    return entries
+def _named_length(named: str) -> int:
+    """Return how much of the paths that an input finds is spelt out in the input."""
+    return len(MAGIC.split(named)[0])
 
 
 def _least_linked(entry: Entry) -> tuple[int, str]:
@@ -69,16 +75,14 @@ def _least_linked(entry: Entry) -> tuple[int, str]:
     return -len(list(takewhile(lambda pair: pair[0] == pair[1], steps))), entry.path
 
 
-def name_files(paths: list[str], languages: tuple[str, ...], known: Mapping[str, str] | None = None) -> dict[str, str]:
+def name_files(paths: list[str], languages: tuple[str, ...]) -> dict[str, str]:
     """Give each path its `source_file`: itself unless it is not UTF-8, and never one that another has."""
-    known = known or {}
-    names = {path: known[path] for path in paths if path in known}
-    taken = set(known.values())
+    names: dict[str, str] = {}
+    taken: set[str] = set()
     by_folder: dict[str, list[str]] = {}
     for path in paths:
-        if path not in names:
-            is_text = path.isascii() or not any("\ud800" <= char <= "\udfff" for char in path)
-            by_folder.setdefault("" if is_text else os.path.dirname(path), []).append(path)
+        is_text = path.isascii() or not any("\ud800" <= char <= "\udfff" for char in path)
+        by_folder.setdefault("" if is_text else os.path.dirname(path), []).append(path)
     for folder, group in sorted(by_folder.items()):
         written = [path.encode("utf-8", "surrogateescape") for path in group]
         for path, name in zip(group, readable_names(written, languages) if folder else group, strict=True):

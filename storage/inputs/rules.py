@@ -3,11 +3,14 @@
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
+
+from xxhash import xxh3_64_intdigest
 
 from ...decoding.core.errors import SettingsError
 from ...decoding.core.options import SETTING_NAMES, Options, require_known
-from ..patterns import path_filter
+from ..core.patterns import path_filter
 
 _RULE_KEYS = ["path", *(key for key in SETTING_NAMES if key != "format")]
 _LEFTOVER = re.compile(
@@ -17,6 +20,7 @@ _LEFTOVER = re.compile(
       | /(?: (?:md5|sha1|sha256|sha512)sums(?:\.txt)? | ~\$[^/]* | thumbs\.db | desktop\.ini )$""",
     re.IGNORECASE | re.VERBOSE,
 )
+_SCRATCH_FOLDER = re.compile(r"/(?:_temporary|beam-temp-[^/]*)(?:/|$)")  # where Spark and Beam write unfinished files
 
 
 @dataclass(frozen=True)
@@ -46,6 +50,12 @@ class Rules:
     def all_options(self) -> list[Options]:
         return [self.options, *(options for _, options in self.by_pattern)]
 
+    @cached_property
+    def fingerprint(self) -> int:
+        """Under rules with the same fingerprint, every source is read in the same way. It is never 0."""
+        rules = [(pattern, options.fingerprint) for pattern, options in self.by_pattern]
+        return xxh3_64_intdigest(ascii((self.options.fingerprint, rules, self.exclude)).encode()) >> 1 | 1
+
     def options_for(self, *names: str) -> Options:
         """The first rule that matches wins. A file that has moved goes by its old name too."""
         return next((options for pattern, options in self.by_pattern if matches(pattern, names)), self.options)
@@ -53,19 +63,22 @@ class Rules:
     def excludes(self, *names: str) -> bool:
         return any(matches(pattern, names) for pattern in self.exclude)
 
-    def for_members(self, file_name: str, *known_as: str) -> Callable[[str], Options | None]:
-        """Return what gives the options of each member of a file, or None to leave it out."""
+    def for_member(self, member: str, *names: str) -> Options | None:
+        """Return the options of an archive's member, whose full `names` end in `member`; None to leave it out."""
+        return None if self.excludes(*names) or is_leftover(member) else self.options_for(*names)
 
-        def options_of(member: str) -> Options | None:
-            names = [name + member[len(file_name) :] for name in known_as or [file_name]]
-            return None if self.excludes(*names) or is_leftover(member) else self.options_for(*names)
-
-        return options_of
+    def for_members(self, file_name: str) -> Callable[[str], Options | None]:
+        """Return what gives `for_member` for the full name of each member of a file."""
+        return lambda name: self.for_member(name.removeprefix(file_name), name)
 
 
-def is_leftover(name: str) -> bool:
-    """Tell whether a name is that of a partial upload, a checksum or a lock."""
-    return bool(_LEFTOVER.search(name[name.rfind("/") :] if "/" in name else f"/{name}"))
+def is_leftover(path: str, below: int = 0) -> bool:
+    """Tell whether a path is that of a partial upload, a checksum or a lock, or leads through a scratch folder.
+
+    Its first `below` characters were named by the user, so a folder among them is meant.
+    """
+    name = path[path.rfind("/") :] if "/" in path else f"/{path}"
+    return bool(_LEFTOVER.search(name) or _SCRATCH_FOLDER.search(path, below))
 
 
 def matches(pattern: str, names: Iterable[str]) -> bool:

@@ -11,14 +11,16 @@ from typing import Any, NamedTuple, Self
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ...decoding.archives.streams import SourceFile
 from ...decoding.core.errors import JobError
 from ...decoding.core.kernels import kernel
-from ...decoding.core.source import Source
+from ...decoding.core.results import COMMIT_COLUMNS
 from ...decoding.core.threads import as_writer, cores_per_writer
-from ..commit import Run
+from ..log.commit import Run
+from ..stores.parquet import BadParquet, open_parquet
 
 _REPEATING = ["source_file", "source_encoding", "text_flags", "reason", "encoding", "decided_by", "columns"]
+_REPEATING += COMMIT_COLUMNS
+_SEARCHED = ["source_file", "source_offset", *COMMIT_COLUMNS]  # their statistics let a query skip row groups
 _SAMPLE_ROWS = 2048
 _GROUPS_AHEAD = 2
 # Newer Arrows end a page at 20,000 rows, and start zstd afresh for each. Older ones go by its size alone.
@@ -93,7 +95,7 @@ class PartWriter:
             compression_level=1,
             use_dictionary=repeating,
             column_encoding=dict.fromkeys(offsets, "DELTA_BINARY_PACKED"),
-            write_statistics=[name for name in ("source_file", "source_offset") if name in schema.names],
+            write_statistics=[name for name in _SEARCHED if name in schema.names],
             store_schema=False,  # so that readers see plain strings, not Arrow's dictionaries
             write_batch_size=16384,
             **_PAGE_ROWS,
@@ -122,29 +124,24 @@ def stage_table(run: Run, table: pa.Table) -> Staged:
 
 @contextmanager
 def open_part(run: Run, part: str) -> Iterator[pq.ParquetFile]:
-    store, path = run.store, run.path(part)
-    if not (entry := store.stat(path)):
-        raise DamagedPart(run, part, "is missing")
-    failures: list[OSError] = []
-    with store.open(entry) as fetch:
-
-        def watched(offset: int, length: int) -> bytes:
-            try:
-                return fetch(offset, length)
-            except OSError as error:
-                failures.append(error)
-                raise
-
-        try:
-            yield pq.ParquetFile(SourceFile(Source(part, entry.size, watched)), pre_buffer=False)
-        except (OSError, pa.ArrowInvalid) as error:  # Arrow raises OSError for bad content too
-            raise failures[0] if failures else DamagedPart(run, part, f"is not sound Parquet ({error})") from None
+    try:
+        with open_parquet(run.store, run.path(part)) as file:
+            yield file
+    except BadParquet as bad:
+        raise DamagedPart(run, part, str(bad)) from None
 
 
-def row_groups(run: Run, part: str, columns: list[str] | None = None) -> Iterator[pa.Table]:
+def row_groups(run: Run, part: str, columns: list[str] | None = None, since: int | None = None) -> Iterator[pa.Table]:
+    """With `since`, pass over the groups whose offsets are all known to be lower."""
     with open_part(run, part) as file:
         for group in range(file.num_row_groups):
-            yield file.read_row_group(group, columns, use_threads=False)
+            if since is None or _may_reach(file, group, since):
+                yield file.read_row_group(group, columns, use_threads=False)
+
+
+def _may_reach(file: pq.ParquetFile, group: int, offset: int) -> bool:
+    statistics = file.metadata.row_group(group).column(file.schema.names.index("source_offset")).statistics
+    return not statistics or not statistics.has_min_max or statistics.max >= offset
 
 
 def rows_of(run: Run, part: str, columns: list[str] | None = None) -> Iterator[dict[str, Any]]:

@@ -22,7 +22,7 @@ def refit(table: pa.Table, schema: pa.Schema) -> pa.Table:
             for extra, value in zip(extras, table[name].to_pylist(), strict=True):
                 extra |= {} if value is None else {name: value}
         spellings = {name: column_key(name) for extra in extras for name in extra}
-        for key in wanted.intersection(spellings.values()):
+        for key in set(map(column_key, schema.names[: schema.names.index(EXTRA_COLUMNS)])) & set(spellings.values()):
             names = [name for name, each in spellings.items() if each == key]
             values = columns[key].to_pylist() if key in columns else [None] * len(table)
             columns[key] = from_strings([_taken(*pair, names) for pair in zip(extras, values, strict=True)])

@@ -8,8 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from ...decoding.core.arrays import as_mask, from_bytes, from_numpy, from_strings
-from ...decoding.core.registry import FORMATS
-from ...decoding.core.results import EXTRA_COLUMNS, FLAG_NAMES, Account, Doubt, Records
+from ...decoding.core.results import ADDED_COMMIT, FLAG_NAMES, Account, Doubt, Records
 
 _TEXT, _COUNT = pa.string(), pa.int64()
 _ORIGIN = [("source_file", _TEXT), ("source_offset", _COUNT), ("source_encoding", _TEXT)]
@@ -17,6 +16,9 @@ _ORIGIN = [("source_file", _TEXT), ("source_offset", _COUNT), ("source_encoding"
 DEAD_LETTER_SCHEMA = pa.schema(
     [("raw", pa.binary()), ("length", _COUNT), ("reason", _TEXT), ("detail", _TEXT), *_ORIGIN]
 )
+STORED_LETTER_SCHEMA = DEAD_LETTER_SCHEMA.append(pa.field(ADDED_COMMIT, _COUNT))
+PROVENANCE_SCHEMA = pa.schema([*_ORIGIN, ("text_flags", _TEXT), (ADDED_COMMIT, _COUNT)])
+FILES_PER_PART = 10_000  # in files/, a part is rewritten whenever one of its sources grows
 COUNTS = ("records", "dead_letters", "damaged", "record_bytes", "dead_bytes", "framing_bytes")
 FILE_SCHEMA = pa.schema(
     [
@@ -29,18 +31,16 @@ FILE_SCHEMA = pa.schema(
         ("ingested_at", _TEXT),
         ("confidence", pa.float64()),
         *((name, _TEXT) for name in ("doubts", "written_columns", "layout")),
+        ("filtered", _COUNT),
     ]
 )
 
 
-def record_schema(format: str | None, columns: Sequence[str], added: str = "") -> pa.Schema:
-    values = [*columns, EXTRA_COLUMNS] if format and FORMATS[format].is_table else ["text"]
-    users = pa.ipc.read_schema(pa.py_buffer(bytes.fromhex(added))) if added else []
-    return pa.schema([*((name, _TEXT) for name in values), *_ORIGIN, ("text_flags", _TEXT), *users])
+def record_table(batches: list[Records], names: Sequence[str]) -> pa.Table:
+    """Return the columns of these `names`, null where a batch lacks one, and then where each row came from.
 
-
-def record_table(batches: list[Records]) -> pa.Table:
-    """Repeating columns are dictionaries here, which spares Parquet from hashing every value."""
+    Repeating columns are dictionaries here, which spares Parquet from hashing every value.
+    """
     counts = [len(batch.offsets) for batch in batches]
     files = _places(batch.source_file for batch in batches)
     encodings = _places(encoding for batch in batches for encoding in batch.encodings)
@@ -52,7 +52,7 @@ def record_table(batches: list[Records]) -> pa.Table:
     file_codes = np.array([files[batch.source_file] for batch in batches], np.int32).repeat(counts)
     flags = np.concatenate([batch.flags for batch in batches])
     flag_codes = pa.Array.from_buffers(pa.int8(), len(flags), [as_mask(flags > 0).buffers()[1], pa.py_buffer(flags)])
-    columns = {name: _joined([batch.columns[name] for batch in batches]) for name in batches[0].columns}
+    columns = _value_columns(batches, names)
     columns |= {
         "source_file": _dictionary(file_codes, files),
         "source_offset": from_numpy(np.concatenate([batch.offsets for batch in batches])),
@@ -60,6 +60,14 @@ def record_table(batches: list[Records]) -> pa.Table:
         "text_flags": pa.DictionaryArray.from_arrays(flag_codes, from_strings([name or "" for name in FLAG_NAMES])),
     }
     return pa.Table.from_arrays(list(columns.values()), list(columns))
+
+
+def with_commit(table: pa.Table, column: str, commit: int) -> pa.Table:
+    """Add `added_commit` after the other columns that say where a row came from, or `removed_commit` last."""
+    place = table.num_columns
+    if column == ADDED_COMMIT and "text_flags" in table.column_names:
+        place = table.column_names.index("text_flags") + 1
+    return table.add_column(place, column, from_numpy(np.full(len(table), commit, np.int64)))
 
 
 def table_of(rows: Sequence[Sequence[Any]], schema: pa.Schema) -> pa.Table:
@@ -105,12 +113,13 @@ def file_row(account: Account) -> dict[str, Any]:
         "doubts": _as_json(list(map(_doubt, account.doubts))),
         "written_columns": _as_json(account.written_header),
         "layout": account.layout,
+        "filtered": account.filtered,
     }
 
 
 def with_counts_of(more: dict[str, Any], row: dict[str, Any]) -> dict[str, Any]:
     """Return a row of files/ with another's counts added to its own."""
-    return row | {name: row[name] + (more[name] or 0) for name in COUNTS if row[name] is not None}
+    return row | {name: row[name] + (more[name] or 0) for name in (*COUNTS, "filtered") if row[name] is not None}
 
 
 def _doubt(doubt: Doubt) -> dict[str, Any]:
@@ -127,6 +136,24 @@ def _places(names: Iterable[str]) -> dict[str, int]:
 
 def _dictionary(codes: np.ndarray[Any, Any], names: Iterable[str]) -> pa.DictionaryArray:
     return pa.DictionaryArray.from_arrays(from_numpy(codes), from_strings(list(names)), safe=False)
+
+
+def _value_columns(batches: list[Records], names: Sequence[str]) -> dict[str, Any]:
+    """The time goes by the columns that the batches have, so that many tables which share few of them cost no more."""
+    pieces: dict[str, list[pa.Array]] = {name: [] for name in names}
+    filled, total = dict.fromkeys(names, 0), 0
+    nulls = pa.nulls(sum(len(batch.offsets) for batch in batches), _TEXT)
+    for batch in batches:
+        for name, values in batch.columns.items():
+            if filled[name] < total:
+                pieces[name].append(nulls[: total - filled[name]])
+            pieces[name].append(values)
+            filled[name] = total + len(values)
+        total += len(batch.offsets)
+    for name in names:
+        if filled[name] < total:
+            pieces[name].append(nulls[: total - filled[name]])
+    return {name: _joined(arrays) for name, arrays in pieces.items()}
 
 
 def _joined(arrays: list[pa.Array]) -> pa.Array | pa.ChunkedArray:

@@ -3,49 +3,53 @@
 import re
 import shlex
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 from ...decoding.columns.schema import outside_schema, safe_name, union_of
-from ...decoding.core.results import Account
 from ..changes.compaction import surplus_parts
 from ..changes.intake import Intake
-from ..inputs.rules import matches
-from ..job import Job
-from ..ledger import Ledger
-from ..patterns import PACKING
+from ..changes.revision import Revision
+from ..core.patterns import PACKING
+from ..inputs.job import Job
+from ..inputs.rules import Rules, matches
+from ..log.state import SourceState
 
 _TABLE_NAME = re.compile(rf"\.[ct]sv{PACKING}$", re.IGNORECASE)
 _NAMED = 5
 _TOO_MANY_PARTS = 60
 
 
-def notes_on(summary: dict[str, Any], intake: Intake, ledger: Ledger) -> list[str]:
-    return [*failure_notes(summary), *_changes(summary, intake, ledger), *intake.notes, *_upkeep(summary, ledger)]
+def notes_on(summary: dict[str, Any], intake: Intake, revision: Revision) -> list[str]:
+    return [*failure_notes(summary), *_changes(summary, intake), *intake.notes, *_upkeep(summary, revision)]
 
 
-def settings_notes(job: Job, accounts: list[Account], ledger: Ledger, left_out: list[str]) -> Iterator[str]:
+def settings_notes(job: Job, intake: Intake, revision: Revision) -> Iterator[str]:
     """Say where a run's settings and its files do not meet."""
-    options = job.options
+    options, accounts, columns = job.options, intake.accounts, revision.schema.columns
     if not options.kind.is_table and any(_TABLE_NAME.search(account.source_file) for account in accounts):
         yield "Some files are named .csv or .tsv. Add --format csv to get their columns."
     if not options.repair and any(account.flags["damaged"] for account in accounts):
         yield "Some records were already garbled, and are flagged damaged. --repair undoes what it can."
     wanted = dict.fromkeys(name for each in job.rules.all_options for name in each.percent_columns)
     if wanted and accounts:
-        present = union_of([ledger.columns, *(each.header + each.written_header for each in accounts)])
+        present = union_of([columns, *(each.header + each.written_header for each in accounts)])
         if unknown := outside_schema(wanted, present):
             yield f"--percent-columns names columns that no table has: {_some(unknown, len(unknown))}."
-    unsafe = [name for name in ledger.columns if safe_name(name) != name] if accounts else []
+    unsafe = [name for name in columns if safe_name(name) != name] if accounts else []
     if unsafe and options.column_names != "safe":
         yield f"To load into BigQuery or Hive, these columns need --column-names safe: {_some(unsafe, len(unsafe))}."
-    if not ledger.files and not left_out:
+    if not revision.head.next_id and not intake.left_out and not intake.deferred:
         yield "No file has ever matched the inputs. Check their paths."
 
 
-def match_rules(job: Job, ledger: Ledger) -> dict[str, bool]:
-    """Tell for each rule whether it matches any file or member that the output holds."""
-    return {pattern: matches(pattern, _names_in(ledger)) for pattern, _ in job.rules.by_pattern}
+def match_rules(rules: Rules, revision: Revision) -> dict[str, bool]:
+    """Tell for each rule whether it has ever matched a source. Only a new rule is held against all of them."""
+    known, matched = revision.head.rules_matched, {}
+    for pattern, _ in rules.by_pattern:
+        states = chain(revision.changed.values(), () if pattern in known else revision.old.sources())
+        matched[pattern] = known.get(pattern, False) or matches(pattern, _names_of(states))
+    return matched
 
 
 def rule_notes(is_matched: Mapping[str, bool]) -> Iterator[str]:
@@ -53,9 +57,9 @@ def rule_notes(is_matched: Mapping[str, bool]) -> Iterator[str]:
         yield f"These rules have never matched a file: {_some(unused, len(unused))}."
 
 
-def _names_in(ledger: Ledger) -> Iterator[str]:
-    for name, held in ledger.files.items():
-        yield from (file + member for file in (held.origin or name, held.path) for member in held.members or [""])
+def _names_of(states: Iterable[SourceState]) -> Iterator[str]:
+    for state in states:
+        yield from (state.origin, state.location.file.path + state.location.member)
 
 
 def failure_notes(summary: dict[str, Any]) -> Iterator[str]:
@@ -68,24 +72,32 @@ def failure_notes(summary: dict[str, Any]) -> Iterator[str]:
         )
 
 
-def _changes(summary: dict[str, Any], intake: Intake, ledger: Ledger) -> Iterator[str]:
+def _changes(summary: dict[str, Any], intake: Intake) -> Iterator[str]:
     if superseded := summary["superseded"]:
+        advice = " To keep the rows of an overwritten file in records/, use --on-change append."
         yield (
-            f"Other content replaced {summary['rows_removed']:,} earlier rows, which are now in superseded/: "
-            f"{_some(superseded, len(superseded))}. To keep such rows in records/, use --on-change append."
+            f"{summary['rows_removed']:,} earlier rows were replaced or read otherwise, and are now in superseded/: "
+            f"{_some(superseded, len(superseded))}.{advice if intake.has_overwritten else ''}"
         )
     elif summary["rows_removed"]:
         yield f"--overwrite dropped {summary['rows_removed']:,} earlier rows."
-    if letters := summary["letters_superseded"]:
-        yield f"Earlier dead letters that went with their content to superseded_letters/: {letters:,}."
-    if emptied := [name for name in intake.spoilt if not ledger.files[name].outage]:
+    if (letters := summary["letters_superseded"]) and summary["command"] != "replay":
+        yield f"Earlier dead letters that are now in superseded_letters/: {letters:,}."
+    if emptied := intake.emptied:
         yield f"Now empty, so their earlier rows stay: {_some(emptied, len(emptied))}."
     if repeats := [f"{name} repeats {other}" for name, other in summary["repeats"].items()]:
-        yield f"Read as new, though their bytes are already here: {_some(repeats, summary['files_repeating'])}."
+        yield (
+            f"Read as new, though their bytes are already here: {_some(repeats, summary['files_repeating'])}. "
+            "To pass over such files, use --on-repeat skip."
+        )
+    if copies := [f"{name} of {other}" for name, other in summary["copies"].items()]:
+        yield f"Second copies, which were not read: {_some(copies, summary['files_copied'])}."
     if moved := summary["files_moved"]:
         yield f"Known files that were moved, rotated or compressed, and so not read again: {moved:,}."
     if deferred := summary["files"]["deferred"]:
         yield f"Deferred to the next run, having changed while being read: {_some(summary['deferred'], deferred)}."
+    if summary["status"] == "deferred":
+        yield "Every file that was to be read was deferred, so there is no _SUCCESS. Run again once they are complete."
     if left_out := summary["files_left_out"]:
         yield (
             f"Files left out, as partial uploads, checksums or locks, or by --exclude: {left_out:,} "
@@ -93,15 +105,14 @@ def _changes(summary: dict[str, Any], intake: Intake, ledger: Ledger) -> Iterato
         )
 
 
-def _upkeep(summary: dict[str, Any], ledger: Ledger) -> Iterator[str]:
+def _upkeep(summary: dict[str, Any], revision: Revision) -> Iterator[str]:
     command = f"utf8-beam compact {shlex.quote(summary['output'])}"
-    headers = {held.header for held in ledger.files.values()}
-    if extra := outside_schema(union_of([summary["extra_columns"], *sorted(headers)]), ledger.columns):
+    if extra := revision.schema.outside(union_of([summary["extra_columns"], +revision.head.totals.columns])):
         yield (
             f"Columns that the output's schema lacks are in extra_columns, as JSON: {_some(extra, len(extra))}. "
             f"To make real columns of them, run: {command}"
         )
-    if (surplus := surplus_parts(ledger)) >= _TOO_MANY_PARTS:
+    if (surplus := surplus_parts(revision.head)) >= _TOO_MANY_PARTS:
         yield f"Queries would have {surplus:,} fewer small parts to open after: {command}"
 
 

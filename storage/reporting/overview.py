@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ...decoding.core.errors import SettingsError
-from .. import folder
+from ..core import folder
 from ..stores import output_store_for
 from .notes import failure_notes, rule_notes
 from .report import render
@@ -26,7 +26,7 @@ _SHOWN = (
     "failures",
     "rules_matched",
 )
-_WORST_FIRST = ["error", "refused", "over_dead_ratio", "failed_delivery", "done"]
+_WORST_FIRST = ["error", "refused", "over_dead_ratio", "failed_delivery", "deferred", "done"]
 
 
 def read_overview(root: str) -> dict[str, dict[str, Any]] | None:

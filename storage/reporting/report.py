@@ -11,15 +11,14 @@ from typing import Any
 
 import jinja2
 
-from ...decoding.core.reasons import Reason
+from ...decoding.core.reasons import Reason, replay_option
 from ...decoding.core.results import Account, DeadLetter
 from ...decoding.core.terminal import printable
 from ..changes.intake import Intake
-from ..folder import DEAD_LETTERS, folder_of
-from ..ledger import Ledger
-from ..parts.parquet import row_groups
-from ..revision import Revision, without
-from .examples import EXAMPLES_PER_REASON, Example, example_of
+from ..changes.revision import Revision
+from ..core.folder import DEAD_LETTERS, folder_of
+from ..parts.rows import by_source
+from ..reading.examples import EXAMPLES_PER_REASON, Example, example_of
 from .notes import failure_notes
 
 _CHART_BARS = 12
@@ -27,9 +26,8 @@ _LAYOUTS = 12
 
 
 def render_report(summary: dict[str, Any], intake: Intake, revision: Revision) -> str:
-    ledger = revision.ledger
-    examples = [each for each in intake.examples if ledger.holder_of(each.letter.source_file) not in intake.spoilt]
-    examples += _examples_of_failures(summary, intake, revision)
+    examples = intake.examples + _examples_of_failures(intake, revision)
+    origins = {state.name: state.origin for state in revision.changed.values() if state.first_name}
     groups = []
     for reason, count in summary["outstanding"]["dead_letters_by_reason"].items():
         shown = [each for each in examples if each.letter.reason == reason]
@@ -49,7 +47,7 @@ def render_report(summary: dict[str, Any], intake: Intake, revision: Revision) -
         layouts=_layouts(intake.accounts),
         hex_rows=_hex_rows,
         accept=shlex.join(["utf8-beam", "accept", summary["output"]]) if summary["output"].isprintable() else None,
-        rule=lambda source_file, fix: _rule(ledger, source_file, fix),
+        rule=lambda source_file, fix: _rule(origins.get(source_file) or source_file, fix),
     )
 
 
@@ -71,20 +69,16 @@ def _shown(value: object) -> object:
     return printable(value) if isinstance(value, str) else value
 
 
-def _examples_of_failures(summary: dict[str, Any], intake: Intake, revision: Revision) -> list[Example]:
+def _examples_of_failures(intake: Intake, revision: Revision) -> list[Example]:
     """A failure from an earlier commit keeps its evidence in every report."""
-    old, shown = revision.old, {revision.ledger.holder_of(each.letter.source_file) for each in intake.examples}
-    names = (failure["source_file"] for failure in summary["failures"])
-    earlier = (name for name in names if name in old.files and name not in shown and old.files[name].reasons)
-    examples = []
-    for name in islice(earlier, EXAMPLES_PER_REASON):
-        parts = (
-            part for part in old.files[name].parts if folder_of(part) == DEAD_LETTERS and part not in revision.lost
-        )
-        tables = (table for part in parts for table in row_groups(revision.run, part))
-        own = (without(lambda source, name=name: old.holder_of(source) != name, table) for table in tables)  # type: ignore[misc]
-        first = next(filter(len, own), None)
-        examples += [example_of(DeadLetter(**row)) for row in (first[:2].to_pylist() if first else [])]
+    shown, examples = {each.letter.source_file for each in intake.examples}, []
+    earlier = (state for state in revision.failing() if state.counts.reasons and state.name not in shown)
+    for state in islice(earlier, EXAMPLES_PER_REASON):
+        parts = [extent.part for extent in state.extents if folder_of(extent.part) == DEAD_LETTERS]
+        tables = (table for part in parts[::-1] for table in revision.stored_rows(part, list(DeadLetter._fields)))
+        own = (table.take(rows[:2]) for table in tables for name, rows in by_source(table) if name == state.name)
+        for table in islice(own, 1):
+            examples += [example_of(DeadLetter(**row)) for row in table.to_pylist()]
     return examples
 
 
@@ -108,7 +102,7 @@ def _hex_rows(example: Example) -> list[tuple[int, list[tuple[str, str, bool]]]]
 def _replay_command(output: str, example: Example) -> str | None:
     """Return a command that is safe to paste into a POSIX shell."""
     letter = example.letter
-    if not (option := Reason(letter.reason).mended_by) or not output.isprintable():
+    if not (option := replay_option(letter.reason)) or not output.isprintable():
         return None
     # Only a tie has a candidate worth proposing: a code page would make mojibake of a cut UTF-8 line.
     value = letter.source_encoding if letter.reason == Reason.AMBIGUOUS_ENCODING else None
@@ -118,10 +112,8 @@ def _replay_command(output: str, example: Example) -> str | None:
     return shlex.join(["utf8-beam", "replay", output, "--reason", letter.reason, *source, flag, value])
 
 
-def _rule(ledger: Ledger, source_file: str, fix: dict[str, Any]) -> list[str]:
+def _rule(path: str, fix: dict[str, Any]) -> list[str]:
     """Return lines for the config file that settle a doubt, for the file and the rest of its feed."""
-    name = ledger.holder_of(source_file)
-    path = (ledger.files[name].origin or name) + source_file.removeprefix(name)
     folder, slash, last = _pattern_for(path).rpartition("/")
     pattern = _as_yaml(folder + slash + re.sub(r"\d{4,}(?:[-_]\d+)*", "*", last))
     if "exclude" in fix:

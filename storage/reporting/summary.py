@@ -3,13 +3,17 @@
 import heapq
 from collections import Counter
 from datetime import UTC, datetime
+from itertools import islice
 from typing import Any
 
 from ...decoding.core.results import Account
-from .. import folder, gate
+from ..changes import gate
 from ..changes.intake import Intake
-from ..ledger import Held, Ledger
-from ..revision import Revision
+from ..changes.revision import Revision
+from ..core import folder
+from ..log import keys
+from ..log.keys import Key, Mark
+from ..log.state import SourceState
 from .notes import notes_on
 
 LISTED = 50  # the most names in any list, so that the summary stays small; files/ has them all
@@ -20,23 +24,26 @@ def now() -> str:
     return datetime.now(UTC).isoformat(timespec="seconds")
 
 
-def summarize(revision: Revision, intake: Intake, command: str, started: str) -> dict[str, Any]:
-    run, ledger = revision.run, revision.ledger
-    standing, repeats = gate.failures(ledger), _repeats(ledger, intake.read)
-    superseded = +revision.superseded
-    dropped = sum(held.records for held in revision.old.files.values()) if revision.overwrite else 0
+def summarize(
+    revision: Revision, intake: Intake, failures: list[gate.Failure], command: str, started: str
+) -> dict[str, Any]:
+    run, head = revision.run, revision.head
+    repeats, superseded = _repeats(revision, intake.new_sources), revision.superseded
+    dropped = revision.old_head.totals.counts["records"] if revision.overwrite else 0
+    has_done_nothing = intake.deferred and not (intake.read or intake.moved or intake.copies)
     summary = {
         "format_version": folder.FORMAT_VERSION,
         "command": command,
         "run": run.id,
         "commit": run.number,
-        "status": gate.status_of(standing),
+        "status": "deferred" if has_done_nothing and not failures else gate.status_of(failures),
         "started": started,
         "finished": now(),
         "output": run.output,
-        "files": {"read": len(intake.read), "unchanged": intake.unchanged, "deferred": len(intake.deferred)},
+        "files": {"read": intake.read, "unchanged": intake.unchanged, "deferred": len(intake.deferred)},
         **_what_was_read(intake.accounts),
-        "max_dead_ratio": ledger.max_dead_ratio,
+        "max_dead_ratio": head.max_dead_ratio,
+        "rows_unchanged": intake.rows_unchanged,
         "rows_removed": superseded.total() + dropped,
         "superseded": dict(superseded.most_common(LISTED)),
         "letters_superseded": revision.superseded_letters,
@@ -44,14 +51,16 @@ def summarize(revision: Revision, intake: Intake, command: str, started: str) ->
         "files_moved": intake.moved,
         "files_left_out": len(intake.left_out),
         "left_out": intake.left_out[:LISTED],
+        "files_copied": len(intake.copies),
+        "copies": dict(islice(intake.copies.items(), LISTED)),
         "files_repeating": len(repeats),
         "repeats": dict(repeats[:LISTED]),
-        "rules_matched": intake.rules,
-        "files_failing": len(standing),
-        "failures": [failure._asdict() for failure in standing[:LISTED]],
-        "outstanding": _outstanding(ledger, set(intake.read)),
+        "rules_matched": head.rules_matched if command == "run" else {},
+        "files_failing": len(failures),
+        "failures": [failure._asdict() for failure in failures[:LISTED]],
+        "outstanding": _outstanding(revision),
     }
-    return summary | {"notes": notes_on(summary, intake, ledger)}
+    return summary | {"notes": notes_on(summary, intake, revision)}
 
 
 def _what_was_read(accounts: list[Account]) -> dict[str, Any]:
@@ -72,6 +81,7 @@ def _what_was_read(accounts: list[Account]) -> dict[str, Any]:
         "sources": len(accounts),
         "encodings": dict(Counter(account.encoding or "not text" for account in accounts).most_common()),
         "records": sum(account.records for account in accounts),
+        "filtered": sum(account.filtered for account in accounts),
         "text_flags": dict(flags.most_common()),
         "dead_letters": reasons.total(),
         "dead_letters_by_reason": dict(reasons.most_common()),
@@ -112,32 +122,35 @@ def _trouble(account: Account) -> dict[str, Any]:
     }
 
 
-def _repeats(ledger: Ledger, read: list[str]) -> list[tuple[str, str]]:
-    """Return the files just read whose content another has too, each with the first that has it."""
-    first: dict[object, str] = {}
-    for name, held in ledger.files.items() if read else ():
-        if held.content and held.has_rows:
-            first.setdefault(held.content, name)
-    return [(name, other) for name in read if (other := first.get(ledger.files[name].content, name)) != name]
+def _repeats(revision: Revision, new_sources: list[SourceState]) -> list[tuple[str, str]]:
+    """Return the new sources whose content another has too, each with an earlier one that has it."""
+    contents = {state.name: state.reading.content for state in new_sources if state.reading.content and state.has_rows}
+    held = revision.old.find(Key.CONTENT, map(keys.content_key, contents.values()), newest=2)
+    first = {state.reading.content: state.name for state in reversed(revision.current(held)) if state.has_rows}
+    earliest = ((name, first.setdefault(content, name)) for name, content in contents.items())
+    return [(name, other) for name, other in earliest if other != name]
 
 
-def _outstanding(ledger: Ledger, read: set[str]) -> dict[str, Any]:
-    """Describe the whole output, and list its troubled files from earlier commits."""
-    troubled = {name: held for name, held in ledger.files.items() if held.reasons or held.doubts}
-    reasons: Counter[str] = Counter()
-    for held in troubled.values():
-        reasons.update(held.reasons)
-    earlier = heapq.nlargest(LISTED, troubled.keys() - read, key=lambda name: (troubled[name].commit, name))
+def _outstanding(revision: Revision) -> dict[str, Any]:
+    """Describe the whole output, and list its troubled sources from earlier commits."""
+    totals = revision.head.totals
+    latest = revision.current(revision.old.marked(Mark.TROUBLED, newest=2 * LISTED))
+    earlier = [each for each in latest if each.reading.commit < revision.run.number]
+    earlier = [each for each in earlier if each.counts.reasons or each.standing.doubts]
     return {
-        "files": len(ledger.files),
-        "records": sum(held.records for held in ledger.files.values()),
-        "dead_letters": reasons.total(),
-        "dead_letters_by_reason": dict(reasons.most_common()),
-        "files_needing_a_look": len(troubled),
-        "from_earlier_commits": [_earlier_trouble(name, troubled[name]) for name in earlier],
+        "files": totals.counts["sources"],
+        "records": totals.counts["records"],
+        "dead_letters": totals.reasons.total(),
+        "dead_letters_by_reason": dict((+totals.reasons).most_common()),
+        "files_needing_a_look": totals.counts["troubled"],
+        "from_earlier_commits": [_earlier_trouble(state) for state in earlier[::-1][:LISTED]],
     }
 
 
-def _earlier_trouble(name: str, held: Held) -> dict[str, Any]:
-    reasons = held.reasons or {}
-    return {"source_file": name, "commit": held.commit, "dead_letters_by_reason": reasons, "doubts": held.doubts}
+def _earlier_trouble(state: SourceState) -> dict[str, Any]:
+    return {
+        "source_file": state.name,
+        "commit": state.reading.commit,
+        "dead_letters_by_reason": state.counts.reasons or {},
+        "doubts": state.standing.doubts,
+    }

@@ -4,8 +4,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
-from typing import BinaryIO, ClassVar
+from typing import BinaryIO, ClassVar, NamedTuple
 
 Fetch = Callable[[int, int], bytes]
 Opening = AbstractContextManager[Fetch]
@@ -16,20 +15,30 @@ UNLISTABLE = "unreadable"  # the version of a forbidden folder or a dead link
 _SCHEME = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+)://")
 
 
-@dataclass(frozen=True, slots=True)
-class Entry:
+class Entry(NamedTuple):
+    """A file, as it was listed."""
+
     path: str
     """Absolute, and with `/` between its steps on every system."""
     size: int
     version: str
     """Changes when the content does: a modification time, an ETag or a generation."""
-    real: str | None = field(default=None, compare=False)
+    real: str | None = None
     """Where the file really is, if it or a folder above it is a link."""
-    stamp: int = field(default=0, compare=False)
+    stamp: int = 0
     """Changes with anything done to the file, a rename or chmod too: its ctime, or 0 where there is none."""
+    inode: int = 0
 
-    def __reduce__(self) -> tuple[type["Entry"], tuple[object, ...]]:
-        return Entry, (self.path, self.size, self.version, self.real, self.stamp)  # far quicker than the default
+    @property
+    def place(self) -> str:
+        return self.real or self.path
+
+    def has_version_of(self, other: "Entry") -> bool:
+        return (self.size, self.version) == (other.size, other.version)
+
+    def is_untouched_since(self, earlier: "Entry") -> bool:
+        """A file of the same size and time may have been put in its place, but not with the same stamp."""
+        return self.has_version_of(earlier) and earlier.stamp in (0, self.stamp)
 
 
 class Unreadable(OSError):
@@ -62,12 +71,12 @@ class Store(ABC):
         """Yield the files that match, and those in folders that match."""
 
     @abstractmethod
-    def named(self, path: str) -> list[Entry] | None:
+    def named(self, path: str) -> Iterable[Entry] | None:
         """Return the file at `path`, or the files in the folder there; None if there is neither."""
 
     @abstractmethod
     def open(self, file: Entry) -> Opening:
-        """Give a function that returns exactly the bytes asked for, or raises OSError."""
+        """Give a function that returns exactly the bytes asked for. Raise OSError if another file is there now."""
 
     def open_each(self, files: Iterable[Entry]) -> Iterator[Opening]:
         """Like `open` on each in turn. A file's failure is raised by its own opening, never by the iterator."""
@@ -86,7 +95,7 @@ class OutputStore(Store):
         """Write a file."""
 
     @abstractmethod
-    def create_if_absent(self, path: str, pieces: Iterable[bytes], scratch: str) -> bool:
+    def create_if_absent(self, path: str, data: bytes, scratch: str) -> bool:
         """Create a whole file at once, unless one exists.
 
         `scratch` is a path that it may use. The files in that folder are made durable first.

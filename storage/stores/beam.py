@@ -8,7 +8,7 @@ from apache_beam.io.filesystem import BeamIOError, CompressionTypes
 from apache_beam.io.filesystems import FileSystems
 
 from ...decoding.core.errors import SettingsError
-from ..patterns import MAGIC
+from ..core.patterns import MAGIC
 from .base import Entry
 from .remote import RemoteStore
 

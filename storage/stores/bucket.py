@@ -10,7 +10,7 @@ from tempfile import SpooledTemporaryFile
 from typing import Any, BinaryIO, ClassVar, TypeVar, cast
 
 from ...decoding.core.threads import Item, ahead
-from ..beam_private import file_system_options
+from ..core.beam_private import file_system_options
 from .base import Entry, Move, OutputStore
 from .buffering import Leftovers
 from .remote import REQUESTS_AT_ONCE, RemoteStore

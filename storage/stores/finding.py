@@ -2,8 +2,9 @@
 
 import glob
 import os
+from collections.abc import Iterable
 
-from ..patterns import MAGIC
+from ..core.patterns import MAGIC
 from . import store_for
 from .base import Entry, scheme_of
 from .local import with_slashes
@@ -14,12 +15,18 @@ def absolute(path: str) -> str:
 
 
 def find(given: str) -> list[Entry]:
+    return list(find_one_by_one(given))
+
+
+def find_one_by_one(given: str) -> Iterable[Entry]:
+    """For a caller that need not hold them all."""
     path = absolute(given)
     store = store_for(path)
     if (entries := store.named(path)) is not None:
-        return [entry for entry in entries if entry.path != path or not given.endswith("/") or not scheme_of(path)]
+        names_a_folder = given.endswith("/") and scheme_of(path)
+        return [entry for entry in entries if entry.path != path] if names_a_folder else entries
     if not MAGIC.search(given):
         return []
     if not scheme_of(path):  # the current folder's own name may hold brackets
         path = absolute(os.path.join(glob.escape(os.getcwd()), os.path.expanduser(given)))
-    return list(store.glob(path))
+    return store.glob(path)

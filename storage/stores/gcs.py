@@ -1,7 +1,7 @@
 """Google Cloud Storage, with the client that Beam builds from its options."""
 
 import http.client
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 from typing import Any, BinaryIO
@@ -51,9 +51,7 @@ class GcsStore(BucketStore):
     def download(self, file: Entry, offset: int, length: int) -> bytes:
         return self._get(file.path, int(file.version), start=offset, end=offset + length - 1)
 
-    def create_if_absent(self, path: str, pieces: Iterable[bytes], scratch: str) -> bool:
-        data = b"".join(pieces)
-
+    def create_if_absent(self, path: str, data: bytes, scratch: str) -> bool:
         def create() -> bool:
             try:
                 self._blob(path).upload_from_string(data, "application/json", if_generation_match=0, retry=None)

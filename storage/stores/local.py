@@ -10,14 +10,13 @@ import time
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from fnmatch import fnmatch
 from typing import BinaryIO
 
 import pyarrow as pa
 
 from ...decoding.core.errors import SettingsError
-from ..patterns import MAGIC
+from ..core.patterns import MAGIC
 from .base import UNLISTABLE, Entry, Fetch, Move, OutputStore, Unreadable
 
 _WORTH_FLUSHING_BYTES, _FLUSHING_SECONDS = 1 << 20, 0.3
@@ -31,11 +30,11 @@ class LocalStore(OutputStore):
     def stat(self, path: str) -> Entry | None:
         return _look(path)[0]
 
-    def named(self, path: str) -> list[Entry] | None:
+    def named(self, path: str) -> Iterable[Entry] | None:
         file, is_folder = _look(path)
         if is_folder:
-            return list(self.walk(path))
-        return [replace(file, real=_if_other(_resolved(path), path))] if file else None
+            return self.walk(path)
+        return [file._replace(real=_if_other(_resolved(path), path))] if file else None
 
     def walk(self, folder: str) -> Iterator[Entry]:
         return _glob(folder, _resolved(folder), ["*"], frozenset())
@@ -59,6 +58,10 @@ class LocalStore(OutputStore):
         if file.version == UNLISTABLE:
             raise Unreadable("it is forbidden, or a dead link")
         with open(file.path, "rb", buffering=0) as opened:
+            now = _entry(file.path, None, os.fstat(opened.fileno()))
+            # Some mounts give a file a new inode at will, so an inode alone does not show that it is another.
+            if now.inode != file.inode and not now.is_untouched_since(file):
+                raise OSError(f"{file.path} is another file than when it was listed")
 
             def fetch(offset: int, length: int) -> bytes:
                 opened.seek(offset)
@@ -83,10 +86,8 @@ class LocalStore(OutputStore):
         finally:
             closed.set()
 
-    def create_if_absent(self, path: str, pieces: Iterable[bytes], scratch: str) -> bool:
-        with self.create(scratch) as file:
-            for piece in pieces:
-                file.write(piece)
+    def create_if_absent(self, path: str, data: bytes, scratch: str) -> bool:
+        self.write(scratch, data)
         for staged in self.walk(os.path.dirname(scratch)):
             with open(staged.path, "rb+") as file:
                 os.fsync(file.fileno())
@@ -184,8 +185,12 @@ def _look(path: str, real: str | None = None) -> tuple[Entry | None, bool]:
     ):  # listed all the same, so that it ends as a dead letter and not in silence
         return Entry(path, 0, UNLISTABLE, real), False
     if stat.S_ISREG(found.st_mode):
-        return Entry(path, found.st_size, str(found.st_mtime_ns), real, found.st_ctime_ns), False
+        return _entry(path, real, found), False
     return None, stat.S_ISDIR(found.st_mode)
+
+
+def _entry(path: str, real: str | None, found: os.stat_result) -> Entry:
+    return Entry._make((path, found.st_size, str(found.st_mtime_ns), real, found.st_ctime_ns, found.st_ino))
 
 
 def _children(folder: str) -> list[os.DirEntry[str]]:
@@ -207,13 +212,13 @@ def _glob(folder: str, real: str, steps: list[str], above: frozenset[str]) -> It
         yield from _glob(folder, real, rest, above)
         rest = steps
     try:
-        matches = _matching(folder, step)
+        files, others = _matching(folder, step)
     except PermissionError:
         yield Entry(folder, 0, UNLISTABLE)
         return
-    for name, may_be_link, may_be_folder in matches:
-        if rest and not may_be_folder:
-            continue
+    if not rest:
+        yield from _plain_files(folder, real, files)
+    for name, may_be_link in others:
         path = f"{folder}/{name}"
         target = _resolved(path) if may_be_link else f"{real}/{name}"
         file, is_folder = _look(path, _if_other(target, path))
@@ -224,15 +229,30 @@ def _glob(folder: str, real: str, steps: list[str], above: frozenset[str]) -> It
             yield file
 
 
-def _matching(folder: str, step: str) -> list[tuple[str, bool, bool]]:
-    """Return the names that match, each with whether it may be a link, and whether it may be a folder."""
+def _matching(folder: str, step: str) -> tuple[list[str], list[tuple[str, bool]]]:
+    """Return the names that match: those of plain files, and the others, each with whether it may be a link."""
     if not MAGIC.search(step):
-        return [(step, True, True)]
-    return [
-        (child.name, child.is_symlink(), child.is_symlink() or child.is_dir())
-        for child in _children(folder)
-        if (step[0] == "." or child.name[0] != ".") and (step == "*" or fnmatch(child.name, step))
-    ]
+        return [], [(step, True)]
+    files, others = [], []
+    for child in _children(folder):
+        name = child.name
+        if (name[0] != "." or step[0] == ".") and (step == "*" or fnmatch(name, step)):
+            if child.is_file(follow_symlinks=False):
+                files.append(name)
+            else:
+                others.append((name, child.is_symlink()))
+    return files, others
+
+
+def _plain_files(folder: str, real: str, names: list[str]) -> Iterator[Entry]:
+    """If the inputs keep their old files, a night spends most of its time here. So this does the least it can."""
+    for name in names:
+        path = f"{folder}/{name}"
+        target = None if real == folder else f"{real}/{name}"
+        try:
+            yield _entry(path, target, os.stat(path))
+        except (FileNotFoundError, PermissionError):
+            yield from filter(None, _look(path, target)[:1])
 
 
 def _remove(path: str) -> None:

@@ -7,11 +7,12 @@ from concurrent.futures import Future
 from contextlib import contextmanager
 
 from ...decoding.core.threads import ahead
-from ..patterns import MAGIC, glob_regex
+from ..core.patterns import MAGIC, glob_regex
 from .base import Entry, Fetch, Opening, Store
 from .buffering import WHOLE_BYTES, Buffered
 
 REQUESTS_AT_ONCE = 32
+_HIDDEN_STEP = re.compile(r"/\.(?!\.?/)")  # a key may have `/./` in it, which hides nothing
 
 
 class RemoteStore(Store):
@@ -77,4 +78,4 @@ class RemoteStore(Store):
 
 def _is_visible(entry: Entry, below: int) -> bool:
     """Consoles make empty objects that end in a slash, to stand for folders."""
-    return "/." not in entry.path[below:] and not entry.path.endswith("/")
+    return not _HIDDEN_STEP.search(entry.path, below) and not entry.path.endswith("/")

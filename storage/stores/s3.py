@@ -1,6 +1,6 @@
 """Amazon S3, with the settings of Beam's S3 options."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 from typing import Any, BinaryIO
@@ -64,9 +64,7 @@ class S3Store(BucketStore):
     def download(self, file: Entry, offset: int, length: int) -> bytes:
         return self._get(file.path, Range=f"bytes={offset}-{offset + length - 1}", IfMatch=file.version)
 
-    def create_if_absent(self, path: str, pieces: Iterable[bytes], scratch: str) -> bool:
-        data = b"".join(pieces)
-
+    def create_if_absent(self, path: str, data: bytes, scratch: str) -> bool:
         def create() -> bool:
             try:
                 self._client.put_object(**_address(path), Body=data, IfNoneMatch="*", ContentType="application/json")

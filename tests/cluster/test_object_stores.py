@@ -6,7 +6,7 @@ from servers import assert_same_rows, download, large_file, mixed_files, put, ru
 from support import CHINESE, cli, command, lines_of, summary, table, texts, write_files
 from utf8_beam.pipelines.launch import execute
 from utf8_beam.pipelines.runners import pipeline_options, split_flags
-from utf8_beam.storage.commit import Overtaken
+from utf8_beam.storage.log.commit import Overtaken
 from utf8_beam.storage.stores import store_for
 from utf8_beam.transforms import NormalizeFiles
 
@@ -63,7 +63,7 @@ def test_only_one_of_two_runs_commits(bucket, tmp_path):
     assert isinstance(execute({"": slow}, options)[""], Overtaken)
     assert texts(download(bucket, tmp_path)) == ["a"]
     store, path = store_for(bucket.url), f"{bucket.url}/once"
-    assert [store.create_if_absent(path, [data], "") for data in (b"1", b"2")] == [True, False]
+    assert [store.create_if_absent(path, data, "") for data in (b"1", b"2")] == [True, False]
     assert store.read(path) == b"1"
 
 

@@ -219,7 +219,7 @@ def test_every_range_of_a_large_table_gets_its_share(row):
 
 def test_a_table_is_cut_only_for_a_caller_who_can_take_rows_back():
     with sizes(range=100):
-        assert len(pieces.cut(Source.of("in", b"id,sum\n" + b"1,2\n" * 100), Options(format="csv"))) == 1
+        assert pieces.cut(Source.of("in", b"id,sum\n" + b"1,2\n" * 100), Options(format="csv")) == []
 
 
 def test_rename_and_expected_columns():
@@ -251,7 +251,7 @@ def test_safe_names():
         "a" * 300,
     ]
     safe = [
-        "No",
+        "No_3b20",
         "Preis_EUR",
         "Preis_euro",
         "Preis_dollar",
@@ -260,7 +260,7 @@ def test_safe_names():
         "金额_元",
         "Größe",
         "c",
-        "No_2",
+        "No",
         "a" * 120,
     ]
     result = table(lines_of([",".join(written), ",".join("1" * len(written))]), column_names="safe")

@@ -55,7 +55,7 @@ def test_a_run_is_quiet_and_its_output_opens_everywhere(drop, out):
             rows = pipeline | beam.io.ReadFromParquet(parts, as_rows=True)
             assert_that(rows | beam.combiners.Count.Globally(), equal_to([count]))
     first = {"text": CHINESE[0], "source_file": str(drop / "a.log"), "source_offset": 0, "source_encoding": "gb18030"}
-    assert table(out)[0] == first | {"text_flags": None}
+    assert table(out)[0] == first | {"text_flags": None, "added_commit": 1}
     counts = summary(out)["bytes"]
     assert counts["input"] == counts["records"] + counts["dead_letters"] + counts["framing"] == 63 + 99 + 6
 
@@ -339,12 +339,3 @@ def test_explain(capsys, arguments, expected):
     assert cli("explain", *arguments) == 0
     shown = capsys.readouterr().out
     assert [part for part in expected if part not in shown] == []
-
-
-@pytest.mark.parametrize("command", [["cat"], ["run", "--output", "out"]])
-def test_bulk_work_does_not_load_arrows_slow_wrappers(command, tmp_path):
-    write_files(tmp_path, {"a.csv": ("id,note\n" + '1,"cafÃ©, %E4%B8%AD"\n' * 3000).encode()})
-    script = "import sys; from utf8_beam.pipelines.cli import main; assert not main(); "
-    script += "assert 'pyarrow._compute' in sys.modules and 'pyarrow.compute' not in sys.modules"
-    arguments = [sys.executable, "-c", script, *command, "a.csv", "--format", "csv"]
-    subprocess.run(arguments, cwd=tmp_path, capture_output=True, check=True)

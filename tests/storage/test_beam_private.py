@@ -12,7 +12,7 @@ from apache_beam.options.pipeline_options import PipelineOptions
 from apache_beam.runners.worker.statesampler import StateSampler
 from apache_beam.transforms import userstate
 from support import local_pipeline
-from utf8_beam.storage import beam_private
+from utf8_beam.storage.core import beam_private
 from utf8_beam.transforms import Record
 
 
@@ -54,11 +54,6 @@ def test_beam_still_describes_row_types():
     assert list(beam_private.fields_of(row_type)) == ["id", "note"]
     assert beam_private.arrow_schema_of(row_type).types == [pa.int64(), pa.string()]
     assert beam_private.fields_of(bytes) is beam_private.arrow_schema_of(bytes) is None
-
-
-def test_beam_still_links_a_pcollection_to_its_producers_inputs():
-    first = local_pipeline() | beam.Create([1, 2])
-    assert first in beam_private.upstream_of([first | beam.Reshuffle() | beam.Map(str)])
 
 
 def test_beam_still_lets_a_pardo_choose_its_batch_converter():

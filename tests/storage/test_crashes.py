@@ -15,7 +15,7 @@ from nights import apply, run_steps
 from support import cli, command, local_pipeline, table, texts, write_files
 from utf8_beam.pipelines.launch import execute
 from utf8_beam.pipelines.runners import pipeline_options
-from utf8_beam.storage import commit
+from utf8_beam.storage.log import commit
 from utf8_beam.storage.stores.local import LocalStore
 from utf8_beam.transforms import NormalizeFiles, ReadNormalized, WriteNormalized
 

@@ -13,9 +13,7 @@ import pytest
 from nights import Site, run_steps
 from support import cli, table
 from utf8_beam.decoding.core.errors import JobError
-from utf8_beam.storage import commit
-from utf8_beam.storage.changes.acceptance import accept
-from utf8_beam.storage.output import Output
+from utf8_beam.storage.log import commit
 from utf8_beam.storage.stores import local
 from utf8_beam.storage.stores.local import LocalStore
 from utf8_beam.transforms import NormalizeFiles
@@ -161,7 +159,7 @@ def test_a_lost_part_is_named_with_the_way_out(site, capsys, folder, how):
 def test_accept_gives_up_a_lost_part_and_its_files_are_read_again_if_they_come(site):
     (part,) = (site.out / "records").glob("part-0*")
     part.write_bytes(b"PAR1 cut")
-    accept(Output.reopen(str(site.out), "accept")[0])
+    assert cli("accept", site.out) == 0
     assert (site.texts, (site.out / "_damaged/records" / part.name).read_bytes()) == ([], b"PAR1 cut")
     assert (site.run(), site.texts) == (0, AFTER[1:])
     site.put({"a": b"a1\n"})

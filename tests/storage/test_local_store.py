@@ -87,7 +87,7 @@ def unsupported(*_):
 
 def test_without_hard_links_just_one_of_many_rivals_creates_a_file(tmp_path):
     def create(rival, path):
-        return store.create_if_absent(path, [b"%d" % rival], f"{tmp_path}/scratch/{rival}/record")
+        return store.create_if_absent(path, b"%d" % rival, f"{tmp_path}/scratch/{rival}/record")
 
     write_files(tmp_path, {"commits/.0.left-by-a-crash": b"?"})
     with mock.patch("os.link", unsupported), mock.patch("os.fsync"), ThreadPoolExecutor(4) as rivals:
@@ -103,11 +103,11 @@ def test_a_rival_that_commits_between_our_last_look_and_our_rename_wins(tmp_path
 
     def overtaken(*arguments):
         with mock.patch("os.replace", real):
-            store.create_if_absent(path, [b"theirs"], f"{tmp_path}/b/scratch")
+            store.create_if_absent(path, b"theirs", f"{tmp_path}/b/scratch")
         real(*arguments)
 
     with mock.patch("os.link", unsupported), mock.patch("os.replace", overtaken):
-        assert not store.create_if_absent(path, [b"ours"], f"{tmp_path}/a/scratch")
+        assert not store.create_if_absent(path, b"ours", f"{tmp_path}/a/scratch")
     assert store.read(path) == b"theirs"
 
 

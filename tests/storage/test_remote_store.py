@@ -11,7 +11,6 @@ from hypothesis import strategies as st
 from utf8_beam.decoding.core.blocks import LF, blocks
 from utf8_beam.decoding.core.source import Source
 from utf8_beam.decoding.core.threads import ahead
-from utf8_beam.storage.receipts import Input
 from utf8_beam.storage.stores import buffering, open_each
 from utf8_beam.storage.stores.base import Entry, is_lasting
 from utf8_beam.storage.stores.finding import find
@@ -122,8 +121,8 @@ def test_a_remote_file_is_read_in_blocks_without_looking_ahead_for_their_ends():
 
 
 def test_many_small_objects_make_many_tasks():
-    files = [Input(Entry(f"s3://b/{number}", 100, "1"), str(number), None) for number in range(100_000)]
-    assert len(list(packs(files))) == 196
+    files = [(f"s3://b/{number}", 100) for number in range(100_000)]
+    assert len(list(packs(files, lambda file: file))) == 196
 
 
 def test_leftovers_are_bounded_and_serve_once():

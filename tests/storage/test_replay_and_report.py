@@ -21,7 +21,7 @@ def test_replay_moves_what_decodes_and_the_next_run_keeps_it(tmp_path):
     assert cli("replay", out, "--encoding", "gbk") == 0
     assert cli(*arguments) == 0
     assert texts(out) == ["first", CHINESE[0], "last", "b"]
-    assert list(table(out)[1].values())[1:] == [str(drop / "a"), 6, "gb18030", None]
+    assert list(table(out)[1].values())[1:] == [str(drop / "a"), 6, "gb18030", None, 2]
     assert [letter["raw"] for letter in table(out, "dead_letters")] == [b"still bad \xff"]
     counts = table(out, "files")[0]
     assert (counts["records"], counts["dead_letters"], counts["dead_bytes"]) == (3, 1, 11)

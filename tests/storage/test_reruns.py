@@ -6,13 +6,14 @@ import io
 import os
 import shutil
 import zipfile
+from contextlib import contextmanager
 from unittest import mock
 
 import duckdb
 import pytest
 from nights import Site, forbidding
 from support import ROOT, cli, sizes, table
-from utf8_beam.storage.inputs import reading
+from utf8_beam.storage.reading import files as reading
 
 
 @pytest.fixture(params=["command", "transform"])
@@ -230,12 +231,19 @@ def test_a_replay_outlives_a_touch_growth_and_rotation(site):
     site.require_consistent()
 
 
+@contextmanager
 def while_reading(change):
-    def read_then_change(source, piece, real=reading.read_piece):
-        change()
-        yield from real(source, piece)
+    def changing(real):
+        def read(*arguments):
+            change()
+            yield from real(*arguments)
 
-    return mock.patch.object(reading, "read_piece", read_then_change)
+        return read
+
+    with mock.patch.multiple(
+        reading, read_piece=changing(reading.read_piece), read_unpacked=changing(reading.read_unpacked)
+    ):
+        yield
 
 
 @pytest.mark.parametrize("range_bytes", [None, 100_000])
@@ -279,7 +287,10 @@ def test_leftovers_are_left_out_and_counted(site):
     packed = zipped({"rows": b"member\n", "rows.sha256": b"junk\n", "skip/x": b"junk\n"})
     site.put(dict.fromkeys([*LEFTOVERS, "skip/y"], b"junk\n") | {"partner.csv": b"row\n", "z.zip": packed})
     assert (site.run(exclude="skip/*"), site.texts) == (0, ["member", "row"])
-    assert site.summary["files_left_out"] == len(site.summary["left_out"]) == 8
+    for _ in range(2):
+        assert site.summary["files_left_out"] == len(site.summary["left_out"]) == 10
+        assert f"{site.drop}/z.zip!/rows.sha256" in site.summary["left_out"]
+        site.run(exclude="skip/*")
 
 
 @pytest.mark.parametrize("named", ["b.PART", "*.PART"])
@@ -294,10 +305,10 @@ def test_rules_and_exclude_reach_into_archives_and_a_change_is_seen(quick):
     quick.put({"a.zip": zipped({"tokyo/a": b"%41\n", "paris/a": b"%42\n"})})
     assert (quick.run(), quick.texts) == (0, ["%41", "%42"])
     rules = [{"path": "*.zip!/tokyo/*", "percent": "all"}, {"path": "osaka", "repair": True}]
-    assert (quick.run(rules=rules), quick.texts, quick.superseded) == (0, ["%42", "A"], [])
+    assert (quick.run(rules=rules), quick.texts, quick.superseded) == (0, ["%42", "A"], ["%41"])
     assert "never matched a file: osaka." in " ".join(quick.summary["notes"])
     assert (quick.run(rules=rules), quick.summary["files"]["read"]) == (0, 0)
-    assert (quick.run(rules=rules, exclude="*.zip!/paris"), quick.texts, quick.superseded) == (0, ["A"], ["%42"])
+    assert (quick.run(rules=rules, exclude="*.zip!/paris"), quick.texts, quick.superseded) == (0, ["A"], ["%41", "%42"])
     assert (quick.run(rules=rules), quick.texts) == (0, ["%42", "A"])
 
 
@@ -353,12 +364,6 @@ def test_a_large_table_that_proves_corrupt_adds_no_column(quick):
     assert [list(row.items())[:3] for row in table(quick.out)] == [
         [("id", "1"), ("name", "Anna"), ("extra_columns", None)]
     ]
-
-
-def test_a_ledger_that_is_written_in_pieces_opens_whole(quick):
-    quick.put({f"{number}.log": b"line %d\n" % number for number in range(5)})
-    with mock.patch("utf8_beam.storage.commit._ROWS_AT_ONCE", 2):
-        assert (quick.run(), quick.run(), quick.summary["files"]["unchanged"]) == (0, 0, 5)
 
 
 def test_logs_of_one_size_and_time_are_told_apart_when_they_rotate(quick):

@@ -4,8 +4,9 @@ import pyarrow.parquet as pq
 from support import CHINESE, cli, lines_of, read, table, write_files
 from utf8_beam.decoding.core.arrays import from_strings
 from utf8_beam.storage.output import Output
-from utf8_beam.storage.parts import writer
-from utf8_beam.storage.reporting.examples import EXAMPLES_PER_REASON
+from utf8_beam.storage.parts.output_schema import OutputSchema
+from utf8_beam.storage.reading import writer
+from utf8_beam.storage.reading.examples import EXAMPLES_PER_REASON
 
 
 def cut_lines(count):
@@ -28,10 +29,10 @@ def test_many_dead_letters_keep_their_own_bytes_places_and_details(tmp_path):
 def test_the_examples_are_the_first_of_each_reason_whatever_the_row_groups(tmp_path, monkeypatch):
     monkeypatch.setattr(writer, "ROW_GROUP_BYTES", 2000)
     letters = read(b"\n".join([*cut_lines(9), b"a\x00\x00b", b""]), encoding="utf-8").dead
-    with Output.begin(str(tmp_path), "run", 1, False)[0].writer() as rows:
+    with writer.RowWriter(Output.begin(str(tmp_path), "run").run, OutputSchema()) as rows:
         for letter in letters:
             rows.add(letter)
-        examples = rows.finish([]).examples
+        examples = rows.finish().examples
     expected = [*letters[:EXAMPLES_PER_REASON], letters[-1]]
     assert [each.letter.source_offset for each in examples] == [letter.source_offset for letter in expected]
 

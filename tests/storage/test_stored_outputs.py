@@ -38,11 +38,11 @@ def site(tmp_path):
     return site
 
 
-def test_version_1_is_upgraded_by_a_rerun_that_leaves_its_records_alone(site):
-    before = {part: part.read_bytes() for part in site.out.glob("records/part-0*")}
+def test_version_1_is_upgraded_by_a_rerun_that_keeps_every_value(site):
+    before = table(site.out)
     assert site.run(format="csv") == 0
-    assert (site.summary["format_version"], site.summary["files"]["unchanged"]) == (2, 2)
-    assert {part: part.read_bytes() for part in site.out.glob("records/part-0*")} == before
+    assert (site.summary["format_version"], site.summary["files"]["unchanged"]) == (3, 2)
+    assert table(site.out) == [row | {"added_commit": commit} for commit, row in enumerate(before, 1)]
     first = table(site.out, "files")[0]
     finished = json.loads((site.out / "_commits/000001.done").read_bytes())["finished"]
     assert (first["path"], first["commit"], first["ingested_at"]) == ("/srv/drop/a.csv", 1, finished)
@@ -132,6 +132,8 @@ def test_version_2_keeps_its_failure_and_replays(version_2):
 
 def test_version_2_knows_its_files_by_their_stored_digests(version_2):
     site = version_2
+    record = site.out / "_commits/000003.json"
+    record.write_text(record.read_text().replace('[null,"/srv/drop/a.csv"', f'["/srv/drop/a.csv","{site.drop}/a.csv"'))
     site.put({"a.csv": FILES["a.csv"] + b"6,Cy\n"})
     site.run(format="csv", encoding="utf-8")
     assert [row["name"] for row in table(site.out)] == ["Zoë", "Jörg", "Cy", "Bo"]

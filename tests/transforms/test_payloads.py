@@ -11,7 +11,7 @@ from support import CHINESE, GERMAN, JAPANESE, RUSSIAN, local_pipeline, write_fi
 from utf8_beam.decoding.core.errors import Rejected
 from utf8_beam.decoding.core.options import Options
 from utf8_beam.decoding.reading.plain_payloads import plain_reader
-from utf8_beam.storage.beam_private import fields_of
+from utf8_beam.storage.core.beam_private import fields_of
 from utf8_beam.transforms import DetectEncoding, Normalize, Payload, PercentDecode, Record, StripBom, Transcode
 from utf8_beam.transforms.payloads import detect_encoding, percent_decode, strip_bom, transcode
 

@@ -7,7 +7,7 @@ from apache_beam.options.pipeline_options import PipelineOptions
 from apache_beam.options.value_provider import RuntimeValueProvider
 from support import cli, texts, write_files
 from utf8_beam.decoding.core.errors import SettingsError
-from utf8_beam.storage.beam_private import file_system_options
+from utf8_beam.storage.core.beam_private import file_system_options
 from utf8_beam.transforms.reach import require_reachable, with_store_options
 
 

@@ -19,7 +19,7 @@ from apache_beam.runners.direct.direct_runner import BundleBasedDirectRunner
 from apache_beam.runners.portability.fn_api_runner import FnApiRunner
 from apache_beam.testing.util import assert_that, equal_to
 from support import CHINESE, GERMAN, lines_of, local_pipeline, table, write_files
-from utf8_beam.storage import beam_private
+from utf8_beam.storage.core import beam_private
 from utf8_beam.storage.stores.local import LocalStore
 from utf8_beam.transforms import Normalize, ReadAllNormalized, ReadNormalized, Record, Transcode, WriteNormalized
 

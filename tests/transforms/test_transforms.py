@@ -101,8 +101,9 @@ def test_read_normalized_has_schemas_and_counters(drop):
     assert (counters["records"], counters["dead_letters.truncated_character"]) == (6, 1)
 
 
-def test_tables_keep_their_column_names_through_a_shuffle_and_a_write(tmp_path):
+def test_a_tables_fields_find_their_columns_through_a_shuffle_and_a_write(tmp_path):
     drop = write_files(tmp_path / "drop", {"a": "Unit price;class;编号;_x\n1,5;b;7;y\n".encode(), "b": b"class\nc\n"})
+    assert cli("run", drop / "a", "--output", tmp_path / "out", "--format", "csv") == 0
     with local_pipeline() as pipeline:
         result = pipeline | ReadNormalized(str(drop), format="csv")
         assert names(result.records)[:5] == ["Unit_price", "class_", "编号", "c_x", "extra_columns"]
@@ -110,7 +111,7 @@ def test_tables_keep_their_column_names_through_a_shuffle_and_a_write(tmp_path):
             tmp_path / "out"
         )
     assert cli("run", drop, "--output", tmp_path / "cli", "--format", "csv") == 0
-    assert table(tmp_path / "out") == table(tmp_path / "cli")
+    assert table(tmp_path / "out") == [row | {"added_commit": at} for at, row in enumerate(table(tmp_path / "cli"), 1)]
 
 
 def test_write_normalized_matches_the_command_and_reruns_cleanly(drop, tmp_path):

@@ -15,9 +15,8 @@ from apache_beam.io import fileio
 from apache_beam.utils.timestamp import Timestamp
 from nights import Site, forbidding
 from support import CHINESE, GERMAN, cli, lines_of, local_pipeline, sizes, table, write_files
-from utf8_beam.storage.inputs import reading
-from utf8_beam.transforms import Normalize, ReadAllNormalized, ReadNormalized, WriteNormalized, read
-from utf8_beam.transforms.staging import StageRecords
+from utf8_beam.storage.reading import files as reading
+from utf8_beam.transforms import Normalize, ReadAllNormalized, ReadNormalized, WriteNormalized, read, staging
 
 LATIN = "Größe".encode("cp1252")
 
@@ -34,8 +33,8 @@ class Measured(NamedTuple):
 class RowSite(Site):
     def run(self, step=None, write=None, **settings):
         with local_pipeline() as pipeline:
-            records, letters = pipeline | ReadNormalized(self.drop, allow_empty=True, **settings)
-            both = {"records": records | step if step else records, "dead_letters": letters}
+            records, letters = result = pipeline | ReadNormalized(self.drop, allow_empty=True, **settings)
+            both = {"records": records | step, "dead_letters": letters} if step else result
             both | WriteNormalized(self.out, **write or {})
         self.require_consistent()
         assert len({pq.read_schema(part) for part in (self.out / "records").iterdir()}) == 1
@@ -65,7 +64,7 @@ def test_rows_pass_as_arrow_batches_and_equal_the_commands(site, tmp_path, forma
     site.put(
         {"a": lines_of(["Nr,Unit price,self", *rows], "gbk") + b"1,\xff,x\n", "b.gz": gzip.compress(b"Nr,c\n1,2\n")}
     )
-    with mock.patch.object(StageRecords, "_column", side_effect=AssertionError("a row was made")), sizes(range=512):
+    with mock.patch.object(staging, "table_of_rows", side_effect=AssertionError("a row was made")), sizes(range=512):
         assert site.run(format=format) == "done"
     assert cli("run", site.drop, "--output", tmp_path / "cli", "--format", format) == 0
     for name in ("records", "dead_letters", "files"):
@@ -103,7 +102,7 @@ def test_a_field_that_is_null_at_first_takes_the_type_of_its_later_values(site):
         (adding(n="many"), "n is int64 in some rows and string in others"),
         (adding(Text="x"), "two columns are named 'text'"),
         (adding(thing=object), "thing cannot be written"),
-        (beam.Map(lambda row: {"text": row.text}), "needs each row's source_file"),
+        (beam.Map(lambda row: {"text": row.text}), "has to keep its source_file"),
         (adding(extra_columns=None), "holds the format lines"),
     ],
 )
@@ -118,7 +117,7 @@ def test_rows_that_do_not_fit_are_refused_and_nothing_is_lost(site, step, messag
 @pytest.mark.parametrize("step", [None, adding(n=1)])
 def test_a_tables_new_column_goes_to_extra_columns_while_earlier_rows_stay(site, step):
     site.put({"a.csv": b"Unit price,id\n5,1\n6,2\n"})
-    site.run(step, format="csv")
+    site.run(format="csv")
     (site.drop / "a.csv").unlink()
     site.put({"b.csv": b"id,colour,unit price\n3,red,7\n"})
     site.run(step, format="csv")
@@ -126,41 +125,60 @@ def test_a_tables_new_column_goes_to_extra_columns_while_earlier_rows_stay(site,
     assert site.column("extra_columns") == [None, None, '{"colour": "red"}']
 
 
-def test_a_file_read_again_loses_its_old_rows_though_no_new_row_passes(site):
-    site.put({"same": b"a\n", "changed": b"b\n", "gone": b"c\n"})
+def test_a_join_that_comes_up_empty_takes_nothing_away(site):
+    site.put({"same": b"a\n" * 1000, "changed": b"b\n" * 30 + b"\xff\n"})
+    site.run(encoding="utf-8")
+    site.put({"changed": b"other\n" * 9 + b"\xff\n"})
+    site.run(beam.Filter(lambda row: False), encoding="utf-8")
+    assert (site.texts, site.superseded, site.summary["rows_removed"]) == (["a"] * 1000 + ["b"] * 30, [], 0)
+
+
+def test_rows_that_come_again_stay_and_those_that_do_not_are_superseded(site):
+    site.put({"a": b"one\ntwo\n", "b": b"other\n"})
     site.run()
-    (site.drop / "gone").unlink()
-    site.put({"changed": b"other\n"})
-    site.run(beam.Filter(lambda row: False))
-    assert (site.texts, site.superseded) == (["c"], ["b"])
+    parts = {part: part.read_bytes() for part in site.out.glob("*/part-0*")}
+    site.run()
+    assert {part: part.read_bytes() for part in site.out.glob("*/part-0*")} == parts
+    site.append("a", b"three\n")
+    site.run(beam.Filter(lambda row: row.text != "two"))
+    assert [(row["text"], row["added_commit"]) for row in table(site.out)] == [("one", 1), ("three", 3), ("other", 1)]
+    assert (site.superseded, site.summary["rows_removed"], site.summary["rows_unchanged"]) == (["two"], 1, 2)
 
 
-def test_rotated_logs_are_there_once(site):
-    for day in range(1, 6):
-        if day > 2:
-            site.pack("app.log.1", "app.log.2.gz", gzip.compress)
-        if day > 1:
-            site.append("app.log", b"late %d\n" % (day - 1))
-            site.move("app.log", "app.log.1")
-        site.put({"app.log": b"day %d\n" % day})
-        assert site.run() == "done"
-    assert site.texts == [*(f"day {day}" for day in range(1, 6)), *(f"late {day}" for day in range(1, 5))]
-    assert site.superseded == []
+def test_a_lookup_table_is_no_source_and_two_readers_of_one_file_double_nothing_that_is_held(site, tmp_path):
+    site.put({"a": b"one\n"})
+    write_files(tmp_path, {"lookup": b"one\n"})
+    for _ in range(2):
+        with local_pipeline() as pipeline:
+            records, letters = pipeline | "Rows" >> ReadNormalized(site.drop)
+            known = (pipeline | "Lookup" >> ReadNormalized(tmp_path / "lookup")).records | beam.Map(lambda r: r.text)
+            records |= beam.Filter(lambda row, known: row.text in known, beam.pvalue.AsList(known))
+            (records, letters) | WriteNormalized(site.out)
+    assert (site.texts, [row["source_file"] for row in table(site.out, "files")]) == (["one"], [f"{site.drop}/a"])
 
 
-def test_a_log_that_rotates_from_under_its_rule_is_refused(site):
-    site.put({"app.log": b"%41\n"})
-    site.run(rules=[{"path": "app.log", "percent": "all"}])
-    site.move("app.log", "app.log.1")
-    with pytest.raises(Exception, match="matches both names"):
-        site.run(rules=[{"path": "app.log", "percent": "all"}])
-    assert (site.run(rules=[{"path": "app.log*", "percent": "all"}]), site.texts) == ("done", ["A"])
+@pytest.mark.parametrize("change", ["rotated", "moved", "copied", "overwritten under append"])
+def test_it_is_refused_where_the_output_holds_a_file_under_another_name(site, change):
+    site.put({"app.log": b"one\n"})
+    assert cli("run", site.drop, "--output", site.out) == 0
+    assert (site.run(), site.texts) == ("done", ["one"])
+    if change == "overwritten under append":
+        site.put({"app.log": b"two\n"})
+        assert cli("run", site.drop, "--output", site.out, "--on-change=append") == 0
+    elif change == "copied":
+        site.put({"app (1).log": b"one\n"})
+    else:
+        site.move("app.log", "app.log.1" if change == "rotated" else "done/app.log")
+    before = table(site.out)
+    with pytest.raises(Exception, match=r"would double them; carry on with NormalizeFiles"):
+        site.run()
+    assert table(site.out) == before
 
 
-def test_what_is_left_out_is_counted_and_fails_the_gate_no_more(site):
+def test_what_is_excluded_fails_the_gate_no_more(site):
     site.put({"good": b"a\n", "bad.png": b"\x89PNG\r\n", "next.filepart": b"half"})
     assert site.run() == "over_dead_ratio"
-    assert (site.run(exclude="*.png"), site.summary["files_left_out"]) == ("done", 2)
+    assert (site.run(exclude="*.png"), site.texts) == ("done", ["a"])
 
 
 def test_on_change_append_keeps_both_deliveries(site):
@@ -187,11 +205,11 @@ def test_a_known_file_that_comes_back_spoilt_keeps_its_rows(site, fault, status)
 def test_a_log_that_grows_while_it_is_read_gives_its_whole_lines(site):
     site.put({"log": b"one\ntw"})
 
-    def growing(source, piece, real=reading.read_piece):
-        yield from real(source, piece)
+    def growing(source, *rest, real=reading.read_unpacked):
+        yield from real(source, *rest)
         site.append("log", b"o\nthree\n" * (source.size == 6))
 
-    with mock.patch.object(reading, "read_piece", growing):
+    with mock.patch.object(reading, "read_unpacked", growing):
         site.run()
     assert site.texts == ["one"]
     site.run()
@@ -214,12 +232,12 @@ def test_the_gate_and_the_byte_check_apply(site):
     assert "invalid_bytes" in site.report
     assert (site.run(encoding="utf-8", write={"max_dead_ratio": 1}), site.is_success) == ("done", True)
 
-    def leaking(*arguments, real=read.read_inputs):
+    def leaking(*arguments, real=read.read_for_good):
         for item in real(*arguments):
             leaked = [replace(each, size=each.size + 1) for each in getattr(item, "accounts", ())]
             yield replace(item, accounts=leaked) if leaked else item
 
-    with mock.patch.object(read, "read_inputs", leaking), pytest.raises(Exception, match=r"1 bytes .* unaccounted"):
+    with mock.patch.object(read, "read_for_good", leaking), pytest.raises(Exception, match=r"1 bytes .* unaccounted"):
         site.run()
 
 
@@ -236,11 +254,11 @@ def test_letters_that_the_pipeline_mends_do_not_fail_the_gate(site):
 def test_a_tables_letters_replay_as_they_were_read_and_stay_replayed(site):
     site.put({"a.csv": b"id|name\n1|ok\n2|%41" + LATIN + b"\n"})
     settings = {"format": "csv", "encoding": "utf-8", "rules": [{"path": "*.csv", "percent": "all"}]}
-    site.run(adding(n=1), **settings)
+    site.run(**settings)
     assert cli("replay", site.out, "--encoding", "cp1252") == 0
-    assert (site.column("name"), site.column("n")) == (["ok", "AGröße"], [1, None])
+    assert site.column("name") == ["ok", "AGröße"]
     assert site.run(adding(n=2), **settings) == "done"
-    assert (site.column("name"), site.column("n")) == (["ok", "AGröße"], [2, None])
+    assert (site.column("name"), site.column("n"), site.column("added_commit")) == (["ok", "AGröße"], [2, None], [3, 2])
 
 
 def test_bare_payloads_add_up_and_replay_as_they_were_read(site):

@@ -15,7 +15,7 @@ from ...core.options import NO_QUOTE, ONE_COLUMN, Options
 from ...core.reasons import Reason
 from ...core.results import Account, Doubt, Result
 from ..base import Text
-from ..batch import Batch, Grid
+from ..batch import CONTINUES, Batch, Grid
 from ..lines import pass_over
 from ..table import MAX_COLUMNS, TableReader, bad_heading
 from .cuts import proved_row_start
@@ -39,6 +39,8 @@ class FormatReader(TableReader):
         self._names: list[str] = []
         """In the order of the latest header. Empty until a table has been found."""
         self._footer = Footer()
+        self._last_row = range(0)
+        """The bytes of the latest row, or of the last rows if they follow a quote that is still open."""
 
     def open(self, text: Text) -> None:
         super().open(text)
@@ -72,6 +74,14 @@ class FormatReader(TableReader):
 
     def row_start(self, text: Text, offset: int, stop: int) -> int:
         return proved_row_start(text, self._layout.dialect, self._layout.data_start, offset, stop)
+
+    def unfinished(self, text: Text) -> tuple[int, int]:
+        if not self._names:
+            return 0, super().unfinished(text)[1]
+        offset, stable_size = self.unfinished_rows(self._framed(text), self._layout.data_start)
+        if offset in self._last_row:
+            offset = self._last_row.start
+        return offset if offset > self._layout.data_start else 0, stable_size
 
     def read(self, text: Text) -> Iterator[Result]:
         if not self._names and text.origin:  # so far there have been only empty rows
@@ -141,7 +151,9 @@ class FormatReader(TableReader):
                 yield from self._consume(held, text, more_to_come=True)
                 size = len(held[0].data) if held else 0
                 retry_at = 2 * size  # doubling keeps the work on a long row linear
+        undecided = range(held[0].offset, text.origin + text.source.size + 1) if held else None
         yield from self._consume(held, text, more_to_come=text.is_torn)
+        self._last_row = undecided or self._last_row
         self.held_back = len(held[0].data) if held else 0
 
     def _consume(self, held: list[Block], text: Text, more_to_come: bool) -> Iterator[Result]:
@@ -158,8 +170,18 @@ class FormatReader(TableReader):
                 self._follow_directive(batch, stop)
                 splitter.line += 1
         self.tally["empty row"] += batch.count_framing(splitter.line)
+        self._note_last_row(batch, splitter.line)
         rest = int(lines.bounds[splitter.line if splitter.line < lines.count() else -1])
         held[:] = [Block(block.offset + rest, block.data[rest:])] if rest < len(block.data) else []
+
+    def _note_last_row(self, batch: Batch, lines_done: int) -> None:
+        if not lines_done:
+            return
+        first = lines_done - 1
+        while first and batch.roles[first - 1] == CONTINUES:
+            first -= 1
+        start, stop = (batch.lines.block.offset + int(batch.lines.bounds[at]) for at in (first, lines_done))
+        self._last_row = range(start, stop)
 
     def _settle(self, batch: Batch, grid: Grid, splitter: Splitter, text: Text) -> Iterator[Result]:
         """Take out of a grid the rows that are no records, and give the others their names."""

@@ -1,0 +1,168 @@
+"""Takes in rows that a user's pipeline hands over, going by nothing but their `source_file`.
+
+They are compared with the rows held under that name. No file is looked at to learn what they are, so a source that
+does not come tonight is left as it is.
+"""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import pyarrow as pa
+
+from ...decoding.columns.schema import union_of
+from ...decoding.core.errors import SettingsError
+from ...decoding.core.options import Options
+from ...decoding.core.reasons import Reason
+from ...decoding.core.results import EXTRA_COLUMNS, Account, DeadLetter, Records, join_by_source
+from ..core.folder import DEAD_LETTERS
+from ..inputs.job import Job
+from ..inputs.rules import Rules
+from ..log.keys import Key, name_key
+from ..log.state import BROKEN, Location, Role, SourceState
+from ..parts.parquet import rows_of
+from ..planning.plan import SourceTask
+from ..planning.planner import make_plan
+from ..planning.shortlist import Shortlist
+from ..reading.receipts import Receipt
+from ..reading.replays import replayed_again
+from ..reading.writer import RowWriter
+from ..stores import store_for
+from ..stores.base import Entry, scheme_of
+from . import gate
+from .intake import Arrival, Intake, add_parts, take_in
+from .revision import Revision
+from .users_rows import ADVICE, record_schemas, with_added_columns
+
+NAMELESS = ""
+"""The `source_file` of payloads that name none. Nothing ever replaces them."""
+_PAST_EVERY_OFFSET = 2**63 - 1
+
+
+@dataclass(frozen=True)
+class Handover:
+    job: Job
+    receipts: list[Receipt]
+    declared: pa.Schema | None
+    """The records' schema, if it was known before there were any."""
+    rules: Rules | None
+    """Those that the rows were read under, if they came straight from the step that read them."""
+    accounts: Sequence[Account]
+    """That step's own, if it read files."""
+
+
+def take_handover(revision: Revision, handover: Handover, started: str) -> Intake:
+    receipts = handover.receipts
+    counted = join_by_source(account for receipt in receipts for account in receipt.handed_back)
+    accounts = {account.source_file: account for account in (*counted, *join_by_source(handover.accounts))}
+    held = revision.old.find(Key.NAME, map(name_key, accounts))
+    earlier = {state.name: state for state in held if state.role == Role.READ and state.name in accounts}
+    _refuse_known_files(revision, handover.job, list(accounts))
+    _adopt_columns(revision, handover, [earlier[each.source_file] for each in counted if each.source_file in earlier])
+    arrivals = {}
+    for name, account in accounts.items():
+        if not (name in earlier and name != NAMELESS and _stays_through_outage(revision, earlier, account)):
+            arrivals[name] = _arrival(revision, handover, account, earlier.get(name))
+    receipts = [_with_replays(revision, receipt, arrivals) for receipt in receipts]
+    for receipt in receipts:
+        add_parts(revision, receipt, arrivals.get, may_misfit=True)
+    files: dict[str, list[Arrival]] = {}
+    for arrival in arrivals.values():
+        arrival.account.extra_columns = revision.schema.outside(arrival.account.header) if arrival.has_rows else []
+        files.setdefault(arrival.path, []).append(arrival)
+    intake = take_in(revision, list(files.values()), started)
+    if handover.rules:
+        gate.pardon_left_out(revision, handover.rules, ())
+    intake.examples = [example for receipt in receipts for example in receipt.examples]
+    return intake
+
+
+def _stays_through_outage(revision: Revision, held: dict[str, SourceState], account: Account) -> bool:
+    """A source that comes back broken or unreadable takes nothing away, and stands as a failure until it is sound."""
+    state = held[account.source_file]
+    outage = next((reason.value for reason in (*BROKEN, Reason.UNREADABLE_FILE) if reason in account.reasons), None)
+    if not state.counts.records or (state.is_broken and account.records >= state.counts.records):
+        outage = None  # it is no worse than what is held
+    if outage != state.location.fault:
+        state = state.located(fault=outage)._replace(standing=state.standing._replace(outage=outage))
+        held[state.name] = revision.put(state)
+    return bool(outage)
+
+
+def _arrival(revision: Revision, handover: Handover, account: Account, earlier: SourceState | None) -> Arrival:
+    name = account.source_file
+    path = name_key(name)
+    if handover.rules:
+        options = handover.rules.options_for(name)
+    else:
+        known = revision.head.settings.get(earlier.reading.settings) if earlier else None
+        options = Options.parse(known) if known else Options(revision.schema.format or Options.format)
+    has_same_settings = earlier and earlier.reading.settings == options.fingerprint
+    replays = earlier.reading.replays if earlier and has_same_settings and name != NAMELESS else ()
+    account.layout = account.layout or (earlier.reading.layout if earlier else None)
+    location = Location(Entry(path, 0, ""), name.removeprefix(path), is_alone=name == path)
+    arrival = Arrival(SourceTask(name, name, options, None, replays), account, location, path, earlier)
+    if earlier and name == NAMELESS:
+        arrival.since = _PAST_EVERY_OFFSET
+    elif earlier:
+        # A source of which the pipeline let no record through takes nothing away.
+        is_emptied = bool(earlier.counts.records) and not account.records
+        arrival.keeps_others = handover.job.on_change == "append" or is_emptied
+    return arrival
+
+
+def _adopt_columns(revision: Revision, handover: Handover, replaced: list[SourceState]) -> None:
+    """While earlier records stay, a source's new column goes to `extra_columns`, and an added one is null for them."""
+    schemas = [*filter(None, [handover.declared]), *record_schemas(revision, handover.receipts)]
+    schema, told = revision.schema, handover.rules.options.format if handover.rules else None
+    shapes = {EXTRA_COLUMNS in each.names for each in schemas}
+    if len(shapes) > 1:
+        raise SettingsError("some of these rows are a table's and some are lines; write them to two outputs")
+    format = told or ("csv" if True in shapes else "lines")
+    if schema.format and shapes and schema.is_table not in shapes:
+        raise SettingsError(f"the output holds the format {schema.format}, and these rows are {format}; {ADVICE}")
+    schema = replace(schema, format=schema.format or format)
+    leaving = sum(state.counts.records for state in replaced) if handover.job.on_change == "replace" else 0
+    if True in shapes and leaving >= revision.head.totals.counts["records"]:
+        schema = replace(schema, columns=union_of(each.names[: each.names.index(EXTRA_COLUMNS)] for each in schemas))
+    revision.schema = with_added_columns(schema, schemas)
+
+
+def _with_replays(revision: Revision, receipt: Receipt, arrivals: dict[str, Arrival]) -> Receipt:
+    """Repeat the replays that a source has had, so that handing it over again does not undo them."""
+    if not any(arrivals[name].task.replays for name in receipt.spans.get(DEAD_LETTERS, {}).keys() & arrivals.keys()):
+        return receipt
+    letters: dict[str, list[DeadLetter]] = {}
+    for row in rows_of(revision.run, receipt.parts[DEAD_LETTERS].path, list(DeadLetter._fields)):
+        letters.setdefault(row["source_file"], []).append(DeadLetter(**row))
+    with RowWriter(revision.run, revision.schema) as writer:
+        for name, own in ((name, own) for name, own in letters.items() if name in arrivals):
+            task, account = arrivals[name].task, arrivals[name].account
+            account.reasons, account.flags, account.framing = +account.reasons, +account.flags, +account.framing
+            for item in replayed_again([*own, account], task.replays, task.options):
+                if not isinstance(item, Account):
+                    writer.add(revision.schema.fit(item) if isinstance(item, Records) else item)
+        return writer.finish()
+
+
+def _refuse_known_files(revision: Revision, job: Job, names: list[str]) -> None:
+    """An output that has followed its files may hold one under another name than the file has now."""
+    if not revision.old.head.totals.counts["followed"]:
+        return
+    files = list(_files_at(sorted(set(map(name_key, names)))))
+    plan = make_plan(job, revision.old, Shortlist(files, 0, []), None, revision.lost)
+    for path, change in plan.changes.items():
+        known = (state for state in (*change.seen, *change.continued.values()) if state.has_rows)
+        others = [state.name for state in known if state.name != path + state.location.member]
+        if other := next(iter([*others, *change.copies.values()]), None):
+            raise SettingsError(
+                f"the output holds the rows of {path} as {other}, so WriteNormalized, which goes by source_file, would "
+                "double them; carry on with NormalizeFiles(..., process=...), which follows files"
+            )
+
+
+def _files_at(paths: list[str]) -> Iterator[Entry]:
+    """A `source_file` need not be a path."""
+    for path in paths:
+        if scheme_of(path) or os.path.isabs(path):
+            yield from (entry for entry in store_for(path).named(path) or () if entry.path == path)

@@ -1,0 +1,237 @@
+"""Carries out a run's plan, as far as the workers could read its files."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from itertools import groupby
+
+from ...decoding.columns.schema import outside_schema, union_of
+from ...decoding.core.errors import JobError
+from ...decoding.core.reasons import Reason
+from ...decoding.core.results import join_by_source
+from ..inputs.job import Job
+from ..log import keys
+from ..log.keys import Key
+from ..log.state import EMPTY, Location, Reading, Role, SourceState
+from ..parts.output_schema import OutputSchema
+from ..planning.feeds import Feeds
+from ..planning.plan import FileChange, Plan
+from ..reading.receipts import FileReceipt, Outcome, Receipt
+from . import gate
+from .intake import Arrival, Intake, add_parts, take_in
+from .revision import Revision
+from .safe_names import make_names_safe
+from .users_rows import count_handed_back, with_users_columns
+
+
+def carry_out(
+    revision: Revision, job: Job, plan: Plan, receipts: list[Receipt], written_with: OutputSchema, started: str
+) -> Intake:
+    """`written_with` is the schema that the workers were given."""
+    read = _join_pieces(file for receipt in receipts for file in receipt.files)
+    waiting = _paths_deferred(plan, read)
+    intake = Intake(deferred=plan.deferred + sorted(waiting), left_out=list(plan.left_out))
+    if job.options.column_names == "safe":
+        make_names_safe(revision)
+    files = {
+        path: _arrivals(each, plan.changes.get(path), job)
+        for path, each in read.items()
+        if each and path not in waiting
+    }
+    count_handed_back(revision, receipts, [arrival for file in files.values() for arrival in file], waiting)
+    for path, change in plan.changes.items():
+        if path in waiting:
+            _note_arrivals_only(revision, change)
+        else:
+            _apply(revision, change, files.get(path, []), intake)
+    for state in plan.dropped:
+        revision.remove(state)
+    arrivals = {arrival.task.name: arrival for file in files.values() for arrival in file}
+    _settle_schema(revision, plan, written_with, list(arrivals.values()), receipts)
+    for receipt in receipts:
+        _add_parts(revision, receipt, arrivals, written_with)
+    _review_feeds(revision, [file[0] for file in files.values() if len(file) == 1 and file[0].location.is_alone])
+    taken = take_in(revision, [file for file in files.values() if file], started)
+    for path, file in read.items():
+        if file and file.extras and path in files:
+            _note_members(revision, job, file, intake)
+    _put_away(revision, plan.put_away)
+    for path in () if intake.deferred else plan.announcements:
+        revision.delete(path)
+    if revision.head.max_dead_ratio >= 1:
+        gate.pardon(revision, [state for state in revision.changed.values() if state.standing.outage])
+    gate.pardon_left_out(revision, job.rules, plan.left_out)
+    _require_all_read(revision, intake.deferred + [each.name for each in taken.new_sources if each.is_unread])
+    is_untroubled = (not any(each.location.fault for each in change.seen) for change in plan.changes.values())
+    unread = (path not in waiting and not files.get(path) for path in plan.changes)
+    return replace(
+        intake,
+        accounts=taken.accounts,
+        new_sources=taken.new_sources,
+        read=taken.read,
+        rows_unchanged=taken.rows_unchanged,
+        unchanged=plan.unchanged + sum(map(all, zip(is_untroubled, unread, strict=True))),
+        examples=[each for receipt in receipts for each in receipt.examples if each.letter.source_file in arrivals],
+    )
+
+
+def _join_pieces(pieces: Iterable[FileReceipt]) -> dict[str, FileReceipt | None]:
+    """Return one receipt for each file, by path. None stands for a file that changed while it was read."""
+    final = sorted((piece for piece in pieces if piece.outcome != Outcome.READ_AGAIN), key=_path_of)
+    return {path: _joined(list(same)) for path, same in groupby(final, _path_of)}
+
+
+def _path_of(receipt: FileReceipt) -> str:
+    return receipt.file.entry.path
+
+
+def _joined(pieces: list[FileReceipt]) -> FileReceipt | None:
+    if any(piece.outcome == Outcome.DEFERRED for piece in pieces):
+        return None
+    if len(pieces) == 1 and not any(account.is_range for account in pieces[0].accounts):
+        return pieces[0]
+    pieces = sorted(pieces, key=lambda piece: piece.start)
+    file = next((piece.file for piece in pieces if piece.file.end is not None), pieces[0].file)
+    (account,) = join_by_source(account for piece in pieces for account in piece.accounts)
+    if pieces[0].start + account.size != file.size:
+        if file.end is not None:  # it began to grow after some of the ranges had finished
+            return None
+        raise JobError(f"the ranges of {file.name} do not add up to its size")
+    if file.end is not None and any(piece.start >= file.end for piece in pieces):
+        return None  # a later range has hashed bytes past the end
+    return FileReceipt(file, pieces[0].start, file.size, [account], [""], pieces[0].extras)
+
+
+def _paths_deferred(plan: Plan, read: dict[str, FileReceipt | None]) -> set[str]:
+    """A second copy waits for the file that has its bytes."""
+    waiting = {path for path, receipt in read.items() if not receipt}
+    return waiting | {path for path, change in plan.changes.items() if not waiting.isdisjoint(change.depends_on)}
+
+
+def _arrivals(receipt: FileReceipt, change: FileChange | None, job: Job) -> list[Arrival]:
+    file, extras = receipt.file, receipt.extras
+    is_alone = len(receipt.members) + len(extras.left_out if extras else ()) == 1 and not (change and change.seen)
+    fragments = (extras.stored,) if extras and extras.stored else ()
+    arrivals = []
+    for member, account in zip(receipt.members, receipt.accounts, strict=True):
+        task, earlier = file.task_for(member), change.continued.get(member) if change else None
+        assert task
+        location = Location(file.entry, member, job.rules.fingerprint, is_alone, fragments=fragments)
+        if earlier:
+            location = location._replace(is_put_away=earlier.location.is_put_away)
+        since, overlap = task.tail.start if task.tail else None, extras.overlaps.get(member) if extras else None
+        arrivals.append(Arrival(task, account, location, file.name, earlier, since, overlap=overlap))
+    return arrivals
+
+
+def _note_arrivals_only(revision: Revision, change: FileChange) -> None:
+    """A deferred file is known to have taken over these sources, but not what it holds now."""
+    for state in change.arrivals:
+        revision.put(state.located(file=change.entry._replace(version="deferred")))
+    for displaced in change.displaced if change.arrivals else ():
+        revision.put(displaced.state.located(is_current=False))
+
+
+def _apply(revision: Revision, change: FileChange, arrivals: list[Arrival], intake: Intake) -> None:
+    """Arrivals that turn out to be empty or unreadable take no held rows away, and are taken out of the list."""
+    for state in change.seen:
+        revision.put(state)
+    intake.moved += bool(change.arrivals) and not arrivals
+    intake.copies |= change.copies
+    intake.left_out += [state.name for state in change.seen if state.role == Role.LEFT_OUT]
+    by_member = {arrival.location.member: arrival for arrival in arrivals}
+    has_no_rows = not (any(each.has_rows for each in arrivals) or any(each.has_rows for each in change.seen))
+    void = set()
+    for held, successor, is_replaced in change.displaced:
+        newcomer = by_member.get(successor) if successor is not None else None
+        is_emptied = not newcomer.has_rows if newcomer else bool(arrivals) and has_no_rows
+        if held.has_rows and is_emptied:
+            rules = arrivals[0].location.rules
+            revision.put(held.located(file=change.entry, rules=rules, fault=EMPTY))
+            intake.emptied.append(held.name)
+            void.add(successor)
+        elif is_replaced or not (held.has_rows or held.standing.is_failing):
+            revision.remove(held)
+            intake.has_overwritten |= bool(held.counts.records and arrivals)
+        else:
+            revision.put(held.located(is_current=False))
+    for arrival in arrivals:
+        if arrival.earlier and Reason.UNREADABLE_FILE in arrival.account.reasons:
+            reason, earlier = Reason.UNREADABLE_FILE.value, arrival.earlier
+            revision.put(earlier.with_outage(change.entry, reason, (), earlier.location))
+            void.add(arrival.location.member)
+    arrivals[:] = [arrival for arrival in arrivals if arrival.location.member not in void]
+
+
+def _settle_schema(
+    revision: Revision, plan: Plan, written_with: OutputSchema, arrivals: list[Arrival], receipts: list[Receipt]
+) -> None:
+    columns = list(written_with.columns if plan.is_afresh else revision.schema.columns)
+    keeps_records = _keeps_earlier_records(revision, arrivals)
+    if plan.is_afresh:
+        # A file may have proved corrupt, or changed, after its header was read.
+        used = union_of(dict.fromkeys(tuple(arrival.account.header) for arrival in arrivals))
+        columns = outside_schema(columns, outside_schema(columns, used))
+        if keeps_records:
+            columns = union_of([revision.schema.columns, columns])
+    schema = replace(revision.schema, format=written_with.format, columns=columns or revision.schema.columns)
+    safe = (arrival.account for arrival in arrivals if arrival.task.options.column_names == "safe")
+    schema = schema.settling(dict.fromkeys((tuple(each.written_header), tuple(each.header)) for each in safe))
+    revision.schema = with_users_columns(revision, schema, written_with, receipts, keeps_records)
+
+
+def _keeps_earlier_records(revision: Revision, arrivals: list[Arrival]) -> bool:
+    """A file that was to be replaced may have stayed after all."""
+    read_again = sum(each.earlier.counts.records for each in arrivals if each.earlier and each.since is None)
+    return read_again + revision.records_removed < revision.old.head.totals.counts["records"]
+
+
+def _add_parts(revision: Revision, receipt: Receipt, arrivals: dict[str, Arrival], written_with: OutputSchema) -> None:
+    """A worker may have read a file twice, into two parts, and only the last counts."""
+    own = {each.source_file for file in receipt.files if file.outcome == Outcome.READ for each in file.accounts}
+
+    def arrival_of(name: str) -> Arrival | None:
+        return arrivals.get(name) if name in own or receipt.handed_back else None
+
+    add_parts(
+        revision, receipt, arrival_of, bool(receipt.handed_back) or written_with.records != revision.schema.records
+    )
+
+
+def _review_feeds(revision: Revision, arrivals: Sequence[Arrival]) -> None:
+    """A tail is too little to judge a table's columns by, and its file was judged when it came."""
+    whole = [arrival for arrival in arrivals if not arrival.task.tail]
+    others = revision.totals_without(arrival.earlier for arrival in whole if arrival.earlier)
+    feeds = Feeds(revision.old, (keys.name_key(arrival.task.origin) for arrival in whole))
+    again = {arrival.task.name for arrival in whole if arrival.earlier}
+    feeds.review([(arrival.task, arrival.account) for arrival in whole], others, again)
+
+
+def _note_members(revision: Revision, job: Job, receipt: FileReceipt, intake: Intake) -> None:
+    """Note the members of an archive that were left out, and those that a newer copy in their tar supersedes."""
+    file, extras = receipt.file, receipt.extras
+    assert extras
+    for member in extras.left_out:
+        location = Location(file.entry, member, job.rules.fingerprint, is_alone=False)
+        revision.put(SourceState(file.name + member, location, role=Role.LEFT_OUT))
+        intake.left_out.append(file.name + member)
+    if job.on_change == "append" or not extras.updates:
+        return
+    members = {each.location.member: each for each in revision.changed.values() if each.location.file == file.entry}
+    for newer, older in extras.updates.items():
+        has_newer = newer in members and (members[newer].has_rows or members[newer].role == Role.OUTDATED)
+        if has_newer and older in members and (state := members[older]).role == Role.READ:
+            revision.clear(state)
+            reading = Reading(content=state.reading.content)
+            revision.put(SourceState(state.name, state.location, reading, role=Role.OUTDATED, id=state.id))
+
+
+def _put_away(revision: Revision, names: set[str]) -> None:
+    held = revision.current(revision.old.find(Key.NAME, map(keys.name_key, names)))
+    for state in (*held, *revision.changed.values()) if names else ():
+        if state.name in names and state.role == Role.READ:
+            revision.put(state.located(is_put_away=True))
+
+
+def _require_all_read(revision: Revision, unread: list[str]) -> None:
+    if revision.overwrite and unread and revision.old_head.totals.counts["sources"]:
+        raise JobError(f"{unread[0]} could not be read, so --overwrite has dropped nothing; try again, or exclude it")

@@ -1,0 +1,184 @@
+"""Squares rows that were read again with the rows that are held. Equal ones stay, and the others are superseded.
+
+That is all that happens to held rows under new settings, after a lost part, at the unfinished line where a tail
+starts, and when a user's pipeline hands over the same source once more.
+"""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import compress
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ...decoding.core.arrays import as_mask, from_numpy
+from ...decoding.core.results import ADDED_COMMIT
+from ..core.folder import DEAD_LETTERS, RECORDS, folder_of
+from ..log.state import Counts, Extent, SourceState
+from ..parts.comparison import NO_GROUPS, Groups, groups_by_source
+from ..parts.rows import Choice, Mask, Offsets, by_source, chosen_rows, every_row, offsets_of
+from .revision import Revision
+
+_IGNORED = {RECORDS: ["source_encoding"], DEAD_LETTERS: []}
+"""Naming an encoding must not supersede every row whose text it leaves as it is."""
+NO_COUNTS = Counts()
+
+
+class Reread(NamedTuple):
+    held: SourceState
+    fresh: Sequence[Extent]
+    """Where tonight's rows are."""
+    since: int | None = None
+    """The offset from which it was read again; None for all of it."""
+    keeps_others: bool = False
+    """Whether held rows stay even if they did not come again."""
+
+
+@dataclass
+class Overlap:
+    """The held rows of one source that were read again."""
+
+    held: Counts = NO_COUNTS
+    damaged: int = 0
+    """How many of the records are flagged so."""
+    unchanged: Counts = NO_COUNTS
+    """Those that came again as they were."""
+
+
+class _Side:
+    """The rows on one side of the comparison: those that are held, or tonight's."""
+
+    def __init__(self, revision: Revision, part_folder: str) -> None:
+        self._revision, self._folder = revision, part_folder
+        self._wanted: dict[str, dict[str, tuple[int | None, int | None]]] = {}
+        self._offsets: dict[str, list[Offsets]] = {}
+        self._letters: dict[str, list[tuple[str, int]]] = {}
+        self.damaged: Counter[str] = Counter()
+
+    def want(self, part: str, source_file: str, first: int | None, last: int | None) -> None:
+        self._wanted.setdefault(part, {})[source_file] = first, last
+
+    def places(self) -> Iterator[tuple[str, str]]:
+        return ((part, name) for part, names in self._wanted.items() for name in names)
+
+    def groups(self) -> dict[str, Groups]:
+        """Read the rows, once."""
+        return groups_by_source(self._tables(), _IGNORED[self._folder])
+
+    def counts(self, source_file: str, choice: Choice) -> Counts:
+        is_meant = choice(np.concatenate([NO_GROUPS.offsets, *self._offsets.get(source_file, ())]))
+        if self._folder == RECORDS:
+            return Counts(int(is_meant.sum()))
+        letters = list(compress(self._letters.get(source_file, ()), is_meant.tolist()))
+        reasons = Counter(reason for reason, _ in letters)
+        return Counts(0, dict(reasons), 0, sum(length for _, length in letters))
+
+    def _tables(self) -> Iterator[pa.Table]:
+        for part, spans in self._wanted.items():
+            choices = {name: partial(_is_within, *span) for name, span in spans.items()}
+            firsts = [first for first, _ in spans.values() if first is not None]
+            for table in self._revision.rows(part, since=min(firsts) if len(firsts) == len(spans) else None):
+                table = table.filter(as_mask(chosen_rows(table, choices)))
+                self._note(table)
+                yield table
+
+    def _note(self, table: pa.Table) -> None:
+        offsets = offsets_of(table)
+        if self._folder == RECORDS:
+            is_damaged = np.asarray(pc.fill_null(pc.match_substring(table["text_flags"], "damaged"), False))
+        else:
+            letters = list(zip(table["reason"].to_pylist(), table["length"].to_pylist(), strict=True))
+        for name, rows in by_source(table):
+            self._offsets.setdefault(name, []).append(offsets[rows])
+            if self._folder == RECORDS:
+                self.damaged[name] += int(is_damaged[rows].sum())
+            else:
+                self._letters.setdefault(name, []).extend(letters[row] for row in rows.tolist())
+
+
+def reconcile(revision: Revision, rereads: Sequence[Reread]) -> dict[str, Overlap]:
+    """Return what was held of each source, by its name."""
+    overlaps = {reread.held.name: Overlap() for reread in rereads}
+    for part_folder in (RECORDS, DEAD_LETTERS):
+        _reconcile_folder(revision, part_folder, {each.held.name: each for each in rereads}, overlaps)
+        _restore_commits(revision, part_folder, rereads)
+    return overlaps
+
+
+def _reconcile_folder(
+    revision: Revision, part_folder: str, rereads: Mapping[str, Reread], overlaps: dict[str, Overlap]
+) -> None:
+    held, fresh = _Side(revision, part_folder), _Side(revision, part_folder)
+    for name, reread in rereads.items():
+        extents = _extents_in(part_folder, reread.held.extents)
+        extents = [extent for extent in extents if _is_read_again(revision, extent, reread)]
+        for extent in extents:
+            held.want(extent.part, name, reread.since, None)
+        last = max((extent.last for extent in extents), default=None)
+        for extent in _extents_in(part_folder, reread.fresh):
+            if last is not None and extent.first <= last:
+                fresh.want(extent.part, name, None, last)
+    held_groups, fresh_groups = held.groups(), fresh.groups()
+    equal = {}
+    for name, groups in held_groups.items():
+        groups = groups if rereads[name].keeps_others else groups.by_offset()
+        equal[name] = groups.offsets[groups.are_in(fresh_groups.get(name, NO_GROUPS))]
+        overlap = overlaps[name]
+        overlap.held = overlap.held.plus(held.counts(name, every_row))
+        overlap.unchanged = overlap.unchanged.plus(fresh.counts(name, partial(_is_among, equal[name])))
+        overlap.damaged += held.damaged[name]
+    for part, name in held.places():
+        if name in equal and not rereads[name].keeps_others:
+            revision.supersede(part, name, partial(_differs, rereads[name].since, equal[name]))
+    for part, name in fresh.places():
+        if name in equal:
+            revision.discard(part, name, partial(_is_among, equal[name]))
+
+
+def _restore_commits(revision: Revision, part_folder: str, rereads: Sequence[Reread]) -> None:
+    """The rows of a lost part come back as the rows that they were, so that a warehouse does not load them twice."""
+    lost: dict[str, dict[str, list[Extent]]] = {}
+    for reread in rereads:
+        if extents := [each for each in _extents_in(part_folder, reread.held.extents) if each.part in revision.lost]:
+            for extent in _extents_in(part_folder, reread.fresh):
+                lost.setdefault(extent.part, {})[reread.held.name] = extents
+    for part, extents_by_source in lost.items():
+        revision.edit(part, partial(_with_earlier_commits, extents_by_source))
+
+
+def _with_earlier_commits(lost: dict[str, list[Extent]], table: pa.Table) -> pa.Table:
+    commits, offsets = table[ADDED_COMMIT].to_numpy().copy(), offsets_of(table)
+    for name, rows in by_source(table):
+        for extent in sorted(lost.get(name, ()), key=lambda extent: -extent.commit):
+            commits[rows[(extent.first <= offsets[rows]) & (offsets[rows] <= extent.last)]] = extent.commit
+    return table.set_column(table.column_names.index(ADDED_COMMIT), ADDED_COMMIT, from_numpy(commits))
+
+
+def _extents_in(part_folder: str, extents: Sequence[Extent]) -> list[Extent]:
+    return [extent for extent in extents if folder_of(extent.part) == part_folder]
+
+
+def _is_read_again(revision: Revision, extent: Extent, reread: Reread) -> bool:
+    is_there = extent.part in revision.head.parts and extent.part not in revision.lost
+    return is_there and (reread.since is None or extent.last >= reread.since)
+
+
+def _is_within(first: int | None, last: int | None, offsets: Offsets) -> Mask:
+    is_within = np.ones(len(offsets), bool)
+    if first is not None:
+        is_within &= offsets >= first
+    if last is not None:
+        is_within &= offsets <= last
+    return is_within
+
+
+def _is_among(sorted_offsets: Offsets, offsets: Offsets) -> Mask:
+    return np.asarray(sorted_offsets.searchsorted(offsets, "right") > sorted_offsets.searchsorted(offsets))
+
+
+def _differs(since: int | None, equal: Offsets, offsets: Offsets) -> Mask:
+    return _is_within(since, None, offsets) & ~_is_among(equal, offsets)

@@ -1,0 +1,288 @@
+"""What one commit does to an output's parts and its ledger.
+
+A job says what is to change: this source has a new state, these rows are superseded, this part is new. `steps` then
+rewrites each part that is concerned, once. There is no way to delete a committed row here. One that leaves records/ or
+dead_letters/ is written to superseded/ or superseded_letters/ first, with the number of this commit.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator
+from copy import deepcopy
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from ...decoding.core.arrays import as_mask
+from ...decoding.core.results import REMOVED_COMMIT
+from ...decoding.core.threads import map_ahead
+from ..core import folder
+from ..core.folder import DEAD_LETTERS, FILES, RECORDS, SUPERSEDED, SUPERSEDED_FROM, folder_of
+from ..log.commit import Moves
+from ..log.head import Head, Totals
+from ..log.keys import Mark
+from ..log.ledger import Ledger
+from ..log.segments import committed_path
+from ..log.state import SourceState
+from ..parts.output_schema import OutputSchema
+from ..parts.parquet import DamagedPart, PartWriter, Staged, open_part, row_groups, stage_table
+from ..parts.refit import refit
+from ..parts.rows import IDENTITY, Choice, by_source, chosen_rows, every_row
+from ..parts.schemas import table_of, with_commit
+from ..upgrade.parts import upgraded_rows
+
+Edit = Callable[[pa.Table], pa.Table]
+
+
+class _Rewritten(NamedTuple):
+    part: str
+    staying: Staged | None
+    leaving: Staged | None
+    sources: set[str]
+    """Those that still have rows in it."""
+    left: Counter[str]
+    """The rows that have left it, by source."""
+
+
+class Revision:
+    def __init__(self, old: Ledger, lost: Collection[str], overwrite: bool) -> None:
+        self.run, self.old_head, self.lost, self.overwrite = old.run, old.head, lost, overwrite
+        self.old = Ledger(old.run, Head()) if overwrite else old
+        self.head = self.old.head.copy()
+        self.schema = OutputSchema(**self.head.schema)
+        self._old_schema = OutputSchema(**old.head.schema)
+        self.changed: dict[int | None, SourceState] = {}
+        self.superseded: Counter[str] = Counter()
+        """Records, by source. Known once `steps` has run."""
+        self.superseded_letters = 0
+        self._removed: dict[int, SourceState] = {}
+        self._staged: dict[str, str] = {}
+        self._misfits: set[str] = set()
+        self._edits: dict[str, list[Edit]] = {}
+        self._leaving: dict[str, dict[str, Choice]] = {}
+        self._leaving_places: dict[str, NDArray[np.intp]] = {}
+        self._void: dict[str, dict[str, Choice]] = {}
+        self._unlisted: dict[str, set[str]] = {}
+        self._set_aside: Moves = {}
+        self._needless: Moves = {}
+
+    def put(self, state: SourceState) -> SourceState:
+        """Give a source a new state. Return it, with an id if it had none."""
+        if state.id is None:
+            state, self.head.next_id = state._replace(id=self.head.next_id), self.head.next_id + 1
+        self.changed[state.id] = state
+        return state
+
+    def remove(self, state: SourceState) -> None:
+        """Take a source out of the ledger and of files/, and supersede its rows."""
+        assert state.id is not None
+        self.clear(state)
+        self.changed.pop(state.id, None)
+        self._removed[state.id] = state
+
+    def clear(self, state: SourceState) -> None:
+        """Supersede all of a source's rows, and take it out of files/."""
+        for extent in state.extents:
+            self.supersede(extent.part, state.name, every_row)
+        self.unlist(state)
+
+    def unlist(self, state: SourceState) -> None:
+        """Take a source's row out of files/, which describes the present and keeps no history."""
+        if state.files_part:
+            self._unlisted.setdefault(state.files_part, set()).add(state.name)
+
+    def supersede(self, part: str, source_file: str, choice: Choice) -> None:
+        self._leaving.setdefault(part, {})[source_file] = choice
+
+    def supersede_places(self, part: str, places: NDArray[np.intp]) -> None:
+        """Supersede the rows at some rising positions in a part, as payloads may share their source and offset."""
+        if len(places):
+            self._leaving_places[part] = places
+
+    def discard(self, part: str, source_file: str, choice: Choice) -> None:
+        """Leave rows out of a part that this commit adds."""
+        assert part not in self.old.head.parts
+        self._void.setdefault(part, {})[source_file] = choice
+
+    def add(self, part_folder: str, staged: Staged, may_misfit: bool = False) -> str:
+        """A part `may_misfit` if it was written before the schema was settled."""
+        part = self.run.new_part(part_folder)
+        self.replace(part, staged)
+        if may_misfit:
+            self._misfits.add(part)
+        return part
+
+    def replace(self, part: str, staged: Staged) -> None:
+        """Store the same rows in another way."""
+        self._staged[part], self.head.parts[part] = staged.path, staged.size
+
+    def edit(self, part: str, edit: Edit) -> None:
+        """Change how a part's rows are stored."""
+        self._edits.setdefault(part, []).append(edit)
+
+    def give_up(self, part: str) -> None:
+        """Go on without a lost part. What is left of it is kept, out of the readers' way."""
+        del self.head.parts[part]
+        self._set_aside[f"{folder.DAMAGED}/{part}"] = part
+
+    def delete(self, path: str) -> None:
+        """Delete one of the protocol's own files."""
+        self._needless[path] = None
+
+    def current(self, states: Collection[SourceState]) -> list[SourceState]:
+        """Return some of the old ledger's states as they are now, less those that have been removed."""
+        return [self.changed.get(state.id, state) for state in states if state.id not in self._removed]
+
+    @property
+    def records_removed(self) -> int:
+        """Of the sources that have left the ledger."""
+        return sum(state.counts.records for state in self._removed.values())
+
+    def totals_without(self, states: Iterable[SourceState]) -> Totals:
+        """Return the old totals, less some of the old sources."""
+        totals = deepcopy(self.old.head.totals)
+        for state in states:
+            totals.count(state, -1)
+        return totals
+
+    def failing(self) -> list[SourceState]:
+        earlier = (state for state in self.current(self.old.marked(Mark.FAILING)) if state.id not in self.changed)
+        return [state for state in (*earlier, *self.changed.values()) if state.standing.is_failing]
+
+    def rows(self, part: str, since: int | None = None) -> Iterator[pa.Table]:
+        """Yield a part's rows as this commit would store them, before any have left it."""
+        schema = self.schema.of_folder(folder_of(part))
+        tables = row_groups(self.run, self._staged.get(part, part), since=since)
+        for table in upgraded_rows(self.run, part, tables) if self._is_outdated(part) else tables:
+            for edit in self._edits.get(part, ()):
+                table = edit(table)
+            yield table if table.schema == schema else refit(table, schema)
+
+    def stored_rows(self, part: str, columns: list[str]) -> Iterator[pa.Table]:
+        """Yield some columns of a part, as `steps` has left it."""
+        return row_groups(self.run, self._staged.get(part, part), columns) if part in self.head.parts else iter(())
+
+    def steps(self) -> list[Moves]:
+        """Stage whatever is still to be staged, the ledger's changes included, and return the moves."""
+        self._drop_lost_parts()
+        rewritten = list(filter(None, map_ahead(self._rewrite, iter(list(self.head.parts)))))
+        for each in rewritten:
+            self._take(each)
+        self._forget_extents({each.part: each.sources for each in rewritten})
+        segment_moves = self._stage_ledger()
+        old_parts = self.old_head.parts
+        moves: Moves = {part: None for part in old_parts if part not in self.head.parts}
+        new: Moves = {}
+        for part in self._staged.keys() & self.head.parts.keys():
+            (moves if part in old_parts else new)[part] = self._staged[part]
+        superseded = {part: new.pop(part) for part in list(new) if folder_of(part) in SUPERSEDED_FROM.values()}
+        # A row is in superseded/ before it leaves records/, and old rows leave before new ones could double them.
+        return [superseded | self._set_aside, moves | self._empty_parts(), new | segment_moves | self._needless]
+
+    def _is_outdated(self, part: str) -> bool:
+        return self.old.head.is_older_format and part not in self._staged
+
+    def _drop_lost_parts(self) -> None:
+        """A lost part may go only if all its sources have been read again."""
+        lost = self.head.parts.keys() & set(self.lost)
+        needed = {part for state in self.current(self.old.sources_in(lost)) for part in state.parts}
+        for part in sorted(lost):
+            if part in needed or part in self._leaving or folder_of(part) in SUPERSEDED_FROM.values():
+                raise DamagedPart(self.run, part, "is missing or cut")
+            del self.head.parts[part]
+
+    def _rewrite(self, part: str) -> _Rewritten | None:
+        leaving, void, places = self._leaving.get(part, {}), self._void.get(part, {}), self._leaving_places.get(part)
+        is_concerned = self._changes_shape(part) or part in self._unlisted or places is not None
+        if not (is_concerned or self._has_rows_among(part, leaving, void)):
+            return None
+        sources: set[str] = set()
+        left: Counter[str] = Counter()
+        position = 0
+        with PartWriter(self.run) as staying, PartWriter(self.run) as superseded:
+            for table in self.rows(part):
+                if part in self._unlisted:
+                    table = _without_sources(table, self._unlisted[part])
+                if void:
+                    table = table.filter(as_mask(~chosen_rows(table, void)))
+                is_leaving = chosen_rows(table, leaving) if leaving else np.zeros(len(table), bool)
+                if places is not None:
+                    is_leaving |= np.isin(np.arange(position, position + len(table)), places)
+                    position += len(table)
+                if is_leaving.any():
+                    gone, table = table.filter(as_mask(is_leaving)), table.filter(as_mask(~is_leaving))
+                    superseded.write(with_commit(gone, REMOVED_COMMIT, self.run.number))
+                    left.update({name: len(rows) for name, rows in by_source(gone)})
+                if len(table):
+                    staying.write(table)
+                    sources.update(table["source_file"].unique().to_pylist())
+            return _Rewritten(part, staying.finish(), superseded.finish(), sources, left)
+
+    def _changes_shape(self, part: str) -> bool:
+        if part in self._edits or self._is_outdated(part):
+            return True
+        may_differ = part in self._misfits or (part in self.old.head.parts and self._has_new_schema)
+        if not may_differ or folder_of(part) not in (RECORDS, SUPERSEDED):
+            return False
+        with open_part(self.run, self._staged.get(part, part)) as file:
+            return bool(file.schema_arrow != self.schema.of_folder(folder_of(part)))
+
+    def _has_rows_among(self, part: str, *choices: dict[str, Choice]) -> bool:
+        if not any(choices):
+            return False
+        tables = row_groups(self.run, self._staged.get(part, part), IDENTITY)
+        return any(chosen_rows(table, each).any() for table in tables for each in choices if each)
+
+    @property
+    def _has_new_schema(self) -> bool:
+        return bool(self.schema.records != self._old_schema.records)
+
+    def _take(self, rewritten: _Rewritten) -> None:
+        part_folder = folder_of(rewritten.part)
+        if rewritten.staying:
+            self.replace(rewritten.part, rewritten.staying)
+        else:
+            del self.head.parts[rewritten.part]
+        if rewritten.leaving:
+            self.add(SUPERSEDED_FROM[part_folder], rewritten.leaving)
+        if part_folder == RECORDS:
+            self.superseded.update(rewritten.left)
+        else:
+            self.superseded_letters += rewritten.left.total()
+
+    def _forget_extents(self, sources_by_part: dict[str, set[str]]) -> None:
+        """A source no longer names a part that all its rows have left."""
+        for state in list(self.changed.values()) if sources_by_part else ():
+            kept = tuple(each for each in state.extents if state.name in sources_by_part.get(each.part, [state.name]))
+            if kept != state.extents:
+                self.changed[state.id] = state._replace(extents=kept)
+
+    def _stage_ledger(self) -> Moves:
+        head = self.head
+        ids = (number for number in (*self.changed, *self._removed) if number is not None)
+        for state in self.old.with_ids(number for number in ids if number < self.old.head.next_id):
+            head.totals.count(state, -1)
+        for state in self.changed.values():
+            head.totals.count(state)
+        head.schema, head.is_older_format = self.schema.to_json(), False
+        head.segments = self.old.staged_segments(self.changed.values(), self._removed)
+        moves: Moves = {each.path: None for each in self.old_head.segments if each not in head.segments}
+        if head.segments and head.segments[-1] not in self.old_head.segments:
+            staged = head.segments.pop()
+            head.segments.append(staged._replace(path=committed_path(self.run, staged)))
+            moves[head.segments[-1].path] = staged.path
+        return moves
+
+    def _empty_parts(self) -> Moves:
+        moves: Moves = {}
+        is_new_shape = self._has_new_schema or self.old_head.is_older_format
+        for each in (RECORDS, DEAD_LETTERS, FILES, SUPERSEDED):
+            part = f"{each}/{folder.EMPTY_PART}"
+            if is_new_shape or not self.run.store.stat(self.run.path(part)):
+                moves[part] = stage_table(self.run, table_of([], self.schema.of_folder(each))).path
+        return moves
+
+
+def _without_sources(table: pa.Table, names: Collection[str]) -> pa.Table:
+    return table.filter(as_mask(np.array([name not in names for name in table["source_file"].to_pylist()], bool)))

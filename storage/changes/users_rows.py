@@ -1,0 +1,104 @@
+"""Rows that have come through a user's own steps: their columns, and what became of each source's records."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+import pyarrow as pa
+
+from ...decoding.columns.schema import column_key, outside_schema, union_of
+from ...decoding.core.errors import JobError, SettingsError
+from ...decoding.core.results import ADDED_COMMIT, EXTRA_COLUMNS, Account, join_by_source
+from ..core.folder import RECORDS
+from ..parts.output_schema import OutputSchema
+from ..parts.parquet import open_part, row_groups
+from ..parts.rows import IDENTITY, Offsets, by_source, offsets_of
+from ..reading.receipts import Receipt
+from .intake import Arrival
+from .revision import Revision
+
+ADVICE = "use another output, or overwrite=True to start afresh"
+
+
+def count_handed_back(
+    revision: Revision, receipts: list[Receipt], arrivals: list[Arrival], deferred: Collection[str]
+) -> None:
+    """Make each account count the rows that the steps gave, in place of the records that they were given."""
+    if not any(receipt.hands_on_records for receipt in receipts):
+        return
+    given = {each.source_file: each for each in join_by_source(a for each in receipts for a in each.handed_back)}
+    surviving = _surviving_records(revision, receipts, given)
+    for arrival in arrivals:
+        account = arrival.account
+        back = given.pop(account.source_file, Account("", 0))
+        account.filtered = max(0, account.records - surviving.get(account.source_file, 0))
+        account.records, account.flags = back.records, back.flags
+        account.reasons = account.reasons + back.reasons
+        moved = min(back.dead_bytes, account.record_bytes)
+        account.record_bytes, account.dead_bytes = account.record_bytes - moved, account.dead_bytes + moved
+    if stranger := next((name for name in given if not deferred), None):
+        raise JobError(f"process gave rows of {stranger!r}, which was not read tonight; keep each row's source_file")
+
+
+def record_schemas(revision: Revision, receipts: Sequence[Receipt]) -> Iterator[pa.Schema]:
+    for receipt in receipts:
+        if receipt.handed_back and RECORDS in receipt.parts:
+            with open_part(revision.run, receipt.parts[RECORDS].path) as part:
+                yield part.schema_arrow
+
+
+def with_users_columns(
+    revision: Revision, schema: OutputSchema, given: OutputSchema, receipts: Sequence[Receipt], keeps_records: bool
+) -> OutputSchema:
+    """Take in what the steps, which were `given` rows of some schema, have done to the columns."""
+    if not any(receipt.hands_on_records for receipt in receipts):
+        return schema
+    schemas = list(record_schemas(revision, receipts))
+    if not schemas:  # no row says which columns the steps keep
+        return replace(schema, columns=revision.schema.columns, input_columns=given.columns)
+    kept = union_of(each.names[: each.names.index("source_file")] for each in schemas)
+    withheld = outside_schema(given.value_columns, kept)
+    staying = revision.schema.columns if keeps_records else ()
+    columns = union_of([staying, outside_schema(kept, [EXTRA_COLUMNS])]) if schema.is_table else []
+    schema = replace(schema, columns=columns, withheld=withheld, input_columns=given.columns)
+    return with_added_columns(schema, schemas)
+
+
+def with_added_columns(schema: OutputSchema, schemas: Sequence[pa.Schema]) -> OutputSchema:
+    """Each of `schemas` has a source's values, then where they came from, then added columns."""
+    fields = {column_key(field.name): field for field in schema.added_fields}
+    for each in schemas:
+        for field in list(each)[each.names.index(ADDED_COMMIT) + 1 :]:
+            fields[column_key(field.name)] = _widened(fields.get(column_key(field.name), field), field)
+    if clash := next((fields[key].name for key in map(column_key, schema.value_columns) if key in fields), None):
+        raise SettingsError(f"the field {clash} is a column of text in the output; rename it, or {ADVICE}")
+    return schema.with_added(pa.schema(fields.values()))
+
+
+def _widened(known: pa.Field, field: pa.Field) -> pa.Field:
+    both = [pa.schema([(known.name, each.type)]) for each in (known, field)]
+    try:
+        return pa.unify_schemas(both, promote_options="permissive")[0]
+    except pa.ArrowException:
+        kinds = f"{known.type} in some rows and {field.type} in others"
+        raise SettingsError(f"the added field {field.name} is {kinds}; rename it, or {ADVICE}") from None
+
+
+def _surviving_records(revision: Revision, receipts: list[Receipt], given: dict[str, Account]) -> dict[str, int]:
+    """Count, by source, the records of which the steps have made at least one row or dead letter."""
+    handed_back = [receipt for receipt in receipts if receipt.handed_back]
+    spans: dict[str, list[tuple[int, int]]] = {}
+    for name, span in (item for receipt in handed_back for each in receipt.spans.values() for item in each.items()):
+        spans.setdefault(name, []).append(span)
+    unordered = {name for receipt in handed_back for name in receipt.unordered}
+    unordered.update(name for name, own in spans.items() if any(a[1] >= b[0] for a, b in pairwise(sorted(own))))
+    offsets: dict[str, list[Offsets]] = {name: [] for name in unordered}
+    for receipt in handed_back:
+        for part_folder in (each for each in receipt.parts if not unordered.isdisjoint(receipt.spans[each])):
+            for table in row_groups(revision.run, receipt.parts[part_folder].path, IDENTITY):
+                all_offsets = offsets_of(table)
+                for name, rows in by_source(table):
+                    offsets.get(name, []).append(all_offsets[rows])
+    counts = {name: account.records for name, account in given.items()}
+    return counts | {name: len(np.unique(np.concatenate(offsets.pop(name)))) for name in unordered}

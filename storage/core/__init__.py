@@ -1,0 +1,1 @@
+"""What every other folder here uses: names, patterns and messages."""

@@ -1,0 +1,1 @@
+"""The log of an output: its commits, and the ledger of what they hold."""

@@ -1,0 +1,114 @@
+"""The ledger's Parquet files. Each row is one source: its state as JSON, and numbers to find it by."""
+
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from numpy.typing import NDArray
+
+from ...decoding.core.arrays import from_numpy, from_strings
+from ...decoding.core.errors import JobError
+from ..core import folder
+from ..stores.parquet import BadParquet, open_parquet
+from . import commit
+from .commit import Run
+from .keys import Key, Mark, key_hash, keys_of, listing_hash, marks_of
+from .state import SourceState
+
+GROUP_ROWS = 8192  # a row group is read whole to get one state, which takes about 5 ms at this size
+STATE = "state"
+INDEX: dict[str, type[np.integer[Any]]] = {
+    "id": np.int32,
+    "listing": np.uint64,
+    "marks": np.int8,
+    "commit": np.int32,
+    **dict.fromkeys(map(str, Key), np.int32),
+}
+_SCHEMA = pa.schema([*((name, pa.from_numpy_dtype(kind)) for name, kind in INDEX.items()), (STATE, pa.string())])
+
+
+class Segment(NamedTuple):
+    path: str
+    """Within the output."""
+    rows: int
+
+
+def tables_of(states: Iterable[SourceState], removed: Iterable[int] = ()) -> Iterator[pa.Table]:
+    """Yield the rows of some states, and those that say which ids have been removed."""
+    remaining = iter(states)
+    while some := list(islice(remaining, GROUP_ROWS)):
+        yield _table(list(map(_index_of, some)), [state.to_json() for state in some])
+    if gone := [(number, 0, Mark.REMOVED, 0, *[-1] * len(Key)) for number in removed]:
+        yield _table(gone, [""] * len(gone))
+
+
+def stage_segment(run: Run, tables: Iterable[pa.Table]) -> Segment:
+    path, rows = run.new_staged(".parquet"), 0
+    with (
+        run.store.create(run.path(path)) as file,
+        pq.ParquetWriter(file, _SCHEMA, compression="zstd", use_dictionary=False, write_statistics=False) as writer,
+    ):
+        for table in _in_full_groups(tables):
+            writer.write_table(table, GROUP_ROWS)
+            rows += len(table)
+    return Segment(path, rows)
+
+
+def read_index(run: Run, segment: Segment) -> dict[str, NDArray[Any]]:
+    (table,) = _read(run, segment, lambda file: [file.read(list(INDEX), use_threads=False)])
+    return {name: table[name].to_numpy() for name in INDEX}
+
+
+def read_rows(run: Run, segment: Segment, rows: NDArray[np.intp], columns: list[str] | None) -> Iterator[pa.Table]:
+    """Yield the rows at some rising positions, reading only the row groups that they are in."""
+
+    def pick(file: pq.ParquetFile) -> Iterator[pa.Table]:
+        start = 0
+        for group in range(file.num_row_groups):
+            stop = start + file.metadata.row_group(group).num_rows
+            wanted = rows[rows.searchsorted(start) : rows.searchsorted(stop)]
+            if len(wanted):
+                yield file.read_row_group(group, columns, use_threads=False).take(from_numpy(wanted - start))
+            start = stop
+
+    return _read(run, segment, pick) if len(rows) else iter(())
+
+
+def committed_path(run: Run, staged: Segment) -> str:
+    return f"{folder.COMMITS}/ledger-{run.number:06}-{staged.path.rpartition('/')[2]}"
+
+
+def _read(run: Run, segment: Segment, pick: Any) -> Iterator[pa.Table]:
+    try:
+        with open_parquet(run.store, run.path(segment.path)) as file:
+            yield from pick(file)
+    except BadParquet as bad:
+        if commit.has_committed(run) is False:
+            raise commit.Overtaken(run) from None
+        raise JobError(f"the ledger's {run.path(segment.path)} {bad}. {commit.RESTORE_IT}") from None
+
+
+def _index_of(state: SourceState) -> tuple[Any, ...]:
+    location = state.location
+    listing = listing_hash(location.file, location.rules) if location.is_current else 0
+    return state.id, listing, marks_of(state), state.reading.commit, *map(key_hash, keys_of(state))
+
+
+def _table(index: list[tuple[Any, ...]], states: list[str]) -> pa.Table:
+    columns = zip(zip(*index, strict=True), INDEX.values(), strict=True)
+    arrays = [from_numpy(np.array(values, kind)) for values, kind in columns]
+    return pa.Table.from_arrays([*arrays, from_strings(states)], schema=_SCHEMA)
+
+
+def _in_full_groups(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    waiting = pa.Table.from_batches([], _SCHEMA)
+    for table in tables:
+        waiting = pa.concat_tables([waiting, table])
+        if whole := len(waiting) - len(waiting) % GROUP_ROWS:
+            yield waiting[:whole]
+            waiting = waiting[whole:]
+    if len(waiting):
+        yield waiting

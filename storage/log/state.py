@@ -1,0 +1,203 @@
+"""The ledger's entry for one source: where it is, how far it was read, what that gave, and what stands against it.
+
+Outputs store these tuples as JSON arrays, so a new field goes last and has a default.
+"""
+
+import json
+from collections import Counter
+from enum import StrEnum
+from typing import Any, NamedTuple, Self
+
+from ...decoding.core.reasons import Reason
+from ...decoding.core.results import Bookmark, Content
+from ..stores.base import Entry
+
+EMPTY = "empty"
+BROKEN = (Reason.TRUNCATED_ARCHIVE, Reason.CORRUPT_ARCHIVE)
+
+_encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+
+
+class Role(StrEnum):
+    READ = "read"
+    """The only role that has rows, and a row in files/."""
+    COPY = "copy"
+    """Its bytes are another source's."""
+    LEFT_OUT = "left_out"
+    """An archive's member that is excluded, or named as a leftover."""
+    OUTDATED = "outdated"
+    """A tar's member that a newer copy in the same tar has superseded."""
+
+
+class Location(NamedTuple):
+    """Where a source was last seen."""
+
+    file: Entry
+    member: str = ""
+    """What follows the file's name in the source's, such as `!/a.csv`."""
+    rules: int = 0
+    """The fingerprint of the job's rules, under which it needed no more reading; 0 if that is not known."""
+    is_alone: bool = True
+    """Whether its file holds no other source."""
+    is_current: bool = True
+    """False once another source has taken its place."""
+    is_put_away: bool = False
+    """Whether it was rotated or bundled. Then whatever takes its place is no new version of it."""
+    fault: str | None = None
+    """Why the file does not hold the source any more: it is EMPTY, or has one of the reasons of a dead letter."""
+    fragments: tuple[Content, ...] = ()
+    """What a broken file held. A later file that starts with any of it is the same delivery, mended."""
+
+
+class Reading(NamedTuple):
+    """How a source was read, and how far."""
+
+    commit: int = 0
+    settings: str = ""
+    """The fingerprint of its options."""
+    content: Content | None = None
+    """None if its bytes were never hashed."""
+    bookmark: Bookmark | None = None
+    """None if it was read before there were bookmarks."""
+    encoding: str | None = None
+    """The latest verdict that was firm."""
+    layout: str | None = None
+    header: tuple[str, ...] = ()
+    written_header: tuple[str, ...] = ()
+    replays: tuple[dict[str, Any], ...] = ()
+    """Those that have mended its letters. They are repeated when the same bytes are read again."""
+    is_incomplete: bool = False
+    """Whether some of its rows are missing, so that it has to be read again."""
+
+    @property
+    def stable_content(self) -> Content | None:
+        """What the source still starts with if it has only grown."""
+        if self.content and self.bookmark:
+            return Content(self.bookmark.stable_size, self.content.digest - self.bookmark.unstable_digest)
+        return self.content
+
+
+class Counts(NamedTuple):
+    records: int = 0
+    reasons: dict[str, int] | None = None
+    """Dead letters, by reason."""
+    input_bytes: int = 0
+    dead_bytes: int = 0
+    filtered: int = 0
+    """Records that a user's steps dropped."""
+
+    @property
+    def letters(self) -> int:
+        return sum(self.reasons.values()) if self.reasons else 0
+
+    def plus(self, other: "Counts") -> "Counts":
+        """No count falls below 0, although those of `other` may be negative."""
+        reasons = Counter(self.reasons)
+        reasons.update(other.reasons)
+        return Counts(
+            max(0, self.records + other.records),
+            dict(+reasons) or None,
+            max(0, self.input_bytes + other.input_bytes),
+            max(0, self.dead_bytes + other.dead_bytes),
+            max(0, self.filtered + other.filtered),
+        )
+
+    def minus(self, other: "Counts") -> "Counts":
+        reasons = {reason: -count for reason, count in (other.reasons or {}).items()}
+        return self.plus(Counts(-other.records, reasons, -other.input_bytes, -other.dead_bytes, -other.filtered))
+
+
+class Standing(NamedTuple):
+    """What stands against a source, until someone deals with it."""
+
+    doubts: tuple[str, ...] = ()
+    failed: Counts | None = None
+    """The counts of the reading that failed the gate, less the letters that have since been mended."""
+    is_over_ratio: bool = False
+    """Whether that reading put its run over the limit."""
+    outage: str | None = None
+    """Why a later delivery at its path could not be taken."""
+
+    @property
+    def is_failing(self) -> bool:
+        return bool(self.failed or self.outage)
+
+    def cleared(self) -> "Standing":
+        return Standing(self.doubts)
+
+
+class Extent(NamedTuple):
+    """The rows of a source that one commit added to a part, by their first and last offset."""
+
+    part: str
+    first: int
+    last: int
+    commit: int
+
+
+class SourceState(NamedTuple):
+    name: str
+    """The `source_file` of its rows."""
+    location: Location
+    reading: Reading = Reading()
+    counts: Counts = Counts()
+    standing: Standing = Standing()
+    extents: tuple[Extent, ...] = ()
+    files_part: str | None = None
+    """The part of files/ that has its row."""
+    first_name: str | None = None
+    """The name that it would have had, if another source had not had it first."""
+    role: str = Role.READ
+    id: int | None = None
+    """Given by the commit that first holds it."""
+
+    @property
+    def origin(self) -> str:
+        """The path that it was first read from, which rules still go by."""
+        return self.first_name or self.name
+
+    @property
+    def is_unread(self) -> bool:
+        """Whether it has never been opened, so that its one dead letter stands for no bytes that we hold."""
+        return Reason.UNREADABLE_FILE in (self.counts.reasons or ())
+
+    @property
+    def is_broken(self) -> bool:
+        return any(reason in (self.counts.reasons or ()) for reason in BROKEN)
+
+    @property
+    def has_rows(self) -> bool:
+        return bool(self.counts.records or self.counts.reasons or self.counts.filtered) and not self.is_unread
+
+    @property
+    def parts(self) -> set[str]:
+        return {extent.part for extent in self.extents} | set(filter(None, [self.files_part]))
+
+    def located(self, **changes: Any) -> "SourceState":
+        return self._replace(location=self.location._replace(**changes))
+
+    def with_outage(
+        self, file: Entry, reason: str | None, fragments: tuple[Content, ...], earlier: Location
+    ) -> "SourceState":
+        """Note that its file is now broken or unreadable. If it was so `earlier`, that may have been accepted."""
+        is_news = reason != earlier.fault or not file.has_version_of(earlier.file)
+        state = self.located(file=file, fault=reason, fragments=fragments)
+        return state._replace(standing=self.standing._replace(outage=reason)) if is_news else state
+
+    def to_json(self) -> str:
+        return _encode(self)
+
+    @classmethod
+    def from_json(cls, text: str) -> Self:
+        name, location, reading, counts, standing, extents, *rest = json.loads(text)
+        where, read, stands = Location(*location), Reading(*reading), Standing(*standing)
+        where = where._replace(file=Entry(*where.file), fragments=tuple(map(Content._make, where.fragments)))
+        read = read._replace(
+            content=read.content and Content(*read.content),
+            bookmark=read.bookmark and Bookmark(*read.bookmark),
+            header=tuple(read.header),
+            written_header=tuple(read.written_header),
+            replays=tuple(read.replays),
+        )
+        stands = stands._replace(doubts=tuple(stands.doubts), failed=stands.failed and Counts(*stands.failed))
+        return cls(name, where, read, Counts(*counts), stands, tuple(map(Extent._make, extents)), *rest)

@@ -1,0 +1,144 @@
+"""The one owner of an output's columns: those of its sources, and those that a user's steps have added."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
+
+import pyarrow as pa
+
+from ...decoding.columns.schema import (
+    column_key,
+    is_unambiguous_name,
+    name_columns,
+    placed,
+    safe_name,
+    safe_names,
+    union_of,
+)
+from ...decoding.core.options import Options
+from ...decoding.core.registry import FORMATS
+from ...decoding.core.results import EXTRA_COLUMNS, REMOVED_COMMIT, Records
+from ..core.folder import DEAD_LETTERS, FILES, RECORDS, SUPERSEDED, SUPERSEDED_LETTERS
+from .schemas import FILE_SCHEMA, PROVENANCE_SCHEMA, STORED_LETTER_SCHEMA
+
+
+@dataclass(frozen=True)
+class OutputSchema:
+    format: str | None = None
+    columns: Sequence[str] = ()
+    """A table's columns of text. Empty where a record is just `text`."""
+    added: str = ""
+    """The columns that a user's steps added, as a serialized Arrow schema in hex."""
+    withheld: Sequence[str] = ()
+    """The sources' columns that those steps drop or retype. Rows that skip the steps go without them too."""
+    input_columns: Sequence[str] = ()
+    """The columns of the rows that those steps were last given."""
+    renamed: Mapping[str, str] = field(default_factory=dict)
+    """New names, by the keys of old ones that the layouts of sources still have."""
+    settled_names: Mapping[str, str] = field(default_factory=dict)
+    """Under `--column-names safe`: the columns of written names that are not safe as they stand, by key."""
+
+    @property
+    def is_table(self) -> bool:
+        return bool(self.format and FORMATS[self.format].is_table)
+
+    @property
+    def value_columns(self) -> list[str]:
+        return [*self.columns, EXTRA_COLUMNS] if self.is_table else ["text"]
+
+    @cached_property
+    def added_fields(self) -> pa.Schema:
+        return pa.ipc.read_schema(pa.py_buffer(bytes.fromhex(self.added))) if self.added else pa.schema([])
+
+    @cached_property
+    def records(self) -> pa.Schema:
+        values = ((name, pa.string()) for name in self.value_columns)
+        return pa.schema([*values, *PROVENANCE_SCHEMA, *self.added_fields])
+
+    def of_folder(self, part_folder: str) -> pa.Schema:
+        if part_folder in (SUPERSEDED, SUPERSEDED_LETTERS):
+            current = self.of_folder(RECORDS if part_folder == SUPERSEDED else DEAD_LETTERS)
+            return current.append(pa.field(REMOVED_COMMIT, pa.int64()))
+        return {RECORDS: self.records, DEAD_LETTERS: STORED_LETTER_SCHEMA, FILES: FILE_SCHEMA}[part_folder]
+
+    def with_added(self, fields: pa.Schema) -> Self:
+        return replace(self, added=fields.serialize().to_pybytes().hex() if fields.names else "")
+
+    def fit(self, records: Records) -> Records:
+        """Give records the names of the columns here. A table's other values go to `extra_columns`."""
+        columns = records.columns
+        if self.renamed:
+            columns = dict(zip(self.current_names(columns), columns.values(), strict=True))
+        if self.withheld:
+            columns = {name: values for name, values in columns.items() if column_key(name) not in self._dropped}
+        if self.is_table:
+            columns = placed(columns, self._by_key)
+        if EXTRA_COLUMNS in self._withheld:
+            columns.pop(EXTRA_COLUMNS, None)
+        return records if columns is records.columns else replace(records, columns=columns)
+
+    def current_names(self, names: Iterable[str]) -> list[str]:
+        """Return what the columns that a layout names are called now."""
+        return [name if name in self._spellings else self.renamed.get(column_key(name), name) for name in names]
+
+    def outside(self, names: Iterable[str]) -> list[str]:
+        """Return the names whose values go to `extra_columns`."""
+        if EXTRA_COLUMNS in self._withheld:
+            return []
+        return [
+            name for name in names if column_key(name) not in self._by_key and column_key(name) not in self._withheld
+        ]
+
+    def settling(self, headers: Iterable[tuple[Sequence[str], Sequence[str]]]) -> Self:
+        """Remember the safe names that some written headers were given, so that later files get the same."""
+        settled = dict(self.settled_names)
+        for written, names in headers:
+            for old, new in zip(written, names, strict=False):
+                if old.strip() and old.strip() != new and new.startswith(safe_name(old)):
+                    settled.setdefault(column_key(old), new)
+        return replace(self, settled_names=settled)
+
+    def naming_columns(self, options: Options) -> Options:
+        """Tell a reader which safe names are settled, so that it gives a column the same as earlier files did."""
+        if options.column_names != "safe":
+            return options
+        return replace(options, settled_names=self._settled_pairs)
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @cached_property
+    def _by_key(self) -> dict[str, str]:
+        return {column_key(name): name for name in self.columns}
+
+    @cached_property
+    def _settled_pairs(self) -> tuple[tuple[str, str], ...]:
+        told_apart = ((column_key(name), name) for name in self.columns if is_unambiguous_name(name))
+        return (*told_apart, *self.settled_names.items())
+
+    @cached_property
+    def _spellings(self) -> frozenset[str]:
+        return frozenset(self.columns)
+
+    @cached_property
+    def _dropped(self) -> frozenset[str]:
+        """The text of a column that was only retyped is kept, in `extra_columns`."""
+        return self._withheld - set(map(column_key, self.added_fields.names))
+
+    @cached_property
+    def _withheld(self) -> frozenset[str]:
+        return frozenset(map(column_key, self.withheld))
+
+
+def safe_renames(schema: OutputSchema, in_headers: Iterable[str]) -> dict[str, str]:
+    """Return the safe name of each column that lacks one, by its key. Those `in_headers` may be in `extra_columns`."""
+    names = union_of([schema.columns, in_headers])
+    safe = name_columns(safe_names(names, schema.settled_names))
+    return {column_key(old): new for old, new in zip(names, safe, strict=True) if old != new}
+
+
+def with_renames(schema: OutputSchema, renames: Mapping[str, str]) -> OutputSchema:
+    columns = [renames.get(column_key(name), name) for name in schema.columns]
+    settled = {**schema.settled_names, **renames}
+    return replace(schema, columns=columns, renamed={**schema.renamed, **renames}, settled_names=settled)

@@ -1,0 +1,1 @@
+"""Decides, before any row is read, what is new tonight."""

@@ -1,0 +1,103 @@
+"""What earlier files say about a new one. A feed is the files whose paths differ only in digits or packing."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from ...decoding.columns.schema import column_key, outside_schema
+from ...decoding.core.results import Account, Doubt
+from ..core.naming import feed_of
+from ..log.head import Totals
+from ..log.keys import Key, name_key
+from ..log.ledger import Ledger
+from .plan import SourceTask
+
+_FIRM = 0.99  # the probability from which a verdict is evidence about other files
+_REMEMBERED = 5  # files of a feed; older ones may have come from another system
+
+
+class _Earlier(NamedTuple):
+    name: str
+    encoding: str | None
+    header: tuple[str, ...]
+    written_header: tuple[str, ...]
+
+
+def firm_encoding(account: Account) -> str | None:
+    is_firm = (account.confidence or 0) >= _FIRM and account.dead_bytes <= account.size / 10
+    is_firm &= account.decided_by != "feed"  # or a feed would vouch for itself
+    return account.encoding if is_firm and account.encoding != "ascii" else None
+
+
+class Feeds:
+    """The latest held files in the feeds of some paths."""
+
+    def __init__(self, ledger: Ledger, paths: Iterable[str]) -> None:
+        self._by_feed: dict[str, list[_Earlier]] = {}
+        found = ledger.find(Key.FEED, set(map(feed_of, paths)), 2 * _REMEMBERED) if ledger.head.segments else []
+        for state in sorted(found, key=lambda state: (state.reading.commit, state.name)):
+            earlier = _Earlier(state.name, state.reading.encoding, state.reading.header, state.reading.written_header)
+            self._by_feed.setdefault(feed_of(name_key(state.origin)), []).append(earlier)
+
+    def encodings(self, path: str, but: str | None = None) -> tuple[str, ...]:
+        """Return the feed's latest firm verdicts, newest first."""
+        earlier = self._by_feed.get(feed_of(path), ()) if self._by_feed else ()
+        found = (each.encoding for each in reversed(earlier) if each.name != but)
+        return tuple(filter(None, found))[:_REMEMBERED]
+
+    def review(self, files: list[tuple[SourceTask, Account]], others: Totals, again: set[str]) -> None:
+        """Give files of one source the doubts that only others can raise.
+
+        `others` are the totals of the held sources, less those named in `again`, which are among the `files`.
+        """
+        headers = Counter(tuple(account.header) for _, account in files if account.header and account.records)
+        uses: Counter[str] = Counter()
+        for name, count in others.columns.items():
+            uses[column_key(name)] += count
+        in_all = [name for name in +others.columns if uses[column_key(name)] == others.counts["tables"]]
+        for header, count in headers.items():
+            uses.update(dict.fromkeys(map(column_key, header), count))
+        has_company = others.counts["tables"] + headers.total() > 1
+        latest: dict[str, list[_Earlier]] = {}
+        for task, account in files:
+            encoding, is_table = firm_encoding(account), bool(account.header and account.records)
+            if not (encoding or is_table):
+                continue
+            if (key := feed_of(name_key(task.origin))) not in latest:
+                latest[key] = [each for each in self._by_feed.get(key, ()) if each.name not in again][-_REMEMBERED:]
+            feed, found = latest[key], list(_encoding_doubts(encoding, latest[key]))
+            if is_table and has_company and all(uses[column_key(name)] == 1 for name in account.header):
+                found.append(_stranger(task.origin))
+            elif is_table:
+                found += _column_doubts(account, task, feed, in_all)
+            account.doubts = account.doubts + found if found else account.doubts
+            header = tuple(account.header) if is_table else ()
+            feed.append(_Earlier(account.source_file, encoding, header, tuple(account.written_header)))
+            del feed[:-_REMEMBERED]
+
+
+def _encoding_doubts(encoding: str | None, feed: list[_Earlier]) -> Iterator[Doubt]:
+    last = next((each for each in reversed(feed) if each.encoding), None)
+    is_motley = len({each.encoding for each in feed if each.encoding}) > 2  # then a change is no news
+    if encoding and last and last.encoding != encoding and not is_motley:
+        detail = f"Its feed has changed encoding: this file is {encoding}, and {last.name} was {last.encoding}."
+        yield Doubt("encoding_changed", detail, {})
+
+
+def _column_doubts(account: Account, task: SourceTask, feed: list[_Earlier], in_all: list[str]) -> Iterator[Doubt]:
+    last = next((each for each in reversed(feed) if each.header), None)
+    if gone := outside_schema(last.header if last else in_all, account.header):
+        detail = (
+            f"It lacks {', '.join(gone)}, which earlier files have. If a column was renamed, a rule's `rename` maps "
+            "it back; to fail such a delivery, use --expect-columns."
+        )
+        yield Doubt("column_gone", detail, {"expect_columns": gone})
+    was, now = (list(map(column_key, names)) for names in (last.written_header if last else (), account.written_header))
+    if task.options.columns and last and was and now and was != now:
+        detail = f"Its header differs from that of {last.name}, yet --columns names the columns by position."
+        yield Doubt("header_changed", detail, {"columns": account.written_header})
+
+
+def _stranger(origin: str) -> Doubt:
+    detail = "It shares no column with the other files. If it has no header, give it --no-header and --columns."
+    return Doubt("no_shared_column", detail, {"exclude": origin.rpartition("/")[2]})

@@ -1,0 +1,135 @@
+"""Makes up for what older format versions did not note about a source: its digest, and where to read on.
+
+Both are found in its rows, and only for the sources that tonight's files concern.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+
+from ...decoding.archives.unpack import unpack
+from ...decoding.core.options import Options
+from ...decoding.core.reasons import Reason
+from ...decoding.core.results import Bookmark, Content, DeadLetter, Records
+from ...decoding.core.source import Source
+from ...decoding.reading.digest import prefixes_of
+from ...decoding.reading.read import read_source
+from ..core.folder import RECORDS, folder_of
+from ..inputs.opening import look_into
+from ..log.ledger import Ledger
+from ..log.state import SourceState
+from ..parts.comparison import NO_GROUPS, Groups, groups_by_source
+from ..parts.output_schema import OutputSchema
+from ..parts.parquet import row_groups
+from ..parts.refit import refit
+from ..parts.rows import IDENTITY, by_source, chosen_rows, every_row, offsets_of
+from ..parts.schemas import record_table
+from ..stores.base import Entry
+from . import kinship
+from .recognition import Candidates
+from .survey import Sighting
+
+Pairs = dict[str, list[tuple[SourceState, Sighting]]]
+"""By member: held sources, each with a sighting that may be it."""
+
+
+def with_digests(ledger: Ledger, states: list[SourceState], sightings: Sequence[Sighting]) -> list[SourceState]:
+    """Give a source that was never hashed the content of a sighting that has its time or starts with its rows."""
+    unhashed = [
+        each for each in states if not each.reading.content and each.location.file.version and not each.is_unread
+    ]
+    candidates, contents = Candidates(unhashed), dict[int | None, Content]()
+    doubtful: dict[Entry, Pairs] = {}
+    for sighting in (each for each in sightings if unhashed and each.location.file.version):
+        file, member = sighting.location[:2]
+        for held in {
+            each.id: each for each in (*candidates.named_like(sighting), *candidates.equal_to(sighting))
+        }.values():
+            is_in_place = kinship.is_same_slot(held.location, sighting.location) and not held.location.fault
+            if is_in_place and sighting.content and file.is_untouched_since(held.location.file):
+                contents[held.id] = sighting.content
+            elif held.counts.records and sighting.size >= held.counts.input_bytes:
+                doubtful.setdefault(file, {}).setdefault(member, []).append((held, sighting))
+    asked = [
+        held for pairs in doubtful.values() for some in pairs.values() for held, _ in some if held.id not in contents
+    ]
+    if asked:
+        schema = OutputSchema(**ledger.head.schema)
+        check = partial(_confirmed, ledger, schema, doubtful, _held_rows(ledger, schema, asked))
+        for confirmed in look_into(list(doubtful), check, is_retractable=False):
+            contents = (confirmed or {}) | contents
+    return [_with_content(state, contents[state.id]) if state.id in contents else state for state in states]
+
+
+def bookmarks_of(ledger: Ledger, states: Sequence[SourceState]) -> dict[int | None, Bookmark]:
+    """Put a bookmark at each source's last row. Reading that row again shows whether it has gone on."""
+    last_offsets = {state.name: 0 for state in states}
+    for part in {extent.part for state in states for extent in state.extents} & ledger.head.parts.keys():
+        for table in row_groups(ledger.run, part, IDENTITY):
+            offsets = offsets_of(table)
+            for name, rows in by_source(table):
+                if name in last_offsets:
+                    last_offsets[name] = max(last_offsets[name], int(offsets[rows].max()))
+    bookmarks = {}
+    for state in states:
+        content, is_table = state.reading.content, bool(state.reading.header)
+        may_be_in_a_row = Reason.UNCLOSED_QUOTE in (state.counts.reasons or ())
+        can_resume = not may_be_in_a_row and (state.reading.layout or not is_table) and state.counts.records > 1
+        bookmarks[state.id] = Bookmark(last_offsets[state.name] if can_resume else 0, content.size if content else 0)
+    return bookmarks
+
+
+def _with_content(state: SourceState, content: Content) -> SourceState:
+    return state._replace(reading=state.reading._replace(content=content))
+
+
+def _held_rows(ledger: Ledger, schema: OutputSchema, states: list[SourceState]) -> dict[str, Groups]:
+    choices = {state.name: every_row for state in states}
+    parts = {extent.part for state in states for extent in state.extents if folder_of(extent.part) == RECORDS}
+    tables = (table for part in parts & ledger.head.parts.keys() for table in row_groups(ledger.run, part))
+    own = (table.filter(pa.array(chosen_rows(table, choices))) for table in tables)
+    return _groups(schema, (refit(table, schema.records) for table in own))
+
+
+def _groups(schema: OutputSchema, tables: Iterator[pa.Table]) -> dict[str, Groups]:
+    return groups_by_source((table.select([*schema.value_columns, *IDENTITY]) for table in tables), ignored=())
+
+
+def _confirmed(
+    ledger: Ledger,
+    schema: OutputSchema,
+    doubtful: Mapping[Entry, Pairs],
+    held_rows: Mapping[str, Groups],
+    entry: Entry,
+    file: Source | OSError,
+) -> dict[int | None, Content]:
+    confirmed: dict[int | None, Content] = {}
+    for source in () if isinstance(file, OSError) else unpack(file):
+        for held, sighting in (
+            doubtful[entry].get(source.name[len(entry.path) :], ()) if isinstance(source, Source) else ()
+        ):
+            assert isinstance(source, Source)
+            earlier = source.cut_to(held.counts.input_bytes)
+            options = Options.parse(ledger.head.settings.get(held.reading.settings, {"format": schema.format}))
+            if _gives_rows(earlier, options, schema, held_rows.get(held.name, NO_GROUPS)):
+                (confirmed[held.id],) = prefixes_of(earlier, [earlier.size])
+                sighting.prefixes.add(confirmed[held.id])
+                sighting.content = confirmed[held.id] if earlier.size == source.size else sighting.content
+    return confirmed
+
+
+def _gives_rows(source: Source, options: Options, schema: OutputSchema, held: Groups) -> bool:
+    """A held record that is now a dead letter has been replayed."""
+    letters: list[int] = []
+
+    def tables() -> Iterator[pa.Table]:
+        for item in read_source(source, options):
+            if isinstance(item, Records):
+                yield record_table([schema.fit(item)], schema.value_columns)
+            elif isinstance(item, DeadLetter):
+                letters.append(item.source_offset)
+
+    is_equal = held.are_in(_groups(schema, tables()).get(source.name, NO_GROUPS))
+    return bool(is_equal.any() and (is_equal | np.isin(held.offsets, letters)).all())

@@ -1,0 +1,164 @@
+"""Finds the held sources that tonight's files may be, and the files that are worth a survey for that reason.
+
+A file whose name, time and size resemble nothing is read at once, and hashed on the way.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from itertools import compress
+from typing import Self
+
+from ..core import naming
+from ..inputs.job import Job
+from ..log import keys
+from ..log.keys import Key
+from ..log.ledger import Ledger
+from ..log.state import SourceState
+from ..stores.base import Entry
+from .announcements import announced
+from .survey import ANY_MEMBER, Question, Survey
+
+_SPARE_CANDIDATES = 16  # looked at beyond the number of tonight's sources with a key, which thousands may share
+
+
+def family_keys(file: Entry) -> list[str]:
+    """Return the family of a file's name, and those of the names that it may have been rotated from."""
+    folder, name = naming.folder_and_name(file.place)
+    return list(dict.fromkeys(keys.family_key(folder, each) for each in (name, *naming.names_before_rotation(name))))
+
+
+class Neighbours:
+    """The held sources that were last seen at the paths of some files, or under related names in the same folders."""
+
+    @classmethod
+    def in_ledger(cls, ledger: Ledger, files: Sequence[Entry]) -> Self:
+        if not ledger.head.segments:
+            return cls([])
+        at_paths = ledger.find(Key.PATH, (file.path for file in files))
+        in_families = ledger.find(Key.FAMILY, (key for file in files for key in family_keys(file)))
+        # Of all that were displaced from one place, only the latest can still turn up under a rotated name.
+        displaced = {_slot(state): state for state in in_families if not state.location.is_current}
+        current = {state.id: state for state in (*in_families, *at_paths) if state.location.is_current}
+        return cls([*current.values(), *displaced.values()])
+
+    def __init__(self, states: list[SourceState]) -> None:
+        self.states = states
+        self._by_path: dict[str, list[SourceState]] = {}
+        self._by_family: dict[str, list[SourceState]] = {}
+        for state in self.states:
+            self._by_path.setdefault(state.location.file.path, []).append(state)
+            self._by_family.setdefault(keys.family_key(*naming.folder_and_name(_slot(state)[0])), []).append(state)
+
+    def of(self, file: Entry) -> list[SourceState]:
+        if not self.states:
+            return []
+        related = (state for key in family_keys(file) for state in self._by_family.get(key, ()))
+        return list({state.id: state for state in (*self._by_path.get(file.path, ()), *related)}.values())
+
+    def at(self, file: Entry) -> list[SourceState]:
+        """Return those that were last seen in this very file. A link that leads elsewhere now is another file."""
+        current = (state for state in self.of(file) if state.location.is_current)
+        return [state for state in current if state.location.file.place in (file.place, file.path)]
+
+    def recall(self, file: Entry) -> Survey | None:
+        """Spare a file its survey if only the settings have changed."""
+        held = self.at(file)
+        is_as_it_was = (
+            state.reading.content and not state.location.fault and file.is_untouched_since(state.location.file)
+            for state in held
+        )
+        return Survey.recalled(file, held) if held and all(is_as_it_was) else None
+
+
+def questions_about(job: Job, ledger: Ledger, files: Sequence[Entry], announces: bool = False) -> list[Question]:
+    """Return what has to be found out before the files can be planned. A run that `announces` hashes them all."""
+    neighbours = Neighbours.in_ledger(ledger, files)
+    unfinished = Neighbours(announced(ledger.run).sources)
+    is_hashing_all = job.on_repeat == "skip" or announces or bool(unfinished.states)
+    alike = set(files) if is_hashing_all else _like_each_other(files) | _like_held_sources(ledger, files)
+    questions = []
+    for file in files:
+        related = neighbours.of(file) + unfinished.of(file)
+        if (related or file in alike) and not neighbours.recall(file):
+            sizes = _sizes_to_hash(related)
+            if file in alike or any(not state.reading.content for state in related):
+                sizes.setdefault(ANY_MEMBER, []).append(file.size)
+            questions.append(Question(file, sizes, job.options.language))
+    return questions
+
+
+def lookalikes(ledger: Ledger, surveys: Iterable[Survey]) -> list[SourceState]:
+    """Return held sources, wherever they are, that have the content, the time or the name and size of a sighting."""
+    values: dict[Key, Counter[str]] = {Key.CONTENT: Counter(), Key.MTIME: Counter(), Key.SHAPE: Counter()}
+    for sighting in (sighting for survey in surveys for sighting in survey.sightings):
+        file, member = sighting.location[:2]
+        values[Key.MTIME][keys.mtime_key(file)] += 1
+        if sighting.content:
+            values[Key.CONTENT][keys.content_key(sighting.content)] += 1
+            values[Key.SHAPE][keys.shape_key(file.place + member, sighting.content.size)] += 1
+    found = []
+    for key, askers in values.items():
+        # Values are asked for together with others that about as many sources share, so that one cannot widen all.
+        for order in {count.bit_length() for count in askers.values()}:
+            some = (value for value, count in askers.items() if count.bit_length() == order)
+            found += ledger.find(key, some, newest=2**order + _SPARE_CANDIDATES)
+    return found
+
+
+def _slot(state: SourceState) -> tuple[str, str]:
+    return state.location.file.place, state.location.member
+
+
+def _sizes_to_hash(related: list[SourceState]) -> dict[str, list[int]]:
+    sizes: dict[str, set[int]] = {}
+    for state in related:
+        location, reading = state.location, state.reading
+        wanted = sizes.setdefault(ANY_MEMBER if location.is_alone else location.member, set())
+        wanted.update(content.size for content in (reading.content, reading.stable_content) if content)
+        sizes.setdefault(ANY_MEMBER, set()).update(fragment.size for fragment in location.fragments)
+    return {member: list(each) for member, each in sizes.items()}
+
+
+def _like_held_sources(ledger: Ledger, files: Sequence[Entry]) -> set[Entry]:
+    if not ledger.head.segments:
+        return set()
+    is_alike = ledger.has(Key.NAME, [keys.name_key(file.path) for file in files])
+    is_alike |= ledger.has(Key.MTIME, [keys.mtime_key(file) for file in files])
+    is_alike |= ledger.has(Key.SHAPE, [keys.shape_key(file.place, file.size) for file in files])
+    # A packed file's size says nothing. It may be a held file from any folder above, and an archive may be anything.
+    packed = [file for file in files if naming.unpacked(file.place) != file.place]
+    earlier = [(file, key) for file in packed for key in _family_keys_above(file)]
+    return {
+        *compress(files, is_alike.tolist()),
+        *compress((file for file, _ in earlier), ledger.has(Key.FAMILY, [key for _, key in earlier]).tolist()),
+        *(file for file in packed if naming.is_filed_away("", naming.folder_and_name(file.place)[0])),
+        *(file for file in files if naming.is_named_as_archive(file.place)),
+    }
+
+
+def _family_keys_above(file: Entry) -> list[str]:
+    *steps, name = file.place.split("/")
+    return [keys.family_key("/".join(steps[:depth]), name) for depth in range(1, len(steps))]
+
+
+def _like_each_other(files: Sequence[Entry]) -> set[Entry]:
+    """Return the files that may be copies of one another, such as may.csv, `may (1).csv` and done/may.csv."""
+    groups: dict[tuple[str, object], list[Entry]] = {}
+    by_folder: dict[str, list[Entry]] = {}
+    for file in files:
+        folder, name = naming.folder_and_name(file.place)
+        by_folder.setdefault(folder, []).append(file)
+        groups.setdefault((folder, naming.plain_name(name)), []).append(file)
+    alike = {file for group in groups.values() if len(group) > 1 for file in group}
+    filed = {folder for folder in by_folder if naming.is_filed_away(_common_folder(files), folder)}
+    if filed:
+        shapes = Counter(keys.shape_key(file.place, file.size) for file in files)
+        alike.update(file for file in files if shapes[keys.shape_key(file.place, file.size)] > 1)
+    archives = {file for file in files if naming.is_named_as_archive(file.place)}
+    return alike | archives if len(archives) < len(files) else alike
+
+
+def _common_folder(files: Sequence[Entry]) -> str:
+    """The files are in order of path."""
+    first, last = (file.path.split("/")[:-1] for file in (files[0], files[-1]))
+    return "/".join(step for step, other in zip(first, last, strict=False) if step == other)

@@ -1,0 +1,201 @@
+"""Reads what is new in each input file, and makes sure that what was read is the file that was listed."""
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from ...decoding.archives.expansion import Refusal
+from ...decoding.archives.unpack import is_packed, unpack
+from ...decoding.core.errors import Rejected
+from ...decoding.core.reasons import Reason
+from ...decoding.core.results import Account, DeadLetter, Item, Records, Result
+from ...decoding.core.source import Retracted, Source
+from ...decoding.reading.digest import LEAF_BYTES, digest_of, leaf_start
+from ...decoding.reading.pieces import Piece
+from ...decoding.reading.read import read_piece, read_source, read_unpacked, table_header
+from ..inputs.opening import Changed, head_of, opened
+from ..parts.output_schema import OutputSchema
+from ..planning.plan import Input, SourceTask
+from ..planning.survey import fault_of, stored_content
+from ..stores import open_each
+from ..stores.base import UNLISTABLE, Store
+from .receipts import FileReceipt, Outcome
+from .replays import replayed_again
+
+
+def read_inputs(files: Sequence[Input], piece: Piece | None, schema: OutputSchema) -> Iterator[Result | FileReceipt]:
+    """Yield each file's rows, with the names that `schema` has for their columns, and then its receipt.
+
+    Unless the receipt's outcome is READ, the rows before it must be thrown away.
+    """
+    for file, (store, opening) in zip(files, open_each(file.entry for file in files), strict=True):
+        receipt = FileReceipt(file, piece.start if piece else 0, piece.stop if piece else file.entry.size)
+        try:
+            with opened(store, opening, file.entry, file.size, file.is_retractable, in_full=not piece) as source:
+                for item in _items(source, piece, receipt, schema):
+                    if isinstance(item, Account):
+                        receipt.accounts.append(_with_current_names(item, schema))
+                    else:
+                        yield schema.fit(item) if isinstance(item, Records) else item
+            if isinstance(source, Source) and not store.pins_reads:
+                _check_after(store, receipt)
+        except Changed:
+            receipt.outcome = Outcome.DEFERRED
+        except Retracted:
+            receipt.outcome, receipt.file = Outcome.READ_AGAIN, file._replace(is_retractable=False)
+        yield receipt
+
+
+def read_for_good(files: Sequence[Input], piece: Piece | None, schema: OutputSchema) -> Iterator[Result | FileReceipt]:
+    """As `read_inputs`, for a caller that cannot take rows back, and whose files are not retractable.
+
+    A file's last rows wait, since it may be growing, with half a record written. No outcome is READ_AGAIN.
+    """
+    last: dict[type, Result] = {}
+    for item in read_inputs(files, piece, schema):
+        if not isinstance(item, FileReceipt):
+            yield from filter(None, [last.get(type(item))])
+            last[type(item)] = item
+            continue
+        if item.outcome == Outcome.READ_AGAIN and item.file.end is not None:
+            rest, last = last.values(), {}
+            yield from filter(None, (_before(each, item.file.end) for each in rest))
+            item = next(each for each in read_inputs([item.file], piece, schema) if isinstance(each, FileReceipt))
+        if item.outcome == Outcome.READ:
+            yield from last.values()
+        else:
+            item.outcome = Outcome.DEFERRED
+        yield item
+        last = {}
+
+
+def headers_in(file: Input, source: Source, schema: OutputSchema) -> Iterator[list[str]]:
+    """Yield the column names of each table that is to be read of a file."""
+    for _, unpacked, task in _sources(file, source.loaded_if_small()):
+        if task and isinstance(unpacked, Source):
+            yield table_header(unpacked, schema.naming_columns(task.options))
+
+
+def _items(source: Source | OSError, piece: Piece | None, receipt: FileReceipt, schema: OutputSchema) -> Iterator[Item]:
+    if isinstance(source, OSError):
+        return _unreadable(receipt, source)
+    return _range(source, piece, receipt) if piece else _whole(source, receipt, schema)
+
+
+def _sources(file: Input, source: Source) -> Iterator[tuple[str, Source | Refusal, SourceTask | None]]:
+    """Yield each member with its source, under the name that its rows get, and how to read it."""
+    for unpacked in unpack(source, file.options.language):
+        inner = unpacked.source if isinstance(unpacked, Refusal) else unpacked
+        member = inner.name.removeprefix(source.name)
+        task = file.task_for(member)
+        if task and task.name != inner.name:
+            inner = replace(inner, name=task.name)
+        yield member, unpacked._replace(source=inner) if isinstance(unpacked, Refusal) else inner, task
+
+
+def _whole(source: Source, receipt: FileReceipt, schema: OutputSchema) -> Iterator[Item]:
+    is_broken = False
+    for member, unpacked, task in _sources(receipt.file, source):
+        is_broken |= bool(fault_of(unpacked))
+        if isinstance(unpacked, Source) and unpacked.updates:
+            receipt.noting().updates[member] = unpacked.updates.removeprefix(source.name)
+        if not task:
+            if receipt.file.tasks is None:  # otherwise the plan knows of it
+                receipt.noting().left_out.append(member)
+            continue
+        if task.tail and isinstance(unpacked, Refusal):
+            raise Changed
+        receipt.members.append(member)
+        if isinstance(unpacked, Source):
+            _note_overlap(receipt, member, unpacked, task)
+        items = read_unpacked(unpacked, schema.naming_columns(task.options), task.tail)
+        yield from replayed_again(items, task.replays, task.options)
+    if is_broken:
+        receipt.noting().stored = stored_content(source)
+
+
+def _range(source: Source, piece: Piece, receipt: FileReceipt) -> Iterator[Item]:
+    task = receipt.file.task_for("")
+    assert task
+    source = replace(source, name=task.name)
+    receipt.members.append("")
+    if task.tail and task.tail.start == piece.start:
+        _note_overlap(receipt, "", source, task)
+    items = read_piece(source, replace(piece, stop=min(piece.stop, source.size)))
+    return replayed_again(items, task.replays, task.options)
+
+
+def _note_overlap(receipt: FileReceipt, member: str, source: Source, task: SourceTask) -> None:
+    """The unfinished record at a tail's start has been counted before, and the commit takes that back."""
+    if task.tail and task.tail.start < task.tail.stable.size:
+        (account,) = deque(read_source(source.cut_to(task.tail.stable.size), task.options, task.tail), maxlen=1)
+        assert isinstance(account, Account)
+        receipt.noting().overlaps[member] = account
+
+
+def _unreadable(receipt: FileReceipt, error: OSError) -> Iterator[Item]:
+    file = receipt.file
+    task = file.task_for("")
+    if not task or task.tail or file.head is not None:  # it could be opened when it was planned
+        raise Changed
+    why = Rejected(Reason.UNREADABLE_FILE, cause=error.strerror or error)
+    account = Account(task.name, file.entry.size, evidence=why.detail)
+    receipt.members.append("")
+    yield account.count_dead(DeadLetter.of(why, b"", task.name, 0, file.entry.size))
+    yield account
+
+
+def _with_current_names(account: Account, schema: OutputSchema) -> Account:
+    if account.header and schema.renamed:
+        account.header = schema.current_names(account.header)
+    if account.header and account.records:
+        account.extra_columns = schema.outside(account.header)
+    return account
+
+
+def _check_after(store: Store, receipt: FileReceipt) -> None:
+    """A plain file that has only grown stands as it was listed, up to its last whole record."""
+    file = receipt.file
+    now = store.stat(file.entry.path)
+    if now and now.has_version_of(file.entry):
+        return
+    if not now or now.version == UNLISTABLE or now.size <= file.entry.size or len(receipt.accounts) != 1:
+        raise Changed
+    try:
+        with store.open(file.entry) as fetch:
+            _require_only_grown(Source(file.name, file.entry.size, fetch), receipt)
+    except OSError:
+        raise Changed from None
+    bookmark = receipt.accounts[0].bookmark
+    if not bookmark and receipt.stop >= file.size and not receipt.accounts[0].is_range:
+        raise Changed
+    if bookmark and bookmark.offset < file.size and file.end is None:
+        # The range before this one has hashed a whole leaf, which must not reach past the new end.
+        is_cut_before = receipt.start and receipt.start != _tail_start(file)
+        least = leaf_start(receipt.start + LEAF_BYTES - 1) if is_cut_before else _tail_start(file)
+        if bookmark.offset <= least:
+            raise Changed
+        receipt.outcome, receipt.file = Outcome.READ_AGAIN, file._replace(end=bookmark.offset)
+
+
+def _require_only_grown(listed: Source, receipt: FileReceipt) -> None:
+    file, task = receipt.file, receipt.file.task_for("")
+    if is_packed(listed) or not task or file.head not in (None, head_of(listed)):
+        raise Changed
+    source, start = listed.cut_to(file.size), max(receipt.start, _tail_start(file))
+    earlier = task.tail.earlier_digest(source) if task.tail and start == task.tail.start else 0
+    if earlier + digest_of(source, start, receipt.stop) != receipt.accounts[0].digest:
+        raise Changed
+
+
+def _tail_start(file: Input) -> int:
+    task = file.task_for("")
+    return task.tail.start if task and task.tail else 0
+
+
+def _before(rows: Result, end: int) -> Result | None:
+    if isinstance(rows, DeadLetter):
+        return rows if rows.source_offset < end else None
+    kept = int(rows.offsets.searchsorted(end))
+    arrays = {name: getattr(rows, name)[:kept] for name in ("offsets", "encoding_codes", "flags")}
+    return replace(rows, columns={name: each[:kept] for name, each in rows.columns.items()}, **arrays) if kept else None

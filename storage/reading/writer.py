@@ -1,0 +1,87 @@
+"""Writes a worker's records and dead letters to staging."""
+
+from contextlib import ExitStack
+from itertools import groupby, islice
+from operator import attrgetter
+from typing import Self
+
+import pyarrow as pa
+
+from ...decoding.core.results import ADDED_COMMIT, DeadLetter, Records, Result
+from ..core.folder import DEAD_LETTERS, RECORDS
+from ..log.commit import Run
+from ..parts.output_schema import OutputSchema
+from ..parts.parquet import PartWriter
+from ..parts.schemas import DEAD_LETTER_SCHEMA, record_table, table_of, with_commit
+from .examples import EXAMPLES_PER_REASON, Example, example_of
+from .receipts import Receipt, Spans, widen
+
+ROW_GROUP_BYTES = 8 << 20
+_MANY_COLUMNS = 50  # each has pages and a dictionary to set up, so such a table's row groups are twice as large
+_ROW_OVERHEAD_BYTES = 32
+_NULL_BYTES = 4  # Arrow's offset for a value that is not there
+_BATCH_OVERHEAD_BYTES = 1000
+
+
+class RowWriter:
+    """Gathers records and dead letters into row groups, in one part for each."""
+
+    def __init__(self, run: Run, schema: OutputSchema) -> None:
+        self._commit, self._schema = run.number, schema
+        self._group_bytes = ROW_GROUP_BYTES * (2 if len(schema.columns) >= _MANY_COLUMNS else 1)
+        self._spans: dict[str, Spans] = {RECORDS: {}, DEAD_LETTERS: {}}
+        self._resources = ExitStack()
+        self._parts = {table: self._resources.enter_context(PartWriter(run)) for table in (RECORDS, DEAD_LETTERS)}
+        self._records: list[Records] = []
+        self._letters: list[DeadLetter] = []
+        self._record_bytes = self._letter_bytes = 0
+        self._examples: dict[str, list[Example]] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *failure: object) -> None:
+        self._resources.close()
+
+    def add(self, rows: Result) -> None:
+        if isinstance(rows, Records):
+            self._records.append(rows)
+            widen(self._spans[RECORDS], rows.source_file, int(rows.offsets[0]), int(rows.offsets[-1]))
+            self._record_bytes += sum(column.get_total_buffer_size() for column in rows.columns.values())
+            absent = len(self._schema.columns) - len(rows.columns)
+            row_bytes = _ROW_OVERHEAD_BYTES + _NULL_BYTES * max(0, absent)
+            self._record_bytes += _BATCH_OVERHEAD_BYTES + row_bytes * len(rows.offsets)
+            if self._record_bytes >= self._group_bytes:
+                self._write_records()
+        else:
+            self._letters.append(rows)
+            self._letter_bytes += len(rows.raw) + _BATCH_OVERHEAD_BYTES
+            if self._letter_bytes >= ROW_GROUP_BYTES:
+                self._write_letters()
+
+    def finish(self) -> Receipt:
+        if self._records:
+            self._write_records()
+        if self._letters:
+            self._write_letters()
+        parts = {table: staged for table, writer in self._parts.items() if (staged := writer.finish())}
+        return Receipt(parts, self._spans, [example for examples in self._examples.values() for example in examples])
+
+    def _write_records(self) -> None:
+        table = with_commit(record_table(self._records, self._schema.value_columns), ADDED_COMMIT, self._commit)
+        for field in self._schema.added_fields:  # these rows have not been through the steps that add them
+            table = table.append_column(field, pa.nulls(len(table), field.type))
+        self._parts[RECORDS].write(table)
+        self._records, self._record_bytes = [], 0
+
+    def _write_letters(self) -> None:
+        for reason in dict.fromkeys(map(attrgetter("reason"), self._letters)):
+            examples = self._examples.setdefault(reason, [])
+            alike = (letter for letter in self._letters if letter.reason == reason)
+            examples += map(example_of, islice(alike, EXAMPLES_PER_REASON - len(examples)))
+        for source_file, letters in groupby(self._letters, attrgetter("source_file")):
+            offsets = list(map(attrgetter("source_offset"), letters))
+            widen(self._spans[DEAD_LETTERS], source_file, min(offsets), max(offsets))
+        table = table_of(self._letters, DEAD_LETTER_SCHEMA)
+        self._parts[DEAD_LETTERS].write(with_commit(table, ADDED_COMMIT, self._commit))
+        self._letters, self._letter_bytes = [], 0

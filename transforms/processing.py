@@ -1,0 +1,150 @@
+"""Passes tonight's new records through a user's own transform, and gives the result to their own sink."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import apache_beam as beam
+from apache_beam.pipeline import PipelineVisitor
+
+from ..decoding.columns.schema import declared, union_of
+from ..decoding.core.errors import SettingsError
+from ..decoding.core.results import Records
+from ..storage.core.beam_private import arrow_schema_of, rows_in
+from ..storage.core.folder import DEAD_LETTERS, RECORDS
+from ..storage.inputs.job import Job
+from ..storage.inputs.matching import list_inputs, name_files
+from ..storage.output import peek
+from ..storage.parts.output_schema import OutputSchema, safe_renames, with_renames
+from ..storage.planning.plan import Input
+from ..storage.reading.files import read_for_good
+from ..storage.reading.receipts import FileReceipt, Outcome, share_equal_values
+from ..storage.reading.writer import RowWriter
+from ..storage.stores.finding import absolute
+from .counters import count, counters_of
+from .reach import with_store_options
+from .record_rows import as_table, field_names, record_type
+from .sealed import Sealed
+from .staging import StageRows, unwindowed
+from .tasks import Task, columns_of, headers_of, tasks_for
+
+_RECEIPTS = "receipts"
+
+
+def columns_to_expect(job: Job) -> list[str]:
+    """Return a table's columns while the graph is built, when Beam needs them. Only a first night reads headers."""
+    if not job.options.kind.is_table:
+        return []
+    head = peek(job.output or "")
+    held = OutputSchema() if job.overwrite else OutputSchema(**head.schema)
+    if job.options.column_names == "safe":
+        held = with_renames(held, safe_renames(held, +head.totals.columns))
+    known = held.current_names(held.input_columns or union_of([held.columns, held.withheld]))
+    if job.options.columns:
+        return union_of(declared(options) for options in job.rules.all_options)
+    if known and head.rules in (0, job.rules.fingerprint):
+        return known
+    entries = list_inputs(job.inputs, absolute(job.output or ""), job.allow_empty, job.rules).entries
+    names = name_files([entry.path for entry in entries], job.options.language)
+    inputs = [Input(each, names[each.path], job.options_for(names[each.path]), job.rules) for each in entries]
+    tasks = tasks_for(inputs, held, awaits_headers=True)
+    return columns_of(header for task in tasks for header in headers_of(task)) or known
+
+
+class UsersSteps(beam.PTransform):
+    """Takes the job's first element and its tasks. Gives the receipts, and whatever else the commit has to wait for."""
+
+    def __init__(self, job: Job, columns: Sequence[str], process: Any, sink: Any) -> None:
+        super().__init__()
+        self._is_table, self._columns, self._process, self._sink = job.options.kind.is_table, columns, process, sink
+
+    def expand(self, inputs: Any) -> Any:
+        begun, tasks = inputs
+        row_type = record_type(self._columns, self._is_table)
+        read = beam.FlatMap(with_store_options(_read), arrow_schema_of(row_type)).with_output_types(Any)
+        outputs = tasks | "Read" >> read.with_outputs(_RECEIPTS, main="tables")
+        records, letters = rows_in(outputs.tables, row_type), None
+        if self._process is not None:
+            records, letters = _records_and_letters(records | "Process" >> self._process)
+        headers = dict(zip(field_names(self._columns), self._columns, strict=True))
+        both = {RECORDS: records} if letters is None else {RECORDS: records, DEAD_LETTERS: letters}
+        staged = both | StageRows(begun, headers if self._is_table else None)
+        receipts = (outputs[_RECEIPTS], staged) | "Gather receipts" >> beam.Flatten()
+        return (receipts,) if self._sink is None else (receipts, records | "Sink" >> _Awaited(self._sink))
+
+
+class _Awaited(beam.PTransform):
+    """Applies a sink, and gives an empty PCollection that is complete when every step of the sink is."""
+
+    def __init__(self, sink: Any) -> None:
+        super().__init__()
+        self._sink = sink
+
+    def expand(self, rows: Any) -> Any:
+        # A sink may return a PCollection, several, an object of its own or nothing, so its ends are found in the graph.
+        before = _Steps.of(rows.pipeline).steps
+        rows | self._sink
+        steps = [step for step in _Steps.of(rows.pipeline).steps if step not in before]
+        consumed = {each for step in steps for each in step.inputs}
+        outputs = {
+            step: [each for each in step.outputs.values() if isinstance(each, beam.PCollection)] for step in steps
+        }
+        if silent := next((step for step in steps if not outputs[step]), None):
+            raise SettingsError(f"sink: its step {silent.full_label} has no output, so the commit cannot wait for it")
+        ends = [each for step in steps for each in outputs[step] if each not in consumed] or [rows]
+        waits = [
+            unwindowed(end | f"After end {number}" >> beam.FlatMap(_nothing).with_output_types(bytes), f"end {number}")
+            for number, end in enumerate(ends)
+        ]
+        return waits | beam.Flatten()
+
+
+class _Steps(PipelineVisitor):
+    """Collects a pipeline's primitive steps."""
+
+    def __init__(self) -> None:
+        self.steps: dict[Any, None] = {}
+
+    @classmethod
+    def of(cls, pipeline: Any) -> "_Steps":
+        pipeline.visit(visitor := cls())
+        return visitor
+
+    def visit_transform(self, step: Any) -> None:
+        is_unfinished = not step.outputs and step.parts == [] and isinstance(step.transform, _Awaited)
+        if not is_unfinished:
+            self.steps[step] = None
+
+
+def _records_and_letters(result: Any) -> tuple[Any, Any]:
+    if isinstance(result, beam.PCollection):
+        return result, None
+    if isinstance(result, Mapping) and RECORDS in result and result.keys() <= {RECORDS, DEAD_LETTERS}:
+        return result[RECORDS], result.get(DEAD_LETTERS)
+    if isinstance(result, tuple | list | beam.pvalue.DoOutputsTuple) and len(outputs := list(result)) == 2:
+        return outputs[0], outputs[1]
+    raise SettingsError("process: it must give a PCollection of records, or that and one of dead letters")
+
+
+def _read(task: Task, schema: Any) -> Iterator[Any]:
+    """Yield the records as Arrow tables. The dead letters go straight into a part."""
+    assert task.run
+    files = []
+    with RowWriter(task.run, task.schema) as writer:
+        for item in read_for_good(task.inputs.open(), task.range, task.schema):
+            if isinstance(item, Records):
+                yield as_table(item, task.schema, schema)
+            elif isinstance(item, FileReceipt):
+                files.append(item)
+            else:
+                writer.add(item)
+        receipt = writer.finish()
+    share_equal_values(files)
+    receipt.files, receipt.hands_on_records = files, True
+    read = (account for file in files if file.outcome == Outcome.READ for account in file.accounts)
+    for name, amount in counters_of(read).items():
+        count(name, amount)
+    yield beam.pvalue.TaggedOutput(_RECEIPTS, Sealed(receipt))
+
+
+def _nothing(_: object) -> tuple[()]:
+    return ()

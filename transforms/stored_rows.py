@@ -1,0 +1,109 @@
+"""Turns a user's rows into tables as records/ has them, and refuses any value that would not be stored as it is."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from types import NoneType
+from typing import Any
+
+import pyarrow as pa
+from apache_beam.utils.timestamp import Timestamp
+
+from ..decoding.columns.schema import column_key
+from ..decoding.core.errors import SettingsError
+from ..decoding.core.results import COMMIT_COLUMNS, EXTRA_COLUMNS, PROVENANCE_COLUMNS
+from ..storage.core.beam_private import arrow_schema_of, fields_of, row_type_of
+from ..storage.parts.schemas import PROVENANCE_SCHEMA
+from .rows import values_of
+
+_TEXT_TYPES = (pa.string(), pa.large_string(), pa.null())
+_EXACT_KINDS: dict[pa.DataType, set[type]] = {pa.string(): {str}, pa.binary(): {bytes}, pa.bool_(): {bool}}
+
+
+def declared_types(row_type: Any) -> dict[str, pa.DataType]:
+    """Return the Arrow types of the fields that have one."""
+    schemas = (arrow_schema_of(row_type_of({name: kind})) for name, kind in (fields_of(row_type) or {}).items())
+    return {schema.names[0]: schema.types[0] for schema in schemas if schema}
+
+
+def table_of_rows(rows: list[Any], types: Mapping[str, pa.DataType]) -> pa.Table:
+    """A field that is not among the `types` goes by its values."""
+    return pa.table({name: _column(name, values, types.get(name)) for name, values in _columns_of(rows)})
+
+
+def as_stored(table: pa.Table, headers: Mapping[str, str] | None) -> pa.Table:
+    """Name and order a user's columns as in records/: the source's values, where they came from, and added ones.
+
+    `headers` has the column of each field that came from a table. Without it, those are all before `extra_columns`.
+    """
+    names = table.column_names
+    if missing := [name for name in PROVENANCE_COLUMNS if name not in names]:
+        raise SettingsError(f"each row has to keep its {', '.join(missing)}; these have {', '.join(names)}")
+    if taken := next((name for name in names if column_key(name) in COMMIT_COLUMNS), None):
+        raise SettingsError(f"the output fills in {taken} itself; drop or rename that field")
+    if headers is None and EXTRA_COLUMNS in names:
+        headers = {name: name for name in names[: names.index(EXTRA_COLUMNS)] if name not in PROVENANCE_COLUMNS}
+    wanted = {"text": "text"} if headers is None else {**headers, EXTRA_COLUMNS: EXTRA_COLUMNS}
+    values = {name: header for name, header in wanted.items() if name in names and table[name].type in _TEXT_TYPES}
+    columns = [(header, table[name].cast(pa.string())) for name, header in values.items()]
+    columns += [(name, table[name].cast(PROVENANCE_SCHEMA.field(name).type)) for name in PROVENANCE_COLUMNS]
+    added = [name for name in names if name not in (*values, *PROVENANCE_COLUMNS)]
+    for name in added:
+        _require_storable(name, table[name].type)
+    columns += [(wanted.get(name, name), table[name]) for name in added]
+    if twice := [key for key, uses in Counter(column_key(name) for name, _ in columns).items() if uses > 1]:
+        raise SettingsError(f"two columns are named {twice[0]!r}, and Parquet's readers do not go by letter case")
+    return pa.Table.from_arrays([column for _, column in columns], [name for name, _ in columns])
+
+
+def _columns_of(rows: list[Any]) -> Iterator[tuple[str, Sequence[Any]]]:
+    if isinstance(rows[0], tuple) and len(set(map(type, rows))) == 1:
+        return zip(rows[0]._fields, zip(*rows, strict=True), strict=True)  # type: ignore[attr-defined]
+    rows = [row if type(row) is dict else values_of(row) for row in rows]
+    names = dict.fromkeys(name for names in dict.fromkeys(map(tuple, rows)) for name in names)
+    return ((name, [row.get(name) for row in rows]) for name in names)
+
+
+def _column(name: str, values: Sequence[Any], declared: pa.DataType | None) -> pa.Array:
+    kinds = set(map(type, values)) - {NoneType}
+    if Timestamp in kinds:
+        values = [value.to_utc_datetime(has_tz=True) if isinstance(value, Timestamp) else value for value in values]
+    try:
+        column = pa.array(values, declared)
+    except (pa.ArrowException, OverflowError, TypeError) as error:
+        as_what = f"as {declared}, its declared type" if declared else "to Parquet"
+        raise SettingsError(f"the field {name} cannot be written {as_what}: {error}") from None
+    # Arrow cuts 10.75 down to an integer, and a datetime down to a date, without a word.
+    if not kinds <= _exact_kinds(column.type):
+        for given, stored in zip(values, column.to_pylist(), strict=True):
+            if not _is_same(given, stored):
+                raise SettingsError(
+                    f"the field {name} is {column.type}, and its value {given!r} would become {stored!r}"
+                )
+    return column
+
+
+def _exact_kinds(kind: pa.DataType) -> set[type]:
+    """Return the Python types whose values Arrow either keeps or refuses."""
+    if pa.types.is_integer(kind):
+        return {int}
+    if pa.types.is_floating(kind):
+        return {int, float}
+    return _EXACT_KINDS.get(kind, set())
+
+
+def _is_same(given: Any, stored: Any) -> bool:
+    """Containers may change their kind, and a float its precision if that is what was declared."""
+    if isinstance(stored, dict):
+        given = values_of(given)
+        return given.keys() <= stored.keys() and all(_is_same(given.get(key), value) for key, value in stored.items())
+    if isinstance(stored, list | tuple):
+        items = list(given.items() if isinstance(given, Mapping) else given)
+        return len(items) == len(stored) and all(map(_is_same, items, stored))
+    return isinstance(stored, float) or bool(given == stored)
+
+
+def _require_storable(name: str, kind: pa.DataType) -> None:
+    if pa.types.is_duration(kind):
+        raise SettingsError(f"the field {name} is a timedelta, which Parquet would keep as a bare number; give seconds")
+    for number in range(kind.num_fields):
+        _require_storable(name, kind.field(number).type)
