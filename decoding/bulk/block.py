@@ -164,7 +164,7 @@ def _scan_block(
 ) -> tuple[Scan, list[str], PerLine, PerLine]:
     """Return the scan, the encodings that it used, which of them each line is in, and its flags."""
     encodings = [judge.verdict.encoding]
-    found = scan(data, verdict.encoding, framing, sieve.signs_for(verdict))
+    found = scan(data, verdict.encoding, framing, sieve.table_for(verdict))
     codes, flags = np.zeros((2, len(found.stops)), np.uint8)
     if verdict.encoding != judge.verdict.encoding:  # ASCII lines are labelled alike, whichever block they fall in
         codes[np.logical_or.reduceat(np.frombuffer(data, np.uint8) >= 0x80, found.bounds[:-1])] = 1
@@ -174,7 +174,7 @@ def _scan_block(
         codes[in_second] = len(encodings)
         encodings.append(second)
     elif sieve.marks_doubts_exactly(verdict) and np.count_nonzero(found.suspect) >= suspects.WORTH_A_PASS:
-        undoubted = scan(data, verdict.encoding, framing, sieve.signs_for(replace(verdict, doubted=())))
+        undoubted = scan(data, verdict.encoding, framing, sieve.table_for(replace(verdict, doubted=())))
         flags[found.suspect & ~undoubted.suspect], found = results.Flag.UNCERTAIN_ENCODING, undoubted
     return found, encodings, codes, flags
 

@@ -15,7 +15,7 @@ from ..detection.sampling import search, search_region, take_sample
 from ..detection.verdict import UNKNOWN, Verdict
 from ..detection.words import telling_words
 from ..text import sieve
-from ..text.percent import HIGH_ESCAPE, Escapes, are_surely_utf8, judge_escapes, other_signs, with_plain_signs
+from ..text.percent import HIGH_ESCAPE, Escapes, are_surely_utf8, judge_escapes, normalize_prefixes, other_prefixes
 from ..text.transcode import Decoded, excerpts, is_surprising, transcode
 from .scan import scan
 
@@ -145,9 +145,11 @@ class Judge:
 
     def _lines_with_escapes(self, span: range | None = None) -> str:
         def select(chunk: bytes) -> list[str]:
-            if not any(sign.encode(self.verdict.encoding) in chunk for sign in ("%", *other_signs(self.options))):
+            if not any(
+                prefix.encode(self.verdict.encoding) in chunk for prefix in ("%", *other_prefixes(self.options))
+            ):
                 return []
-            text = with_plain_signs(decode_loosely(chunk, self.verdict.encoding), self.options)
+            text = normalize_prefixes(decode_loosely(chunk, self.verdict.encoding), self.options)
             lines = text.replace("\r", "\n").split("\n") if HIGH_ESCAPE.search(text) else []
             return list(filter(HIGH_ESCAPE.search, lines))
 
@@ -187,7 +189,7 @@ def _surprising_lines(source: Source, offset: int, against: Verdict) -> bytes:
             shifts = b"\x1b" in chunk and is_surprising(chunk, against)
             return [line for line in chunk.splitlines() if is_surprising(line, against)] if shifts else []
         framing = LF if b"\n" in chunk else BARE_CR
-        bounds, stops, _, suspect = scan(chunk, against.encoding, framing, sieve.signs_for(against))
+        bounds, stops, _, suspect = scan(chunk, against.encoding, framing, sieve.table_for(against))
         spans = zip(bounds[:-1][suspect].tolist(), stops[suspect].tolist(), strict=True)
         lines = dict.fromkeys(chunk[start:stop] for start, stop in spans)
         return [line for line in lines if is_surprising(line, against)]

@@ -28,7 +28,7 @@ _UTF8_FIELD = rf"(?:^|{_BREAK}){IN_FIELD}*(?:{UTF8_CHARACTER}{IN_FIELD}*)+(?:$|{
 
 
 def in_code_page(
-    written: pa.BinaryArray, unescaped: pa.BinaryArray, encoding: str, signs: sieve.Signs
+    written: pa.BinaryArray, unescaped: pa.BinaryArray, encoding: str, sieve_table: sieve.SieveTable
 ) -> tuple[NDArray[np.intp], pa.StringArray]:
     """Return the places of the values whose escapes plainly spell text in a code page, and that text."""
     is_plain = matching(written, _ALL_CREDIBLE) & ~matching(unescaped, _UTF8_FIELD)
@@ -37,18 +37,18 @@ def in_code_page(
         return rows, from_strings([])
     nothing, newline = from_strings(["", "\n"]).view(pa.binary())
     lines = joined(take(unescaped, rows), newline, separator=nothing)
-    found = scan.scan(string_parts(lines)[1].tobytes(), encoding, LF, signs)
+    found = scan.scan(string_parts(lines)[1].tobytes(), encoding, LF, sieve_table)
     return rows[~found.suspect], only(found.text, ~found.suspect)
 
 
 def with_trail_bytes(
-    written: pa.BinaryArray, unescaped: pa.BinaryArray, encoding: str, signs: sieve.Signs
+    written: pa.BinaryArray, unescaped: pa.BinaryArray, encoding: str, sieve_table: sieve.SieveTable
 ) -> pa.BinaryArray:
     """Also unescape ASCII that is only the second half of a character, as in `%81%5B`, which is Shift_JIS's ー."""
     if not _has_ascii_trails(encoding) or not (has_trails := matching(written, _ANY_TRAIL)).any():
         return unescaped
     has_trails &= matching(written, _only_trails(encoding))
-    return where(has_trails, packed(*unescape(*string_parts(written), _LOWEST_TRAIL, signs)[:2]), unescaped)
+    return where(has_trails, packed(*unescape(*string_parts(written), _LOWEST_TRAIL, sieve_table)[:2]), unescaped)
 
 
 @cache

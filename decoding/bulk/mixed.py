@@ -23,11 +23,11 @@ def rescan_mixed(block: bytes, first: Scan, verdict: Verdict, framing: Framing) 
     may_be_utf8 |= matching(packed(first.bounds, block), _UTF8_WORD)
     if verdict.fallback:
         encoding, suspect = verdict.fallback.encoding, first.suspect
-        second = scan(block, encoding, framing, sieve.signs_for(verdict.fallback))
+        second = scan(block, encoding, framing, sieve.table_for(verdict.fallback))
         in_second = ~second.suspect & (high > 0) & ~may_be_utf8
     else:
         encoding, suspect = "utf-8", first.suspect | may_be_utf8
-        second = scan(block, encoding, framing, sieve.watching(everyday_alphabets(), 0x800))
+        second = scan(block, encoding, framing, sieve.unfamiliar_table(everyday_alphabets(), 0x800))
         in_second = ~second.suspect & (high >= BEYOND_ACCIDENT)
     text = where(in_second, second.text, first.text)
     return first._replace(text=text, suspect=suspect & ~in_second), encoding, in_second

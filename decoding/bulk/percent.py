@@ -16,7 +16,7 @@ from ..core.results import Flag
 from ..detection.model import code_points
 from ..detection.verdict import Verdict
 from ..text import sieve
-from ..text.percent import HIDDEN, Escapes, other_signs
+from ..text.percent import HIDDEN, Escapes, other_prefixes
 from . import suspects
 from .legacy_escapes import in_code_page, with_trail_bytes
 from .patterns import matching, packed
@@ -33,9 +33,9 @@ class DecodedColumn(NamedTuple):
 def decode_column(values: pa.StringArray, escapes: Escapes) -> DecodedColumn | None:
     """Return None if there is nothing to decode."""
     mode = escapes.options.percent
-    signs = other_signs(escapes.options)
+    prefixes = other_prefixes(escapes.options)
     if mode == "off" or not any(
-        holds_byte(values, sign[:1].encode()) for sign in ("%", *signs, *"+" * (mode == "form"))
+        holds_byte(values, prefix[:1].encode()) for prefix in ("%", *prefixes, *"+" * (mode == "form"))
     ):
         return None
     offsets, data = string_parts(values)
@@ -43,10 +43,10 @@ def decode_column(values: pa.StringArray, escapes: Escapes) -> DecodedColumn | N
     if len(pluses):
         data = data.copy()
         data[pluses] = ord(" ")
-    new_offsets, new_data, found = unescape(offsets, data, 0x80 if mode == "text" else 0, _signs_of_doubt())
+    new_offsets, new_data, found = unescape(offsets, data, 0x80 if mode == "text" else 0, _escape_sieve_table())
     found[offsets.searchsorted(pluses, "right") - 1] |= LOW
-    for sign in signs:
-        found[matching(values, re.escape(sign))] |= DOUBTFUL
+    for prefix in prefixes:
+        found[matching(values, re.escape(prefix))] |= DOUBTFUL
     if not found.any():
         return None
 
@@ -57,10 +57,15 @@ def decode_column(values: pa.StringArray, escapes: Escapes) -> DecodedColumn | N
         by_value |= (found & HIGH) > 0
     unescaped = packed(new_offsets, new_data)
     order, parts = np.arange(len(values)), [unescaped.view(pa.string())]
-    if (found & HIGH).any() and by_value.sum() >= suspects.WORTH_A_PASS and not signs and _is_one_page(escapes.verdict):
+    if (
+        (found & HIGH).any()
+        and by_value.sum() >= suspects.WORTH_A_PASS
+        and not prefixes
+        and _is_one_page(escapes.verdict)
+    ):
         written, page = packed(offsets, data), escapes.verdict.encoding
-        spelling = with_trail_bytes(written, unescaped, page, _signs_of_doubt()) if mode == "text" else unescaped
-        rows, text = in_code_page(written, spelling, page, _signs_of_doubt())
+        spelling = with_trail_bytes(written, unescaped, page, _escape_sieve_table()) if mode == "text" else unescaped
+        rows, text = in_code_page(written, spelling, page, _escape_sieve_table())
         by_value[rows], order[rows] = False, len(values) + np.arange(len(rows))
         parts.append(text)
 
@@ -84,8 +89,8 @@ def _is_one_page(verdict: Verdict) -> bool:
 
 
 @cache
-def _signs_of_doubt() -> sieve.Signs:
+def _escape_sieve_table() -> sieve.SieveTable:
     basic_plane = np.arange(0x80, 0x10000, dtype="<u4").tobytes().decode("utf-32-le", "surrogatepass")
-    signs = sieve.damage_signs().copy()
-    signs[code_points("".join(HIDDEN.findall(basic_plane)))] |= sieve.THRESHOLD
-    return signs
+    prefixes = sieve.damage_table().copy()
+    prefixes[code_points("".join(HIDDEN.findall(basic_plane)))] |= sieve.THRESHOLD
+    return prefixes

@@ -32,13 +32,13 @@ class Scan(NamedTuple):
     suspect: NDArray[np.bool_]
 
 
-def scan(block: bytes, encoding: str, framing: Framing, signs: sieve.Signs) -> Scan:
+def scan(block: bytes, encoding: str, framing: Framing, sieve_table: sieve.SieveTable) -> Scan:
     """A line is suspect if it fails to decode, holds a NUL, trips `signs`, or could be UTF-8 instead."""
     if native is None or not (page := page_of(encoding)):
-        return scan_with_codec(block, encoding, framing, signs)
+        return scan_with_codec(block, encoding, framing, sieve_table)
     # In other encodings, the summaries only tell what is valid UTF-8. So any will do, and these are at hand.
-    growth, summarized = (1, signs) if encoding == "utf-8" else (3, sieve.damage_signs())
-    tables = table_of(page.codes, signs), signs, summaries_of(summarized)
+    growth, summarized = (1, sieve_table) if encoding == "utf-8" else (3, sieve.damage_table())
+    tables = table_of(page.codes, sieve_table), sieve_table, summaries_of(summarized)
     utf8 = pa.allocate_buffer(len(block) // len(framing.newline) * growth + native.SLACK, resizable=True)
     count, bounds, stops, offsets, suspect = native.scan(block, page.mode, max(framing.newline), *tables, utf8)
     size = int(np.frombuffer(offsets, np.int32)[count])
@@ -51,7 +51,7 @@ def scan(block: bytes, encoding: str, framing: Framing, signs: sieve.Signs) -> S
     )
 
 
-def scan_with_codec(block: bytes, encoding: str, framing: Framing, signs: sieve.Signs) -> Scan:
+def scan_with_codec(block: bytes, encoding: str, framing: Framing, sieve_table: sieve.SieveTable) -> Scan:
     """Do the same with Python's codecs and numpy."""
     bounds, stops = _frame(block, framing)
     if decode(framing.newline, encoding) == "\x85":  # EBCDIC's NL takes the place of LF, which becomes a suspect NUL
@@ -69,10 +69,10 @@ def scan_with_codec(block: bytes, encoding: str, framing: Framing, signs: sieve.
         text = "".join(newline if bad else f"{line}{newline}" for line, bad in zip(lines, suspect, strict=True))
     else:
         text = _decode_lines(block, bounds, encoding, newline, suspect)
-    if not text.isascii() or "\x00" in text or signs[:0x80].any():
+    if not text.isascii() or "\x00" in text or sieve_table[:0x80].any():
         codes = code_points(text)
         starts = np.append(0, np.flatnonzero(codes == ord(newline)) + 1)[: len(stops)]
-        places = np.append(sieve.tripping_places(codes, signs, starts), np.flatnonzero(codes == 0))
+        places = np.append(sieve.suspect_positions(codes, sieve_table, starts), np.flatnonzero(codes == 0))
         suspect[starts.searchsorted(places, "right") - 1] = True
     if is_legacy(encoding) and not block.isascii():
         suspect |= matching(packed(bounds, block), _COULD_BE_UTF8)

@@ -10,7 +10,7 @@ from ..core.caching import cache_by_identity
 from ..core.charsets import ASCII_BYTES, decode, is_single_byte, try_decode
 from ..core.ebcdic import is_ebcdic
 from ..detection.model import code_points
-from ..text.sieve import Signs
+from ..text.sieve import SieveTable
 
 # These match the enum in _scan.c.
 _UTF8_MODE, _UTF16_MODES = 0, {"utf-16-le": 1, "utf-16-be": 2}
@@ -46,15 +46,15 @@ def page_of(encoding: str) -> Page | None:
 
 
 @cache_by_identity
-def table_of(codes: Codes, signs: Signs) -> bytes:
+def table_of(codes: Codes, sieve_table: SieveTable) -> bytes:
     """With each character's sign beside its UTF-8, the scanner needs one look-up and not two."""
-    return (_characters().take(codes) | signs.take(codes).astype(np.uint64) << np.uint64(32)).tobytes()
+    return (_characters().take(codes) | sieve_table.take(codes).astype(np.uint64) << np.uint64(32)).tobytes()
 
 
 @cache_by_identity
-def summaries_of(signs: Signs) -> bytes:
+def summaries_of(sieve_table: SieveTable) -> bytes:
     """Return a byte for each character of three bytes, in the order of `place_of_three` in _utf8.c."""
-    weight, opens, follows, _ = signs.astype("<u4", copy=False).view(np.uint8).reshape(-1, 4).T
+    weight, opens, follows, _ = sieve_table.astype("<u4", copy=False).view(np.uint8).reshape(-1, 4).T
     # Everyday hanzi have the bits 0x20 and 0x40, so each of those is a group by itself.
     groups = [(pairs & 0x9F > 0) | pairs >> 4 & 6 for pairs in (opens, follows)]
     summaries = (weight > 0) | groups[0] << 2 | groups[1] << 5

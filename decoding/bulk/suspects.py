@@ -64,8 +64,8 @@ def _plainly_damaged(lines: pa.StringArray) -> Marks:
 
 def _are_foreseen(codes: NDArray[np.uint32], starts: Rows, verdict: Verdict) -> Marks:
     """Mark the lines that have no character that the verdict is unsure of, and could fit no other code page."""
-    signs, usual = (each.take(codes, mode="clip") for each in (sieve.signs_for(verdict), sieve.damage_signs()))
-    is_foreseen: Marks = ~np.logical_or.reduceat((signs != usual) | (codes == 0x1B), starts)
+    sieve_table, usual = (each.take(codes, mode="clip") for each in (sieve.table_for(verdict), sieve.damage_table()))
+    is_foreseen: Marks = ~np.logical_or.reduceat((sieve_table != usual) | (codes == 0x1B), starts)
     if not is_legacy(verdict.encoding) or verdict.is_given:
         return is_foreseen
     letters = np.add.reduceat(codes >= 0x80, starts, dtype=int)

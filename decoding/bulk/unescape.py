@@ -28,17 +28,21 @@ class Unescaped(NamedTuple):
     """A value is DOUBTFUL if it has %u or a run that is not sound UTF-8."""
 
 
-def unescape(offsets: NDArray[np.int32], data: NDArray[np.uint8], lowest: int, signs: sieve.Signs) -> Unescaped:
+def unescape(
+    offsets: NDArray[np.int32], data: NDArray[np.uint8], lowest: int, sieve_table: sieve.SieveTable
+) -> Unescaped:
     """Decode the escapes that spell `lowest` or a higher byte."""
     if scan.native is None:
-        return unescape_with_numpy(offsets, data, lowest, signs)
+        return unescape_with_numpy(offsets, data, lowest, sieve_table)
     result = Unescaped(offsets.copy(), pa.allocate_buffer(len(data)), np.zeros(len(offsets) - 1, np.uint8))
-    scan.native.unescape(result.offsets, data, lowest, signs, summaries_of(signs), result.data, result.found)
+    scan.native.unescape(
+        result.offsets, data, lowest, sieve_table, summaries_of(sieve_table), result.data, result.found
+    )
     return result
 
 
 def unescape_with_numpy(
-    offsets: NDArray[np.int32], data: NDArray[np.uint8], lowest: int, signs: sieve.Signs
+    offsets: NDArray[np.int32], data: NDArray[np.uint8], lowest: int, sieve_table: sieve.SieveTable
 ) -> Unescaped:
     """Do the same without a compiler, nearly 20 times faster than value by value."""
     places = np.flatnonzero(data == ord("%"))
@@ -54,7 +58,7 @@ def unescape_with_numpy(
     found[rows[~high]] |= LOW
     found[rows[high]] |= HIGH
     if high.any():
-        found[_unsound_rows(places[high], rows[high], values[high].astype(np.uint8), signs)] |= DOUBTFUL
+        found[_unsound_rows(places[high], rows[high], values[high].astype(np.uint8), sieve_table)] |= DOUBTFUL
 
     decoded, kept = data.copy(), np.ones(len(data), bool)
     decoded[places], kept[places + 1], kept[places + 2] = values, False, False
@@ -63,11 +67,11 @@ def unescape_with_numpy(
 
 
 def _unsound_rows(
-    places: NDArray[np.intp], rows: NDArray[np.intp], values: NDArray[np.uint8], signs: sieve.Signs
+    places: NDArray[np.intp], rows: NDArray[np.intp], values: NDArray[np.uint8], sieve_table: sieve.SieveTable
 ) -> NDArray[np.intp]:
     """Lay out each run of escapes as a line, for the scanner to judge."""
     breaks = np.flatnonzero((np.diff(places) != 3) | (np.diff(rows) != 0)) + 1
-    suspect = scan.scan(np.insert(values, breaks, ord("\n")).tobytes(), "utf-8", LF, signs).suspect
+    suspect = scan.scan(np.insert(values, breaks, ord("\n")).tobytes(), "utf-8", LF, sieve_table).suspect
     return rows.take(np.append(0, breaks)[suspect])
 
 

@@ -11,27 +11,27 @@ from .statistics import verdict_of
 from .verdict import BINARY, Verdict
 from .words import some_of
 
-_ASCII_SIGNS = re.compile(rb"[ ,.0-9]")  # EBCDIC has no use for these bytes
-_OWN_SIGNS = re.compile(rb"[@%\x15]")  # its space, LF and NL
-_BREAKS = re.compile(rb"[@%\x15\r\n\x05]+")
-_SHIFTED = re.compile(rb"\x0e(?:[\x40-\xfe]{2})+\x0f")
+_ASCII_ONLY_BYTES = re.compile(rb"[ ,.0-9]")  # EBCDIC has no use for these bytes
+_EBCDIC_SEPARATORS = re.compile(rb"[@%\x15]")  # its space, LF and NL
+_WORD_BREAKS = re.compile(rb"[@%\x15\r\n\x05]+")
+_DOUBLE_BYTE_RUN = re.compile(rb"\x0e(?:[\x40-\xfe]{2})+\x0f")
 _NOT_LETTERS = dict.fromkeys(map(ord, string.digits + string.punctuation))
-_SIGN_COST = 2.5  # of a digit or punctuation mark, which the model takes for granted
+_NON_LETTER_COST = 2.5  # of a digit or punctuation mark, which the model takes for granted
 _WORD_BYTES = 1500
 
 
 def mainframe_verdict(sample: bytes, hints: Hints) -> Verdict | None:
     """Return None if the sample is not EBCDIC."""
-    if _ASCII_SIGNS.search(sample) or sample.isascii() or not _OWN_SIGNS.search(sample):
+    if _ASCII_ONLY_BYTES.search(sample) or sample.isascii() or not _EBCDIC_SEPARATORS.search(sample):
         return None
-    if sum(map(len, _SHIFTED.findall(sample))) > len(sample) / 100:
+    if sum(map(len, _DOUBLE_BYTE_RUN.findall(sample))) > len(sample) / 100:
         return Verdict(BINARY, "structure", "it shifts as IBM's double-byte host pages do", None, None, is_unknown=True)
-    found = [word for word in dict.fromkeys(_BREAKS.split(sample)) if word]
+    found = [word for word in dict.fromkeys(_WORD_BREAKS.split(sample)) if word]
     words = some_of(found, _WORD_BYTES).replace(b" ", b"@")
     texts = likely_texts(words) | {"utf-8": decode_loosely(words, "utf-8")}
     texts |= {page: decode_loosely(words, page) for page in mainframe_pages()}
-    signs = {text: _SIGN_COST * (len(text) - len(text.translate(_NOT_LETTERS))) for text in texts.values()}
-    readings = compare(words, texts, hints, signs)
+    handicaps = {text: _NON_LETTER_COST * (len(text) - len(text.translate(_NOT_LETTERS))) for text in texts.values()}
+    readings = compare(words, texts, hints, handicaps)
     if readings[0].encoding not in mainframe_pages():
         return None
     return replace(verdict_of(readings, b"\n".join(found), hints, partial=False), firm=True)

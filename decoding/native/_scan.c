@@ -18,7 +18,7 @@ typedef uint8_t byte;
 #include "_masks.c"
 #include "_utf8.c"
 
-/* What a byte, or two as they lie in memory, spell: from the top, a length, a sign, and four bytes for its UTF-8. */
+/* What a byte, or two as they lie in memory, spell: from the top, a length, a entry, and four bytes for its UTF-8. */
 typedef uint64_t Character;
 #define NO_CHARACTER UINT32_MAX /* no UTF-8 has all four bytes, so this shows in a union too */
 
@@ -180,8 +180,8 @@ INLINE Found fill_in_mode(const Block *block, int mode, Found found) {
         Line line = {out};
         int sound = transcode(block, &line, at, stop, mode) && !(may_hold_nul && memchr(out, 0, line.out - out));
         int is_clear = sound && !line.could_be_utf8;
-        if (is_clear && may_trip(line.seen >> 32))
-            is_clear = !trips_signs(out, line.out, block->target_end, block->sieve.signs, mode == EBCDIC);
+        if (is_clear && may_be_suspect(line.seen >> 32))
+            is_clear = !is_suspect_utf8(out, line.out, block->target_end, block->sieve.entries, mode == EBCDIC);
         if (sound) out = line.out;
         add_line(&found, block, stop, at = next, out, is_clear);
     }
@@ -206,7 +206,7 @@ INLINE Found fill_from_utf8(const Block *block, Found found) {
         stop -= stop < end && stop > at && stop[-1] == '\r';
         if (seen & INVALID) seen = see_utf8(block->sieve, at, stop, end);
         const int sound = !(seen & INVALID) && !(may_hold_nul && memchr(at, 0, stop - at));
-        const int is_clear = sound && !(may_trip(seen) && trips_signs(at, stop, end, block->sieve.signs, 0));
+        const int is_clear = sound && !(may_be_suspect(seen) && is_suspect_utf8(at, stop, end, block->sieve.entries, 0));
         if (sound && end - stop >= STEP) out = copy_in_steps(out, at, stop - at);
         else if (sound) out = (byte *)memcpy(out, at, stop - at) + (stop - at);
         add_line(&found, block, stop, at = next, out, is_clear);
@@ -227,25 +227,25 @@ static Found fill(Block block, Found found) {
 }
 
 static PyObject *scan(PyObject *module, PyObject *args) {
-    Py_buffer source, table, signs, summaries, target;
+    Py_buffer source, table, entries, summaries, target;
     Block block;
     PyObject *result = NULL, *arrays[4] = {NULL};
-    if (!PyArg_ParseTuple(args, "y*iby*y*y*w*", &source, &block.mode, &block.newline, &table, &signs, &summaries,
+    if (!PyArg_ParseTuple(args, "y*iby*y*y*w*", &source, &block.mode, &block.newline, &table, &entries, &summaries,
                           &target))
         return NULL;
     block.unit = block.mode == UTF16_LE || block.mode == UTF16_BE ? 2 : 1;
-    int entries = block.unit == 2 || block.mode == DOUBLE_BYTE ? TABLE_ENTRIES : block.mode == UTF8 ? 0 : 256;
+    int table_length = block.unit == 2 || block.mode == DOUBLE_BYTE ? TABLE_ENTRIES : block.mode == UTF8 ? 0 : 256;
     /* No byte of a code page, or unit of UTF-16, becomes more than three bytes of UTF-8. */
     if (block.mode < UTF8 || block.mode > EBCDIC || source.len > INT32_MAX / 4 ||
-        target.len < source.len / block.unit * (block.mode == UTF8 ? 1 : 3) + SLACK || signs.len != TABLE_ENTRIES * 4 ||
-        summaries.len != TABLE_ENTRIES || table.len != entries * (Py_ssize_t)sizeof(Character)) {
+        target.len < source.len / block.unit * (block.mode == UTF8 ? 1 : 3) + SLACK || entries.len != TABLE_ENTRIES * 4 ||
+        summaries.len != TABLE_ENTRIES || table.len != table_length * (Py_ssize_t)sizeof(Character)) {
         PyErr_SetString(PyExc_ValueError, "bad mode, or a buffer of the wrong size");
         goto done;
     }
     block.begin = source.buf;
     block.end = block.begin + source.len;
     block.table = table.buf;
-    block.sieve = sieve_of(signs.buf, summaries.buf);
+    block.sieve = sieve_of(entries.buf, summaries.buf);
     block.target_end = (byte *)target.buf + target.len;
 
     Py_ssize_t count = most_lines(&block), sizes[4] = {4 * (count + 1), 4 * count, 4 * (count + 1), count};
@@ -264,7 +264,7 @@ done:
     PyBuffer_Release(&target);
     PyBuffer_Release(&source);
     PyBuffer_Release(&table);
-    PyBuffer_Release(&signs);
+    PyBuffer_Release(&entries);
     PyBuffer_Release(&summaries);
     return result;
 }
@@ -276,7 +276,7 @@ done:
 
 static PyMethodDef methods[] = {
     {"costs", costs, METH_VARARGS, "Fill the target with the cost of each text in each language."},
-    {"trips", trips, METH_VARARGS, "Tell whether a text trips the signs."},
+    {"is_suspect", is_suspect, METH_VARARGS, "Tell whether a text is_suspect the entries."},
     {"fingerprints", fingerprints, METH_VARARGS, "Return 64 bits for each pair of a start and a stop in the source."},
     {"split", split, METH_VARARGS, "Append rows from `line` and `row` on; return the next line and row."},
     {"transpose", transpose, METH_VARARGS, "Fill the offsets and the target; return where each column starts."},

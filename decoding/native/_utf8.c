@@ -3,15 +3,15 @@
 enum { THRESHOLD = 100, REACH = 300, TABLE_ENTRIES = 0x10000 };
 enum { STRIDE = WINDOW - 4 }; /* a character that starts within this also ends within the window */
 
-/* A character of three bytes also has a `summary` of its sign. Those of all Chinese fit the fastest cache. */
+/* A character of three bytes also has a `summary` of its entry. Those of all Chinese fit the fastest cache. */
 typedef struct {
-    const uint32_t *signs;
+    const uint32_t *entries;
     const byte *summaries;
     int has_light_latin;    /* no letter from U+00C0 to U+017F has any weight */
-    uint32_t small_russian; /* the union of the signs from U+0430 to U+044F */
+    uint32_t small_russian; /* the union of the entries from U+0430 to U+044F */
 } Sieve;
 
-/* What has been seen of some text is the union of its signs, and perhaps this. */
+/* What has been seen of some text is the union of its entries, and perhaps this. */
 enum { INVALID = 1 << 24 };
 
 /* A summary's bits: some weight, malformed, and three groups of pairs each for opens and for follows. */
@@ -20,14 +20,14 @@ INLINE uint32_t in_full(byte summary) {
     return (summary & 1) | (summary & 2) * (INVALID / 2) | pairs[summary >> 2 & 7] << 8 | pairs[summary >> 5] << 16;
 }
 
-static uint32_t union_of(const uint32_t *signs, int first, int last) {
+static uint32_t union_of(const uint32_t *entries, int first, int last) {
     uint32_t all = 0;
-    while (first <= last) all |= signs[first++];
+    while (first <= last) all |= entries[first++];
     return all;
 }
 
-static Sieve sieve_of(const uint32_t *signs, const byte *summaries) {
-    return (Sieve){signs, summaries, !(union_of(signs, 0xC0, 0x17F) & 0xFF), union_of(signs, 0x430, 0x44F)};
+static Sieve sieve_of(const uint32_t *entries, const byte *summaries) {
+    return (Sieve){entries, summaries, !(union_of(entries, 0xC0, 0x17F) & 0xFF), union_of(entries, 0x430, 0x44F)};
 }
 
 INLINE uint16_t two_at(const byte *at) {
@@ -62,7 +62,7 @@ INLINE uint32_t see_stride(Sieve sieve, const byte *here, Py_ssize_t left, Mask 
         fours &= within(here, 0xF0, 0xF4);
         owed |= fours << 1 | fours << 2 | fours << 3;
         if (others & ~(fours | owed)) return INVALID;
-        seen |= sieve.signs[0xFFFF];
+        seen |= sieve.entries[0xFFFF];
     }
     if (owed & ~(within(here, 0x80, 0xBF) & first_bits(left))) return INVALID;
     for (; fours; fours &= fours - 1) {
@@ -78,7 +78,7 @@ INLINE uint32_t see_stride(Sieve sieve, const byte *here, Py_ssize_t left, Mask 
         twos &= ~(within(here, 0xD1, 0xD1) & within(here, 0x80, 0x8F) >> 1);
         seen |= sieve.small_russian;
     }
-    for (; twos; twos &= twos - 1) seen |= sieve.signs[code_of_two(here + lowest_bit(twos))];
+    for (; twos; twos &= twos - 1) seen |= sieve.entries[code_of_two(here + lowest_bit(twos))];
     byte summary = 0;
     for (; threes; threes &= threes - 1) summary |= sieve.summaries[place_of_three(here + lowest_bit(threes))];
     return seen | in_full(summary);
@@ -92,8 +92,8 @@ static uint32_t see_utf8(Sieve sieve, const byte *at, const byte *stop, const by
     return seen;
 }
 
-/* Tells whether valid UTF-8 trips the signs. ASCII is passed over, unless it has signs too. */
-static int trips_signs(const byte *start, const byte *stop, const byte *end, const uint32_t *signs, int with_ascii) {
+/* Tells whether valid UTF-8 is_suspect the entries. ASCII is passed over, unless it has entries too. */
+static int is_suspect_utf8(const byte *start, const byte *stop, const byte *end, const uint32_t *entries, int with_ascii) {
     byte spare[SLACK];
     uint32_t weight = 0, previous = 0, before = 0;
     for (Py_ssize_t done = 0, follower = -1, weighed = 0; done < stop - start; done += WINDOW) {
@@ -104,34 +104,34 @@ static int trips_signs(const byte *start, const byte *stop, const byte *end, con
             const byte *lead = here + at;
             const uint32_t forms[] = {*lead, code_of_two(lead), code_of_three(lead), 0xFFFF};
             const int more = (*lead >= 0xC0) + (*lead >= 0xE0) + (*lead >= 0xF0);
-            const uint32_t code = forms[more], sign = signs[code], is_next = done + at == follower;
-            if (sign & 0xFF && !(is_next && code == before)) {
-                weight = (done + at - weighed > REACH ? 0 : weight) + (sign & 0xFF);
+            const uint32_t code = forms[more], entry = entries[code], is_next = done + at == follower;
+            if (entry & 0xFF && !(is_next && code == before)) {
+                weight = (done + at - weighed > REACH ? 0 : weight) + (entry & 0xFF);
                 if (weight >= THRESHOLD) return 1;
                 weighed = done + at;
             }
-            if (previous >> 8 & sign >> 16 & -is_next & 0xFF) return 1;
-            previous = sign, before = code, follower = done + at + more + 1;
+            if (previous >> 8 & entry >> 16 & -is_next & 0xFF) return 1;
+            previous = entry, before = code, follower = done + at + more + 1;
         }
     }
     return 0;
 }
 
 /* Few lines have any weight, or both halves of a pair, so few are read a second time. */
-INLINE int may_trip(uint32_t seen) { return (seen | (seen >> 8 & seen >> 16)) & 0xFF; }
+INLINE int may_be_suspect(uint32_t seen) { return (seen | (seen >> 8 & seen >> 16)) & 0xFF; }
 
-static PyObject *trips(PyObject *module, PyObject *args) {
+static PyObject *is_suspect(PyObject *module, PyObject *args) {
     PyObject *text, *utf8;
-    Py_buffer signs;
-    if (!PyArg_ParseTuple(args, "Uy*", &text, &signs)) return NULL;
+    Py_buffer entries;
+    if (!PyArg_ParseTuple(args, "Uy*", &text, &entries)) return NULL;
     PyObject *result = NULL;
-    if (signs.len != TABLE_ENTRIES * 4) {
+    if (entries.len != TABLE_ENTRIES * 4) {
         PyErr_SetString(PyExc_ValueError, "a buffer of the wrong size");
     } else if ((utf8 = PyUnicode_AsEncodedString(text, "utf-8", "surrogatepass"))) {
         const byte *start = (byte *)PyBytes_AS_STRING(utf8), *stop = start + PyBytes_GET_SIZE(utf8);
-        result = PyBool_FromLong(trips_signs(start, stop, stop, signs.buf, 0));
+        result = PyBool_FromLong(is_suspect_utf8(start, stop, stop, entries.buf, 0));
         Py_DECREF(utf8);
     }
-    PyBuffer_Release(&signs);
+    PyBuffer_Release(&entries);
     return result;
 }

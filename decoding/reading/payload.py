@@ -20,7 +20,7 @@ from ..detection.verdict import BINARY, Verdict
 from ..detection.wide import wide_encoding
 from ..detection.words import distinct_words, high_bytes
 from ..text.boms import trim
-from ..text.percent import Escapes, judge_escapes, with_plain_signs
+from ..text.percent import Escapes, judge_escapes, normalize_prefixes
 from ..text.record import read_record
 from ..text.transcode import transcode
 
@@ -87,5 +87,5 @@ def transcode_payload(raw: bytes, encoding: str, repair: bool) -> tuple[str, Fla
 def percent_decode_payload(text: str, encoding: str | None, options: Options) -> tuple[str, Flag]:
     if options.percent == "text" and "%" not in text and not options.backslash_escapes:
         return text, NO_FLAGS
-    verdict = cache(lambda: judge_escapes(with_plain_signs(text, options), options, encoding or "utf-8"))
+    verdict = cache(lambda: judge_escapes(normalize_prefixes(text, options), options, encoding or "utf-8"))
     return Escapes(options, verdict).decode(text)

@@ -59,7 +59,7 @@ def plain_reader(options: Options) -> Callable[[bytes], Reading | None]:
 
 @cache
 def _pattern(characters: str) -> re.Pattern[str]:
-    return sieve.pattern(sieve.damage_signs(), characters)
+    return sieve.pattern(sieve.damage_table(), characters)
 
 
 @cache

@@ -21,7 +21,7 @@ def _read_in(page: str, first: int, last: int) -> str:
 
 
 _FOLLOWER = _read_in("cp1252", 0x80, 0xBF)[:-1] + "\x80-\x9f]"  # UTF-8's continuation bytes
-_ODD_FOLLOWER = "".join(char for char in _FOLLOWER if char not in sieve.SOUND_NEIGHBOURS)
+_ODD_FOLLOWER = "".join(char for char in _FOLLOWER if char not in sieve.HARMLESS_CONTINUATIONS)
 PLAIN_DAMAGE = (
     "\ufffd|锟斤拷|ï¿½",  # U+FFFD, and what it looks like after a further misreading
     "Ã[¡-ª¬¯-º¼-¿]",
@@ -93,7 +93,7 @@ def _words_to_try(text: str) -> Iterator[str]:
         yield from _WORD.findall(text)
         return
     stop = 0
-    for at in sieve.weighty_places(text):
+    for at in sieve.weighted_positions(text):
         if at >= stop:
             before, after = _LETTERS.match(text[stop:at][::-1]), _LETTERS.match(text, at)
             assert before and after
@@ -149,7 +149,7 @@ def _is_gibberish(word: str) -> bool:
 
 def _from_code_pages(word: str) -> Iterator[_Mended]:
     """Yield the word as it was, if UTF-8 was read in each page in turn."""
-    for page in sieve.MISREADINGS:
+    for page in sieve.MOJIBAKE_PAGES:
         to_bytes, to_text = _sloppy_tables(page)
         if set(map(ord, word)) <= to_bytes.keys():
             parts = _SEQUENCES.split(word.translate(to_bytes).encode("latin-1"))

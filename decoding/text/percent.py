@@ -42,20 +42,20 @@ _NON_ASCII_RUN = re.compile("[^\x00-\x7f]+")
 _KEPT_PERCENT = "\udc25"  # no decoded text has half of a surrogate pair
 
 
-def other_signs(options: Options) -> list[str]:
+def other_prefixes(options: Options) -> list[str]:
     """Return what opens an escape besides the percent sign, longest first."""
     escaped_again = ["%" + "25" * layer for layer in range(options.percent_layers - 1, 0, -1)]
     return [*escaped_again, "\\x"] if options.backslash_escapes else escaped_again
 
 
-def with_plain_signs(text: str, options: Options) -> str:
+def normalize_prefixes(text: str, options: Options) -> str:
     """Write every kind of escape as %XX."""
-    for sign in other_signs(options):
-        text = _with_percent_for(sign, text)
+    for prefix in other_prefixes(options):
+        text = _with_percent_for(prefix, text)
     return text
 
 
-def _with_percent_for(sign: str, text: str, percent: str = "%") -> str:
+def _with_percent_for(prefix: str, text: str, percent: str = "%") -> str:
     """Turn `sign` into % where it opens an escape, and any other % into `percent`. `\\\\x41` is no escape."""
     parts = re.split(rf"(\\\\)|{re.escape(sign)}(?=[0-9A-Fa-f]{{2}}|(?<=25)u[0-9A-Fa-f]{{4}})", text)
     return "".join("%" if part is None else part.replace("%", percent) for part in parts)
@@ -96,19 +96,19 @@ class Escapes:
 
     def decode(self, text: str) -> tuple[str, Flag]:
         """Return the value and its flags. Only the modes `all` and `form` raise Rejected."""
-        mode, signs = self.options.percent, other_signs(self.options)
+        mode, prefixes = self.options.percent, other_prefixes(self.options)
         if mode == "off":
             return text, NO_FLAGS
         if mode != "text":
             return self._decode(
-                with_plain_signs(text.replace("+", " ") if mode == "form" else text, self.options), text
+                normalize_prefixes(text.replace("+", " ") if mode == "form" else text, self.options), text
             )
         flags = NO_FLAGS
-        for sign in signs:
-            if sign in text:  # what stays escaped must keep its own sign
-                plain = _with_percent_for(sign, text, _KEPT_PERCENT)
+        for prefix in prefixes:
+            if prefix in text:  # what stays escaped must keep its own sign
+                plain = _with_percent_for(prefix, text, _KEPT_PERCENT)
                 plain, found = self._decode(plain, plain)
-                text, flags = plain.replace("%", sign).replace(_KEPT_PERCENT, "%"), flags | found
+                text, flags = plain.replace("%", prefix).replace(_KEPT_PERCENT, "%"), flags | found
         text, found = self._decode(text, text)
         return text, flags | found if flags else found
 

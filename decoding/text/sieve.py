@@ -20,16 +20,16 @@ from ..detection.model import code_points, letter_costs
 from ..detection.verdict import UNKNOWN, Verdict
 from ..native import native
 
-Signs = NDArray[np.uint32]
+SieveTable = NDArray[np.uint32]
 
 THRESHOLD = 100
-_REACH = 300  # bytes of UTF-8; any long text has a few rare characters somewhere
+_REACH_BYTES = 300  # bytes of UTF-8; any long text has a few rare characters somewhere
 _RARE_COST = 13.0
 _OPENER_COST, _FOLLOWER_COST = 11.0, 8.0  # sound text has pairs of commoner hanzi
-_LONG_TEXT = 1 << 20
-_OPENS, _FOLLOWS = 8, 16
+_CHUNK_CHARACTERS = 1 << 20
+_OPENS_SHIFT, _FOLLOWS_SHIFT = 8, 16
 _CONTINUATIONS = bytes(range(0x80, 0xC0))
-SOUND_NEIGHBOURS = "…‘’“”–—«»\xa0šžŠŽ"
+HARMLESS_CONTINUATIONS = "…‘’“”–—«»\xa0šžŠŽ"
 """Continuation bytes in Windows-1252 that sound text puts before others."""
 _WESTERN = ("latin-1", "cp1252", "cp1254")
 _CENTRAL = ("cp1250", "cp1257", "iso8859-2")
@@ -37,7 +37,7 @@ _CENTRAL = ("cp1250", "cp1257", "iso8859-2")
 # Neighbouring bytes of one encoding, and the code pages through which they turn into mojibake.
 _MOJIBAKE_PAIRS = [
     (
-        bytes(range(0xC2, 0xE0)) + _CONTINUATIONS.translate(None, SOUND_NEIGHBOURS.encode("cp1252")),
+        bytes(range(0xC2, 0xE0)) + _CONTINUATIONS.translate(None, HARMLESS_CONTINUATIONS.encode("cp1252")),
         _CONTINUATIONS,
         _WESTERN,
     ),
@@ -49,34 +49,34 @@ _MOJIBAKE_PAIRS = [
     (b"\xe2", b"\x80\x82\x84", ("cp1251", "cp1253", *_CENTRAL)),
 ]
 _EAST_ASIAN_BITS = {5: "gbk", 6: "cp932"}  # shared with the pairs above whose letters seldom stand beside hanzi
-MISREADINGS = tuple(dict.fromkeys(page for _, _, pages in _MOJIBAKE_PAIRS for page in pages))
+MOJIBAKE_PAGES = tuple(dict.fromkeys(page for _, _, pages in _MOJIBAKE_PAIRS for page in pages))
 
 
 @cache
-def damage_signs() -> Signs:
+def damage_table() -> SieveTable:
     """Return the signs of stray BOMs, of mojibake, and of text read in the wrong encoding."""
-    signs = np.zeros(0x10000, np.uint32)
-    signs[0x3400:0xA000] = signs[0xE000:0xFB00] = THRESHOLD // 2
-    signs[letter_costs() < _RARE_COST] = signs[code_points(_everyday_hanzi())] = 0
-    signs[code_points("縺繧繝")] = THRESHOLD // 2  # UTF-8's kana, read as Shift_JIS
-    signs[code_points("\ufeff\ufffd\ufffe锟")] = THRESHOLD
+    table = np.zeros(0x10000, np.uint32)
+    table[0x3400:0xA000] = table[0xE000:0xFB00] = THRESHOLD // 2
+    table[letter_costs() < _RARE_COST] = table[code_points(_everyday_hanzi())] = 0
+    table[code_points("縺繧繝")] = THRESHOLD // 2  # UTF-8's kana, read as Shift_JIS
+    table[code_points("\ufeff\ufffd\ufffe锟")] = THRESHOLD
     for bit, (first, second, pages) in enumerate(_MOJIBAKE_PAIRS):
         for page in pages:
-            signs[code_points(first.decode(page, "ignore"))] |= 1 << (_OPENS + bit)
-            signs[code_points(second.decode(page, "ignore"))] |= 1 << (_FOLLOWS + bit)
+            table[code_points(first.decode(page, "ignore"))] |= 1 << (_OPENS_SHIFT + bit)
+            table[code_points(second.decode(page, "ignore"))] |= 1 << (_FOLLOWS_SHIFT + bit)
     # Read as GBK, half of UTF-8's Russian letters are everyday hanzi. One of the others after any is enough.
     everyday, rare = (half.encode().decode("gb18030") for half in ("абвгдежзийклмноп", "рстуфхцшщъыьэюя"))
-    signs[code_points(everyday + rare)] |= 1 << (_OPENS + len(_MOJIBAKE_PAIRS))
-    signs[code_points(rare)] |= 1 << (_FOLLOWS + len(_MOJIBAKE_PAIRS))
+    table[code_points(everyday + rare)] |= 1 << (_OPENS_SHIFT + len(_MOJIBAKE_PAIRS))
+    table[code_points(rare)] |= 1 << (_FOLLOWS_SHIFT + len(_MOJIBAKE_PAIRS))
     # Two of UTF-8's hanzi or kana become three, which need not be rare. The second has a byte of each.
     leads = bytes(range(0xE3, 0xEA))
     for bit, page in _EAST_ASIAN_BITS.items():
-        signs[_spelt_by(leads, _CONTINUATIONS, page, _OPENER_COST)] |= 1 << (_OPENS + bit)
-        signs[_spelt_by(_CONTINUATIONS, leads, page, _FOLLOWER_COST)] |= 1 << (_FOLLOWS + bit)
-    return signs
+        table[_decoded_pairs(leads, _CONTINUATIONS, page, _OPENER_COST)] |= 1 << (_OPENS_SHIFT + bit)
+        table[_decoded_pairs(_CONTINUATIONS, leads, page, _FOLLOWER_COST)] |= 1 << (_FOLLOWS_SHIFT + bit)
+    return table
 
 
-def _spelt_by(firsts: bytes, seconds: bytes, page: str, least_cost: float) -> NDArray[np.uint32]:
+def _decoded_pairs(firsts: bytes, seconds: bytes, page: str, least_cost: float) -> NDArray[np.uint32]:
     """Return the first character that a page reads in each pair of bytes, unless it is too common."""
     texts = (try_decode(bytes(pair), page) for pair in product(firsts, seconds))
     codes = code_points("".join([text[0] for text in texts if text]))
@@ -90,13 +90,13 @@ def _everyday_hanzi() -> str:
 
 
 @cache_by_identity
-def signs_for(verdict: Verdict) -> Signs:
+def table_for(verdict: Verdict) -> SieveTable:
     """Add to the signs of damage whatever the verdict is unsure of."""
-    signs = wide_signs() if unit_size(verdict.encoding) > 1 else damage_signs()
+    table = wide_table() if unit_size(verdict.encoding) > 1 else damage_table()
     if verdict.familiar is not None:
-        signs = watching(verdict.familiar, 0x800 if verdict.encoding == "utf-8" else 0x10000)
+        table = unfamiliar_table(verdict.familiar, 0x800 if verdict.encoding == "utf-8" else 0x10000)
     others = (*verdict.rivals, *verdict.doubted)
-    return signs | _disputed(verdict.encoding, others) if others else signs
+    return table | _disputed_table(verdict.encoding, others) if others else table
 
 
 def marks_doubts_exactly(verdict: Verdict) -> bool:
@@ -106,87 +106,91 @@ def marks_doubts_exactly(verdict: Verdict) -> bool:
 
 
 @cache
-def wide_signs() -> Signs:
+def wide_table() -> SieveTable:
     """Add the signs of UTF-16 that is out of step, where half of a line end joins half of another character."""
-    signs = damage_signs().copy()
-    signs[0xAC00:0xD7A4][letter_costs()[0xAC00:0xD7A4] >= _RARE_COST] = THRESHOLD // 2  # Hangul that no word has
-    signs[code_points("\u0a00\u0a0d\u0d00\u0d0a")] = THRESHOLD
+    table = damage_table().copy()
+    table[0xAC00:0xD7A4][letter_costs()[0xAC00:0xD7A4] >= _RARE_COST] = THRESHOLD // 2  # Hangul that no word has
+    table[code_points("\u0a00\u0a0d\u0d00\u0d0a")] = THRESHOLD
     halves = np.arange(0x21, 0x7F) << 8
     halves = halves[~np.isin(halves, code_points("\u3000一"))]  # sound text is full of these two
-    signs[halves] |= np.uint32(THRESHOLD // 4) * (signs[halves] == 0)
-    return signs
+    table[halves] |= np.uint32(THRESHOLD // 4) * (table[halves] == 0)
+    return table
 
 
 @lru_cache(maxsize=16)
-def _disputed(encoding: str, others: tuple[str, ...]) -> Signs:
+def _disputed_table(encoding: str, others: tuple[str, ...]) -> SieveTable:
     """Return signs for the characters that one of the `others` may read otherwise."""
-    signs = np.zeros(0x10000, np.uint32)
+    table = np.zeros(0x10000, np.uint32)
     if UNKNOWN in others or not all(map(is_single_byte, (encoding, *others))):
-        signs[ord(" ") if is_ebcdic(encoding) else 0x80 :] = THRESHOLD
-        return signs
+        table[ord(" ") if is_ebcdic(encoding) else 0x80 :] = THRESHOLD
+        return table
     for byte in range(0x100):
         char, *readings = (try_decode(bytes([byte]), page) for page in (encoding, *others))
         if char and set(readings) != {char}:
-            signs[ord(char)] = THRESHOLD
-    return signs
+            table[ord(char)] = THRESHOLD
+    return table
 
 
 @lru_cache(maxsize=16)
-def watching(familiar: frozenset[str], below: int) -> Signs:
+def unfamiliar_table(familiar: frozenset[str], below: int) -> SieveTable:
     """Return signs under which any character from U+0080 to `below` is suspect, unless familiar."""
     watched = np.zeros(0x10000, bool)
     watched[0x80:below] = True
     watched[[ord(char) for char in familiar if char <= "\uffff"]] = False
-    return np.where(watched, damage_signs() | THRESHOLD, damage_signs())
+    return np.where(watched, damage_table() | THRESHOLD, damage_table())
 
 
-def tripping_places(codes: NDArray[np.uint32], signs: Signs, line_starts: NDArray[np.intp]) -> NDArray[np.intp]:
+def suspect_positions(codes: NDArray[np.uint32], table: SieveTable, line_starts: NDArray[np.intp]) -> NDArray[np.intp]:
     """Return where each group of characters starts whose weights reach THRESHOLD."""
-    weights = _weights(codes, signs)
-    if not len(places := np.flatnonzero(weights)):
-        return places
+    weights = _weights(codes, table)
+    if not len(positions := np.flatnonzero(weights)):
+        return positions
     lengths = np.digitize(codes, [0, 0x80, 0x800, 0x10000])
-    is_apart = np.diff(np.cumsum(lengths)[places] - lengths[places]) > _REACH
-    opens = np.flatnonzero(np.append(True, is_apart | (np.diff(line_starts.searchsorted(places, "right")) > 0)))
-    return places[opens[np.add.reduceat(weights[places], opens, dtype=np.int64) >= THRESHOLD]]
+    is_apart = np.diff(np.cumsum(lengths)[positions] - lengths[positions]) > _REACH_BYTES
+    opens = np.flatnonzero(np.append(True, is_apart | (np.diff(line_starts.searchsorted(positions, "right")) > 0)))
+    return positions[opens[np.add.reduceat(weights[positions], opens, dtype=np.int64) >= THRESHOLD]]
 
 
 def is_suspect(text: str, is_wide: bool = False) -> bool:
     if text.isascii():
         return False
-    signs = wide_signs() if is_wide else damage_signs()
+    table = wide_table() if is_wide else damage_table()
     if native:
-        return native.trips(text, signs)
-    return any(len(tripping_places(codes, signs, np.zeros(1, np.intp))) for _, codes in _pieces(text, 4 * _REACH))
+        return native.is_suspect(text, table)
+    return any(
+        len(suspect_positions(codes, table, np.zeros(1, np.intp))) for _, codes in _chunks(text, 4 * _REACH_BYTES)
+    )
 
 
-def weighty_places(text: str) -> Iterator[int]:
+def weighted_positions(text: str) -> Iterator[int]:
     """Yield the place of each character that is some sign of damage."""
-    for start, codes in _pieces(text, 1):
-        yield from (start + np.flatnonzero(_weights(codes, damage_signs()))).tolist()
+    for start, codes in _chunks(text, 1):
+        yield from (start + np.flatnonzero(_weights(codes, damage_table()))).tolist()
 
 
-def _pieces(text: str, overlap: int) -> Iterator[tuple[int, NDArray[np.uint32]]]:
+def _chunks(text: str, overlap: int) -> Iterator[tuple[int, NDArray[np.uint32]]]:
     """Keep the memory small, however long the text."""
-    return ((at, code_points(text[at : at + _LONG_TEXT + overlap])) for at in range(0, len(text), _LONG_TEXT))
+    return (
+        (at, code_points(text[at : at + _CHUNK_CHARACTERS + overlap])) for at in range(0, len(text), _CHUNK_CHARACTERS)
+    )
 
 
-def _weights(codes: NDArray[np.uint32], signs: Signs) -> NDArray[np.uint32]:
-    found = signs.take(codes, mode="clip")
-    weights = found & np.uint32(0xFF)
+def _weights(codes: NDArray[np.uint32], table: SieveTable) -> NDArray[np.uint32]:
+    entries = table.take(codes, mode="clip")
+    weights = entries & np.uint32(0xFF)
     weights[1:] *= codes[1:] != codes[:-1]
-    weights[1:] += _pairs(found) * np.uint32(THRESHOLD)
+    weights[1:] += _forms_pair(entries) * np.uint32(THRESHOLD)
     return weights
 
 
-def pattern(signs: Signs, others: str = "") -> re.Pattern[str]:
+def pattern(table: SieveTable, others: str = "") -> re.Pattern[str]:
     """Return a regex that finds something in every suspect text, and finds `others`. It suits one short text."""
 
     def any_with(bits: int, more: str = "") -> str:
-        edges = np.flatnonzero(np.diff((signs & bits) != 0, prepend=False, append=False)).reshape(-1, 2).tolist()
+        edges = np.flatnonzero(np.diff((table & bits) != 0, prepend=False, append=False)).reshape(-1, 2).tolist()
         return "[" + "".join(f"{chr(first)}-{chr(stop - 1)}" for first, stop in edges) + re.escape(more) + "]"
 
-    pairs = (f"(?<={any_with(1 << _OPENS + bit)}){any_with(1 << _FOLLOWS + bit)}" for bit in range(8))
+    pairs = (f"(?<={any_with(1 << _OPENS_SHIFT + bit)}){any_with(1 << _FOLLOWS_SHIFT + bit)}" for bit in range(8))
     # One leading set lets the regex engine skip along quickly.
     return re.compile(f"{any_with(0xFFFF, others)}(?:(?<={any_with(0xFF, others)})|{'|'.join(pairs)})")
 
@@ -194,16 +198,16 @@ def pattern(signs: Signs, others: str = "") -> re.Pattern[str]:
 def has_mojibake_pair(text: str) -> bool:
     """Tell whether a single-byte code page may have misread the text."""
     if native:
-        return native.trips(text, _pair_signs())
-    return bool(_pairs(_pair_signs().take(code_points(text), mode="clip")).any())
+        return native.is_suspect(text, _pairs_only_table())
+    return bool(_forms_pair(_pairs_only_table().take(code_points(text), mode="clip")).any())
 
 
 @cache
-def _pair_signs() -> Signs:
-    signs = damage_signs() & ~np.uint32(0xFF)
-    signs[0x3000:0xFB00] = signs[0xFF00:] = 0
-    return signs
+def _pairs_only_table() -> SieveTable:
+    table = damage_table() & ~np.uint32(0xFF)
+    table[0x3000:0xFB00] = table[0xFF00:] = 0
+    return table
 
 
-def _pairs(found: Signs) -> NDArray[np.bool_]:
-    return ((found[:-1] >> _OPENS) & (found[1:] >> _FOLLOWS) & 0xFF).astype(bool)
+def _forms_pair(entries: SieveTable) -> NDArray[np.bool_]:
+    return ((entries[:-1] >> _OPENS_SHIFT) & (entries[1:] >> _FOLLOWS_SHIFT) & 0xFF).astype(bool)

@@ -152,7 +152,7 @@ needs_native = pytest.mark.skipif(not scan.native, reason="installed without a C
 )
 def test_native_and_ordinary_scanners_agree(block, encoding, bare_cr):
     lf, cr = ("\n".encode(encoding), "\r".encode(encoding))
-    arguments = (block, encoding, Framing(cr, b"") if bare_cr else Framing(lf, cr), sieve.damage_signs())
+    arguments = (block, encoding, Framing(cr, b"") if bare_cr else Framing(lf, cr), sieve.damage_table())
     fast, ordinary = scan.scan(*arguments), scan.scan_with_codec(*arguments)
     assert (fast.bounds.tolist(), fast.stops.tolist()) == (ordinary.bounds.tolist(), ordinary.stops.tolist())
     assert not (ordinary.suspect & ~fast.suspect).any()
@@ -166,7 +166,7 @@ def test_native_and_ordinary_scanners_agree(block, encoding, bare_cr):
 )
 def test_both_scanners_suspect_the_same_lines_of_valid_text(text, encoding):
     block, encoding = text.encode(encoding, "replace"), encoding.replace("gbk", "gb18030")
-    arguments = (block, encoding, Framing.usual(encoding), sieve.damage_signs())
+    arguments = (block, encoding, Framing.usual(encoding), sieve.damage_table())
     assert scan.scan(*arguments).suspect.tolist() == scan.scan_with_codec(*arguments).suspect.tolist()
 
 
@@ -187,7 +187,7 @@ def test_a_suspect_line_that_stays_as_it_is_costs_no_copy():
 @needs_native
 def test_a_block_of_bad_lines_does_not_keep_their_room():
     before = pa.total_allocated_bytes()
-    found = scan.scan(b"ok\n" + b"a" * 500_000 + b"\xff\n", "gb18030", LF, sieve.damage_signs())
+    found = scan.scan(b"ok\n" + b"a" * 500_000 + b"\xff\n", "gb18030", LF, sieve.damage_table())
     assert found.text.to_pylist() == ["ok", ""]
     assert pa.total_allocated_bytes() - before < 1000
 
@@ -207,7 +207,7 @@ def test_an_install_without_a_compiler_gives_the_same_rows(data, encoding):
 def test_the_native_scanner_reads_every_pair_of_bytes_as_the_codec_does(encoding):
     newline = "\n".encode(encoding)
     pairs = [pair for code in range(0x10000) if not set(pair := code.to_bytes(2)) & {10, 13}]
-    found = scan.scan(newline.join(pairs), encoding, Framing.usual(encoding), sieve.damage_signs())
+    found = scan.scan(newline.join(pairs), encoding, Framing.usual(encoding), sieve.damage_table())
     trusted = [pair for pair, suspect in zip(pairs, found.suspect, strict=True) if not suspect]
     assert len(trusted) > 15_000
     assert found.text.filter(~found.suspect).to_pylist() == [decode(pair, encoding) for pair in trusted]
@@ -221,20 +221,22 @@ def test_the_native_scanner_reads_alike_at_every_offset(encoding):
     tails += [tail[:-2] + b"\xd8\x3d"[: 1 + (encoding == "utf-16-be")] for tail in tails] + [b"\x98\xff"]
     heads = ["я" * wide + "a" * narrow for wide in (0, 1, 20, 31) for narrow in range(130)]
     lines = [head.encode(encoding) + tail + "\n".encode(encoding) for head in heads for tail in tails]
-    arguments = (b"".join(lines), encoding, Framing.usual(encoding), sieve.damage_signs())
+    arguments = (b"".join(lines), encoding, Framing.usual(encoding), sieve.damage_table())
     fast, ordinary = scan.scan(*arguments), scan.scan_with_codec(*arguments)
     assert fast.suspect.tolist() == ordinary.suspect.tolist()
     assert fast.text.filter(~fast.suspect) == ordinary.text.filter(~fast.suspect)
 
 
 @needs_native
-@pytest.mark.parametrize("signs", [sieve.damage_signs(), sieve.watching(frozenset("é"), 0x800)], ids=["usual", "watch"])
-def test_utf8_lines_that_share_a_stride_are_judged_apart(signs):
+@pytest.mark.parametrize(
+    "sieve_table", [sieve.damage_table(), sieve.unfamiliar_table(frozenset("é"), 0x800)], ids=["usual", "watch"]
+)
+def test_utf8_lines_that_share_a_stride_are_judged_apart(sieve_table):
     marks = [text.encode() for text in ("é", "ő", "Ã©", "Ã\n©", "â€", "亍\n兀", "亍兀", "\ufffd", "😀", "\r\n")]
     marks += [b"\xe4\n\x80", b"\xe4\xb8\n\xad", b"\xed\xa0\x80", b"\xe0\x9f\xbf", b"\x00"]
     for mark in marks:
         for before in range(130):
-            arguments = (b"a" * before + mark + "\n中\né\n".encode() * 12, "utf-8", LF, signs)
+            arguments = (b"a" * before + mark + "\n中\né\n".encode() * 12, "utf-8", LF, sieve_table)
             fast, ordinary = scan.scan(*arguments), scan.scan_with_codec(*arguments)
             assert fast.suspect.tolist() == ordinary.suspect.tolist()
             assert fast.text.filter(~fast.suspect) == ordinary.text.filter(~fast.suspect)
@@ -243,29 +245,31 @@ def test_utf8_lines_that_share_a_stride_are_judged_apart(signs):
 @needs_native
 def test_every_character_of_three_bytes_has_its_own_summary():
     chars = [chr(code) for code in range(0x800, 0x10000) if not 0xD800 <= code < 0xE000]
-    signs = np.random.default_rng(1).integers(0, 2, 0x10000, np.uint32) * np.uint32(sieve.THRESHOLD)
-    found = scan.scan("".join(f"{char:60}\n" for char in chars).encode(), "utf-8", LF, signs)
-    assert found.suspect.tolist() == [bool(signs[ord(char)]) for char in chars]
+    sieve_table = np.random.default_rng(1).integers(0, 2, 0x10000, np.uint32) * np.uint32(sieve.THRESHOLD)
+    found = scan.scan("".join(f"{char:60}\n" for char in chars).encode(), "utf-8", LF, sieve_table)
+    assert found.suspect.tolist() == [bool(sieve_table[ord(char)]) for char in chars]
 
 
 @needs_native
 def test_a_summary_loses_no_kind_of_pair():
-    signs = np.zeros(0x10000, np.uint32)
-    signs[0x4E00:0x4E10] = 1 << np.arange(8, 24)
+    sieve_table = np.zeros(0x10000, np.uint32)
+    sieve_table[0x4E00:0x4E10] = 1 << np.arange(8, 24)
     kinds = list(product(range(8), repeat=2))
     lines = "".join(f"{chr(0x4E00 + opens) + chr(0x4E08 + follows):130}\n" for opens, follows in kinds)
-    assert scan.scan(lines.encode(), "utf-8", LF, signs).suspect.tolist() == [one == other for one, other in kinds]
+    assert scan.scan(lines.encode(), "utf-8", LF, sieve_table).suspect.tolist() == [
+        one == other for one, other in kinds
+    ]
 
 
 @needs_native
-@pytest.mark.parametrize("sign", [sieve.THRESHOLD, 1 << 8, 1 << 16], ids=["weight", "opens", "follows"])
-def test_no_cyrillic_letters_sign_is_lost_among_small_russian_ones(sign):
+@pytest.mark.parametrize("entry", [sieve.THRESHOLD, 1 << 8, 1 << 16], ids=["weight", "opens", "follows"])
+def test_no_cyrillic_letters_sign_is_lost_among_small_russian_ones(entry):
     letters = list(map(chr, range(0x400, 0x480)))
     block = "".join(f"мир é{letter}é {'.' * 120}\n" for letter in letters).encode()
     for letter in letters:
-        signs = np.zeros(0x10000, np.uint32)
-        signs[[ord(letter), ord("é")]] = sign, sign ^ 0x10100 if sign > 0xFF else 0
-        arguments = (block, "utf-8", LF, signs)
+        sieve_table = np.zeros(0x10000, np.uint32)
+        sieve_table[[ord(letter), ord("é")]] = entry, entry ^ 0x10100 if entry > 0xFF else 0
+        arguments = (block, "utf-8", LF, sieve_table)
         assert scan.scan(*arguments).suspect.tolist() == scan.scan_with_codec(*arguments).suspect.tolist()
         assert scan.scan(*arguments).suspect[letters.index(letter)]
 
@@ -292,7 +296,7 @@ def test_the_native_scanner_knows_the_edges_of_utf8():
     forms = [
         bytes([lead, second]) + tail for lead in range(0xC0, 0x100) for second in range(0x7F, 0xC1) for tail in tails
     ]
-    found = scan.scan(b"\n".join(forms), "utf-8", LF, sieve.damage_signs() * 0)
+    found = scan.scan(b"\n".join(forms), "utf-8", LF, sieve.damage_table() * 0)
     assert found.suspect.tolist() == [try_decode(form, "utf-8") is None for form in forms]
 
 
@@ -360,5 +364,5 @@ def test_the_native_scanner_finds_one_wrong_byte_anywhere(text, data):
     changed[data.draw(st.integers(0, len(changed) - 1))] = data.draw(
         st.sampled_from(b"a\x80\xbf\xc1\xc3\xe0\xed\xf0\xf5")
     )
-    found = scan.scan(bytes(changed), "utf-8", LF, sieve.damage_signs() * 0)
+    found = scan.scan(bytes(changed), "utf-8", LF, sieve.damage_table() * 0)
     assert found.suspect.tolist() == [try_decode(bytes(line), "utf-8") is None for line in changed.split(b"\n")]
