@@ -27,9 +27,9 @@ class PairCounts:
 
     def add(self, language: Language, words: dict[str, float]) -> None:
         """Count a sample of the words by their weights, in each letter case."""
-        spelt, ends = list(words), np.cumsum(list(words.values()))
+        vocabulary, ends = list(words), np.cumsum(list(words.values()))
         order = np.arange(_WORDS) * 7919 % _WORDS  # a fixed shuffle
-        sample = [spelt[at] for at in ends.searchsorted((order + 0.5) * ends[-1] / _WORDS).tolist()]
+        sample = [vocabulary[at] for at in ends.searchsorted((order + 0.5) * ends[-1] / _WORDS).tolist()]
         for page in self._counts.keys() & language.pages.keys():
             gaps = cycle(" " if is_single_byte(page) else _BETWEEN_IDEOGRAPHS)
             text = "".join(word + next(gaps) for word in sample)

@@ -72,25 +72,25 @@ def decode_block(block: Block, framing: Framing, judge: Judge) -> Lines:
         careful[np.searchsorted(bounds, np.flatnonzero(np.frombuffer(data, np.uint8) == 0x1B), "right") - 1] = True
     if careful is not None:
         careful[-1] |= not terminators[-1]
-        _look_closely(lines, careful, verdict, judge)
+        _settle_suspects(lines, careful, verdict, judge)
     return lines
 
 
-def _look_closely(lines: Lines, careful: NDArray[np.bool_], verdict: Verdict, judge: Judge) -> None:
+def _settle_suspects(lines: Lines, careful: NDArray[np.bool_], verdict: Verdict, judge: Judge) -> None:
     """Put lines through the careful path. The block's text is copied only if that changes one of them."""
-    look, encoding = _Look(lines, judge), judge.verdict.encoding
-    if np.count_nonzero(careful) >= suspects.WORTH_A_PASS and (encoding in ("ascii", "utf-8") or is_legacy(encoding)):
+    pending, encoding = _SuspectLines(lines, judge), judge.verdict.encoding
+    if np.count_nonzero(careful) >= suspects.MIN_BULK_LINES and (encoding in ("ascii", "utf-8") or is_legacy(encoding)):
         whole = np.flatnonzero(careful & (lines.terminators > 0))
-        is_scanned = look.offsets[whole + 1] > look.offsets[whole]
+        is_scanned = pending.offsets[whole + 1] > pending.offsets[whole]
         if not judge.options.repair:  # which may change any suspect line
-            careful[look.reject_undecodable(whole[~is_scanned])] = False
-            careful[look.flag_damage(whole[is_scanned], verdict)] = False
-        careful[look.redo_twins_once(whole[is_scanned & careful[whole]])] = False
-    look.redo(np.flatnonzero(careful))
-    lines.text = with_values(lines.text, look.changed)
+            careful[pending.reject_undecodable(whole[~is_scanned])] = False
+            careful[pending.flag_damage(whole[is_scanned], verdict)] = False
+        careful[pending.decode_duplicates_once(whole[is_scanned & careful[whole]])] = False
+    pending.decode_each(np.flatnonzero(careful))
+    lines.text = with_values(lines.text, pending.changed)
 
 
-class _Look:
+class _SuspectLines:
     """Each shortcut takes some rows, and returns those that it has settled."""
 
     def __init__(self, lines: Lines, judge: Judge) -> None:
@@ -99,10 +99,10 @@ class _Look:
         self.offsets, self._scanned = string_parts(lines.text)
         self.changed: dict[int, str] = {}
 
-    def redo(self, rows: Rows) -> None:
+    def decode_each(self, rows: Rows) -> None:
         spans = zip(self.offsets[rows].tolist(), self.offsets[rows + 1].tolist(), strict=True)
         for (at, line), (start, stop) in zip(self._lines.raws(rows).items(), spans, strict=True):
-            text = self._reread(at, line)
+            text = self._decode_line(at, line)
             if text.encode() != self._scanned.data[start:stop]:
                 self.changed[at] = text
 
@@ -115,7 +115,7 @@ class _Look:
         return list(found)
 
     def flag_damage(self, rows: Rows, verdict: Verdict) -> Rows:
-        if len(rows) < suspects.WORTH_A_PASS:
+        if len(rows) < suspects.MIN_BULK_LINES:
             return rows[:0]
         lines = self._lines
         raws = lines.raws(rows).values() if is_legacy(verdict.encoding) else ()
@@ -123,20 +123,23 @@ class _Look:
         lines.flags[rows[is_settled & is_damaged]] = results.Flag.DAMAGED
         return rows[is_settled]
 
-    def redo_twins_once(self, rows: Rows) -> Rows:
-        if len(rows) < suspects.WORTH_A_PASS:
+    def decode_duplicates_once(self, rows: Rows) -> Rows:
+        if len(rows) < suspects.MIN_BULK_LINES:
             return rows[:0]
         lines = self._lines
-        twins = suspects.twins(lines.block.data, lines.starts, lines.stops, rows)
-        self.redo(rows[twins == rows])
+        representatives = suspects.representatives(lines.block.data, lines.starts, lines.stops, rows)
+        self.decode_each(rows[representatives == rows])
         is_altered = np.zeros(len(lines.starts), bool)
         is_altered[[*self.changed, *lines.rejected]] = True
-        is_settled = (twins == rows) | ~is_altered[twins]
-        settled, twins = rows.compress(is_settled), twins[is_settled]
-        lines.flags[settled], lines.encoding_codes[settled] = lines.flags[twins], lines.encoding_codes[twins]
+        is_settled = (representatives == rows) | ~is_altered[representatives]
+        settled, representatives = rows.compress(is_settled), representatives[is_settled]
+        lines.flags[settled], lines.encoding_codes[settled] = (
+            lines.flags[representatives],
+            lines.encoding_codes[representatives],
+        )
         return settled
 
-    def _reread(self, at: int, line: bytes) -> str:
+    def _decode_line(self, at: int, line: bytes) -> str:
         lines, judge = self._lines, self._judge
         trimmed = trim(line, judge.verdict.encoding, is_last=not lines.terminators[at])
         if trimmed.stop - trimmed.start < len(line):
@@ -173,7 +176,7 @@ def _scan_block(
         found, second, in_second = rescan_mixed(data, found, verdict, framing)
         codes[in_second] = len(encodings)
         encodings.append(second)
-    elif sieve.marks_doubts_exactly(verdict) and np.count_nonzero(found.suspect) >= suspects.WORTH_A_PASS:
+    elif sieve.marks_doubts_exactly(verdict) and np.count_nonzero(found.suspect) >= suspects.MIN_BULK_LINES:
         undoubted = scan(data, verdict.encoding, framing, sieve.table_for(replace(verdict, doubted=())))
         flags[found.suspect & ~undoubted.suspect], found = results.Flag.UNCERTAIN_ENCODING, undoubted
     return found, encodings, codes, flags

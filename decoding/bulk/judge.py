@@ -105,17 +105,17 @@ class Judge:
             account.doubts += _doubts(escapes.fallback or escapes, "uncertain_escapes", "percent_charset")
 
     def _escapes_verdict(self) -> Verdict:
-        self._escapes = self._escapes or self._settled_nearby() or self._settled_in_region()
+        self._escapes = self._escapes or self._escapes_verdict_nearby() or self._escapes_verdict_in_region()
         return self._escapes
 
-    def _settled_in_region(self) -> Verdict:
+    def _escapes_verdict_in_region(self) -> Verdict:
         with self._findings.searching:
             if not self._findings.escapes:
                 pool = "" if self.options.percent_charset else self._lines_with_escapes()
                 self._findings.escapes = judge_escapes(pool, self.options, self.verdict.encoding)
             return self._findings.escapes
 
-    def _settled_nearby(self) -> Verdict | None:
+    def _escapes_verdict_nearby(self) -> Verdict | None:
         """Spare a range the search of its whole region, if its own escapes leave no doubt."""
         if not self.nearby or len(self.nearby) < _NEARBY_BYTES or self.options.percent_charset:
             return None
@@ -140,7 +140,7 @@ class Judge:
             return pooled  # the sample could not tell the two apart
         alone = detect_lines(surprises, hints._replace(declared=first.encoding), partial=True)
         if alone.encoding == first.encoding or not is_legacy(alone.encoding):
-            return replace(first, mixed=first.mixed or alone.mixed, familiar=_vouched_for(surprises, first))
+            return replace(first, mixed=first.mixed or alone.mixed, familiar=_extend_familiar(surprises, first))
         return replace(first, rivals=(*first.rivals, alone.encoding))
 
     def _lines_with_escapes(self, span: range | None = None) -> str:
@@ -171,7 +171,7 @@ def _doubts(verdict: Verdict, kind: str, setting: str) -> list[Doubt]:
     return [Doubt(kind, detail, {setting: verdict.encoding}, tuple(readings))]
 
 
-def _vouched_for(surprises: bytes, verdict: Verdict) -> frozenset[str] | None:
+def _extend_familiar(surprises: bytes, verdict: Verdict) -> frozenset[str] | None:
     """Add to the familiar characters those that have turned up in sound lines, and in no others."""
     sound, unsound = set[str](), set[str]()
     for line in surprises.split(b"\n") if verdict.familiar else ():

@@ -12,19 +12,19 @@ from ..core.blocks import LF
 from ..core.charsets import is_single_byte, try_decode
 from ..core.kernels import joined
 from ..text import sieve
-from ..text.percent import BARE, CUT_UTF8, IN_FIELD
+from ..text.percent import CUT_UTF8, FIELD_CHAR, LITERAL_CHAR
 from . import scan
-from .patterns import UTF8_CHARACTER, matching, packed
+from .patterns import UTF8_CHARACTER, binary_array, matching
 from .unescape import unescape
 
-_BREAK = "[^" + IN_FIELD[1:-1] + r"\x00\r\n\x80-\xff]"
+_BREAK = "[^" + FIELD_CHAR[1:-1] + r"\x00\r\n\x80-\xff]"
 _ESCAPE = "%[0-9A-Fa-f]{2}"
 # A field that text/percent.py believes, wherever it stands: it has no escape above ASCII, or several, or one in a word.
-_CREDIBLE = f"(?:(?:{BARE}*{_ESCAPE}){{2,}}|{BARE}*(?:%[0-7][0-9A-Fa-f]|[A-Za-z]%(?:[A-F][0-9A-F]|[89][A-F])))?{BARE}*"
+_CREDIBLE = f"(?:(?:{LITERAL_CHAR}*{_ESCAPE}){{2,}}|{LITERAL_CHAR}*(?:%[0-7][0-9A-Fa-f]|[A-Za-z]%(?:[A-F][0-9A-F]|[89][A-F])))?{LITERAL_CHAR}*"
 _ALL_CREDIBLE = f"^{_CREDIBLE}(?:{_BREAK}{_CREDIBLE})*$"
 _LOWEST_TRAIL, _ANY_TRAIL = 0x40, "%[89A-Fa-f].%[4-7]"
-_CUT_FIELD = f"(?:^|{_BREAK}){BARE}*{CUT_UTF8}(?:$|{_BREAK})"
-_UTF8_FIELD = rf"(?:^|{_BREAK}){IN_FIELD}*(?:{UTF8_CHARACTER}{IN_FIELD}*)+(?:$|{_BREAK})|[\r\n]"
+_CUT_FIELD = f"(?:^|{_BREAK}){LITERAL_CHAR}*{CUT_UTF8}(?:$|{_BREAK})"
+_UTF8_FIELD = rf"(?:^|{_BREAK}){FIELD_CHAR}*(?:{UTF8_CHARACTER}{FIELD_CHAR}*)+(?:$|{_BREAK})|[\r\n]"
 
 
 def in_code_page(
@@ -48,7 +48,7 @@ def with_trail_bytes(
     if not _has_ascii_trails(encoding) or not (has_trails := matching(written, _ANY_TRAIL)).any():
         return unescaped
     has_trails &= matching(written, _only_trails(encoding))
-    return where(has_trails, packed(*unescape(*string_parts(written), _LOWEST_TRAIL, sieve_table)[:2]), unescaped)
+    return where(has_trails, binary_array(*unescape(*string_parts(written), _LOWEST_TRAIL, sieve_table)[:2]), unescaped)
 
 
 @cache

@@ -9,7 +9,7 @@ from ..detection.characters import everyday_alphabets
 from ..detection.utf8 import BEYOND_ACCIDENT, DAMAGED_SHARE
 from ..detection.verdict import Verdict
 from ..text import sieve
-from .patterns import UTF8_CHARACTER, matching, packed
+from .patterns import UTF8_CHARACTER, binary_array, matching
 from .scan import Scan, scan
 
 _BREAK = r"[\x00-\x2f\x3a-\x3f]|XX"
@@ -20,7 +20,7 @@ def rescan_mixed(block: bytes, first: Scan, verdict: Verdict, framing: Framing) 
     """Return the improved scan, the file's second encoding, and which lines are plainly in it."""
     high, well_formed = _count_bytes(block, first.bounds)
     may_be_utf8 = (high > 0) & (well_formed >= DAMAGED_SHARE * high)
-    may_be_utf8 |= matching(packed(first.bounds, block), _UTF8_WORD)
+    may_be_utf8 |= matching(binary_array(first.bounds, block), _UTF8_WORD)
     if verdict.fallback:
         encoding, suspect = verdict.fallback.encoding, first.suspect
         second = scan(block, encoding, framing, sieve.table_for(verdict.fallback))

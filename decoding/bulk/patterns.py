@@ -14,7 +14,7 @@ UTF8_CHARACTER = (
 """The bytes of one that is not ASCII."""
 
 
-def packed(bounds: NDArray[np.int32], data: object) -> pa.BinaryArray:
+def binary_array(bounds: NDArray[np.int32], data: object) -> pa.BinaryArray:
     """View a buffer as an array, whose value i is `data[bounds[i]:bounds[i + 1]]`."""
     return pa.Array.from_buffers(pa.binary(), len(bounds) - 1, [None, pa.py_buffer(bounds), pa.py_buffer(data)])
 

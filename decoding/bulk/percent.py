@@ -19,7 +19,7 @@ from ..text import sieve
 from ..text.percent import HIDDEN, Escapes, other_prefixes
 from . import suspects
 from .legacy_escapes import in_code_page, with_trail_bytes
-from .patterns import matching, packed
+from .patterns import binary_array, matching
 from .unescape import DOUBTFUL, HIGH, LOW, unescape
 
 
@@ -55,17 +55,17 @@ def decode_column(values: pa.StringArray, escapes: Escapes) -> DecodedColumn | N
         by_value = found > 0
     elif (found & HIGH).any() and escapes.verdict.label != "utf-8":
         by_value |= (found & HIGH) > 0
-    unescaped = packed(new_offsets, new_data)
+    unescaped = binary_array(new_offsets, new_data)
     order, parts = np.arange(len(values)), [unescaped.view(pa.string())]
     if (
         (found & HIGH).any()
-        and by_value.sum() >= suspects.WORTH_A_PASS
+        and by_value.sum() >= suspects.MIN_BULK_LINES
         and not prefixes
         and _is_one_page(escapes.verdict)
     ):
-        written, page = packed(offsets, data), escapes.verdict.encoding
-        spelling = with_trail_bytes(written, unescaped, page, _escape_sieve_table()) if mode == "text" else unescaped
-        rows, text = in_code_page(written, spelling, page, _escape_sieve_table())
+        written, page = binary_array(offsets, data), escapes.verdict.encoding
+        with_trails = with_trail_bytes(written, unescaped, page, _escape_sieve_table()) if mode == "text" else unescaped
+        rows, text = in_code_page(written, with_trails, page, _escape_sieve_table())
         by_value[rows], order[rows] = False, len(values) + np.arange(len(rows))
         parts.append(text)
 

@@ -13,8 +13,8 @@ from ..core.charsets import BOMS, decode, is_legacy, is_stateful, try_decode
 from ..detection.model import code_points
 from ..native import native
 from ..text import sieve
-from .patterns import UTF8_CHARACTER, matching, packed
-from .scan_tables import page_of, summaries_of, table_of
+from .patterns import UTF8_CHARACTER, binary_array, matching
+from .scan_tables import character_table, charmap_of, summaries_of
 
 __all__ = ["Scan", "native", "scan", "scan_with_codec"]
 
@@ -34,13 +34,13 @@ class Scan(NamedTuple):
 
 def scan(block: bytes, encoding: str, framing: Framing, sieve_table: sieve.SieveTable) -> Scan:
     """A line is suspect if it fails to decode, holds a NUL, trips `signs`, or could be UTF-8 instead."""
-    if native is None or not (page := page_of(encoding)):
+    if native is None or not (charmap := charmap_of(encoding)):
         return scan_with_codec(block, encoding, framing, sieve_table)
     # In other encodings, the summaries only tell what is valid UTF-8. So any will do, and these are at hand.
     growth, summarized = (1, sieve_table) if encoding == "utf-8" else (3, sieve.damage_table())
-    tables = table_of(page.codes, sieve_table), sieve_table, summaries_of(summarized)
+    tables = character_table(charmap.codes, sieve_table), sieve_table, summaries_of(summarized)
     utf8 = pa.allocate_buffer(len(block) // len(framing.newline) * growth + native.SLACK, resizable=True)
-    count, bounds, stops, offsets, suspect = native.scan(block, page.mode, max(framing.newline), *tables, utf8)
+    count, bounds, stops, offsets, suspect = native.scan(block, charmap.mode, max(framing.newline), *tables, utf8)
     size = int(np.frombuffer(offsets, np.int32)[count])
     utf8.resize(size, shrink_to_fit=size < len(utf8) // 4)  # shrinking copies, so some waste is the better deal
     return Scan(
@@ -75,7 +75,7 @@ def scan_with_codec(block: bytes, encoding: str, framing: Framing, sieve_table: 
         places = np.append(sieve.suspect_positions(codes, sieve_table, starts), np.flatnonzero(codes == 0))
         suspect[starts.searchsorted(places, "right") - 1] = True
     if is_legacy(encoding) and not block.isascii():
-        suspect |= matching(packed(bounds, block), _COULD_BE_UTF8)
+        suspect |= matching(binary_array(bounds, block), _COULD_BE_UTF8)
     utf8 = text.encode()
     text_bounds, text_stops = _frame(utf8, LF if framing.carriage_return else BARE_CR)
     return Scan(bounds, stops, _without_terminators(utf8, text_bounds, text_stops), suspect)

@@ -22,31 +22,31 @@ Codes = NDArray[np.uint16]
 """The code of the character that each byte spells, or that each two bytes start with."""
 
 
-class Page(NamedTuple):
+class Charmap(NamedTuple):
     mode: int
     codes: Codes
 
 
 @cache
-def page_of(encoding: str) -> Page | None:
+def charmap_of(encoding: str) -> Charmap | None:
     """Return None for an encoding that only the codec can read."""
     if encoding == "utf-8":
-        return Page(_UTF8_MODE, np.empty(0, np.uint16))
+        return Charmap(_UTF8_MODE, np.empty(0, np.uint16))
     if encoding in _UTF16_MODES:
         units = np.arange(0x10000, dtype=np.uint16).view("<u2" if encoding == "utf-16-le" else ">u2")
-        return Page(_UTF16_MODES[encoding], units.astype(np.uint16))
+        return Charmap(_UTF16_MODES[encoding], units.astype(np.uint16))
     if encoding in _DOUBLE_BYTE:
-        return Page(_DOUBLE_BYTE_MODE, _of_pairs(encoding))
+        return Charmap(_DOUBLE_BYTE_MODE, _of_pairs(encoding))
     if is_ebcdic(encoding):
-        return Page(_EBCDIC_MODE, _of_bytes(encoding))
+        return Charmap(_EBCDIC_MODE, _of_bytes(encoding))
     # The scanner copies ASCII without looking it up.
     if is_single_byte(encoding) and try_decode(ASCII_BYTES, encoding) == ASCII_BYTES.decode():
-        return Page(_SINGLE_BYTE_MODE, _of_bytes(encoding))
+        return Charmap(_SINGLE_BYTE_MODE, _of_bytes(encoding))
     return None
 
 
 @cache_by_identity
-def table_of(codes: Codes, sieve_table: SieveTable) -> bytes:
+def character_table(codes: Codes, sieve_table: SieveTable) -> bytes:
     """With each character's sign beside its UTF-8, the scanner needs one look-up and not two."""
     return (_characters().take(codes) | sieve_table.take(codes).astype(np.uint64) << np.uint64(32)).tobytes()
 

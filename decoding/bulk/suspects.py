@@ -19,26 +19,26 @@ from . import scan
 from .judge import Judge
 from .patterns import UTF8_CHARACTER, matching
 
-WORTH_A_PASS = 8
+MIN_BULK_LINES = 8
 """Fewer suspect lines than this are quicker one by one."""
-_WORTH_A_REGEX = 100  # Arrow compiles it afresh each time, and a long one slowly
-_LINES_ASKED = 3
-_LONGEST_TWIN = 500  # of a longer line, only some words are scored
+_MIN_REGEX_LINES = 100  # Arrow compiles it afresh each time, and a long one slowly
+_PROBED_LINES = 3
+_LONGEST_DUPLICATE_BYTES = 500  # of a longer line, only some words are scored
 
 _is_utf8 = re.compile(rf"[\x00-\x7f]*+(?:{UTF8_CHARACTER}[\x00-\x7f]*+)*+".encode()).fullmatch
 
 Rows = NDArray[np.intp]
-Marks = NDArray[np.bool_]
+Mask = NDArray[np.bool_]
 
 
-def damage_in(lines: pa.StringArray, raws: Iterable[bytes], verdict: Verdict) -> tuple[Marks, Marks]:
+def damage_in(lines: pa.StringArray, raws: Iterable[bytes], verdict: Verdict) -> tuple[Mask, Mask]:
     """Mark the lines of which nothing is in question but whether they are damaged, and then those that are."""
     is_damaged = _plainly_damaged(lines)
     is_settled = is_damaged & (verdict.encoding == "utf-8")  # whatever odd letters they have
     if len(rest := np.flatnonzero(~is_settled)) and not (verdict.mixed or verdict.fallback or verdict.is_unknown):
         texts = (take(lines, rest) if is_settled.any() else lines).to_pylist()
         starts = np.cumsum([0, *(len(each) + 1 for each in texts[:-1])])
-        is_settled[rest] = _are_foreseen(code_points("\n".join(texts)), starts, verdict)
+        is_settled[rest] = _covered_by_verdict(code_points("\n".join(texts)), starts, verdict)
         pairs = zip(is_damaged[rest].tolist(), texts, strict=True)
         is_damaged[rest] = [is_plain or bool(assess(text, False)[1]) for is_plain, text in pairs]
     if is_legacy(verdict.encoding):
@@ -49,30 +49,30 @@ def damage_in(lines: pa.StringArray, raws: Iterable[bytes], verdict: Verdict) ->
     return is_settled & (data[offsets[:-1]] != BOMS["utf-8"][0]), is_damaged
 
 
-def _plainly_damaged(lines: pa.StringArray) -> Marks:
+def _plainly_damaged(lines: pa.StringArray) -> Mask:
     """Mark most such lines, or none if they seem few. The kind that the first ones have is looked for first."""
     is_damaged = np.zeros(len(lines), bool)
-    first = lines[:_LINES_ASKED].to_pylist() if len(lines) >= _WORTH_A_REGEX else []
+    first = lines[:_PROBED_LINES].to_pylist() if len(lines) >= _MIN_REGEX_LINES else []
     if not any(map(is_plainly_damaged, first)):
         return is_damaged
     if usual := next((kind for kind in PLAIN_DAMAGE if all(re.search(kind, line) for line in first)), None):
         is_damaged = matching(lines, usual)
-    if len(rest := np.flatnonzero(~is_damaged)) >= _WORTH_A_REGEX:
+    if len(rest := np.flatnonzero(~is_damaged)) >= _MIN_REGEX_LINES:
         is_damaged[rest] = matching(take(lines, rest), "|".join(PLAIN_DAMAGE))
     return is_damaged
 
 
-def _are_foreseen(codes: NDArray[np.uint32], starts: Rows, verdict: Verdict) -> Marks:
+def _covered_by_verdict(codes: NDArray[np.uint32], starts: Rows, verdict: Verdict) -> Mask:
     """Mark the lines that have no character that the verdict is unsure of, and could fit no other code page."""
     sieve_table, usual = (each.take(codes, mode="clip") for each in (sieve.table_for(verdict), sieve.damage_table()))
-    is_foreseen: Marks = ~np.logical_or.reduceat((sieve_table != usual) | (codes == 0x1B), starts)
+    is_covered: Mask = ~np.logical_or.reduceat((sieve_table != usual) | (codes == 0x1B), starts)
     if not is_legacy(verdict.encoding) or verdict.is_given:
-        return is_foreseen
+        return is_covered
     letters = np.add.reduceat(codes >= 0x80, starts, dtype=int)
     if is_single_byte(verdict.encoding):
-        return is_foreseen & (letters < MISFIT_BYTES)
+        return is_covered & (letters < MISFIT_BYTES)
     costs = np.add.reduceat(letter_costs().take(codes, mode="clip") * (codes >= 0x80), starts, dtype=np.float64)
-    return is_foreseen & (costs / np.maximum(letters, 1) < MISFIT_LETTER_COST)
+    return is_covered & (costs / np.maximum(letters, 1) < MISFIT_LETTER_COST)
 
 
 def undecodable(lines: dict[int, bytes], judge: Judge) -> dict[int, Rejected]:
@@ -91,12 +91,12 @@ def undecodable(lines: dict[int, bytes], judge: Judge) -> dict[int, Rejected]:
     return {at: why for at in found if (why := why_invalid(lines[at], verdict.encoding))}
 
 
-def twins(block: bytes, starts: NDArray[np.int32], stops: NDArray[np.int32], rows: Rows) -> Rows:
+def representatives(block: bytes, starts: NDArray[np.int32], stops: NDArray[np.int32], rows: Rows) -> Rows:
     """For each of the `rows`, return the first one with the same words outside ASCII: they are judged alike."""
     if scan.native is None:
         return rows
     spans = np.stack([starts[rows], stops[rows]], axis=1)
-    prints = np.frombuffer(scan.native.fingerprints(block, spans), np.uint64)
-    prints = np.where(spans[:, 1] - spans[:, 0] <= _LONGEST_TWIN, prints, rows.astype(np.uint64))
-    _, firsts, places = np.unique(prints, return_index=True, return_inverse=True)
+    fingerprints = np.frombuffer(scan.native.fingerprints(block, spans), np.uint64)
+    fingerprints = np.where(spans[:, 1] - spans[:, 0] <= _LONGEST_DUPLICATE_BYTES, fingerprints, rows.astype(np.uint64))
+    _, firsts, places = np.unique(fingerprints, return_index=True, return_inverse=True)
     return rows[firsts[places]]

@@ -5,11 +5,11 @@ from dataclasses import replace
 from ..core.charsets import BOMS, bom_encoding, is_legacy, try_decode
 from . import structure
 from .characters import everyday_alphabets, two_byte_characters
+from .lone_byte import doubt_lone_byte
 from .mainframe import mainframe_verdict
 from .mixture import sort_out
 from .ranking import NO_HINTS, Hints, Reading
 from .statistics import read_words, verdict_of, with_feed
-from .stray import doubting_strays
 from .utf8 import is_surely_utf8
 from .verdict import BINARY, UNKNOWN, Verdict
 from .wide import likeliest_byte_order, wide_but_for_line_ends, wide_encoding
@@ -74,7 +74,7 @@ def _judge_invalid_utf8(sample: bytes, hints: Hints, partial: bool) -> Verdict:
     if is_fed:
         verdict = replace(verdict, basis="feed", evidence=f"earlier files of its feed were {verdict.encoding}")
     elif len(words) == 1 and not (hints.languages or hints.declared):
-        verdict = doubting_strays(verdict, sample, words[0])
+        verdict = doubt_lone_byte(verdict, sample, words[0])
     if len(words) > _PLENTY_OF_WORDS:
         verdict = replace(verdict, firm=True)
     if utf8_lines or has_utf8_words:

@@ -2,7 +2,7 @@
 
 A word is a run of letters of one script. It costs the sum of its letters' own costs and of the
 weights of its n-grams, up to four long and with 0 for the word's edges; that sum is an interpolated
-n-gram model, multiplied out. `native/_spell.c` does the same sums faster.
+n-gram model, multiplied out. `native/_score.c` does the same sums faster.
 """
 
 from functools import cache

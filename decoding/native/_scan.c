@@ -269,9 +269,9 @@ done:
     return result;
 }
 
-#include "_spell.c"
+#include "_fingerprint.c"
+#include "_score.c"
 #include "_split.c"
-#include "_twins.c"
 #include "_unescape.c"
 
 static PyMethodDef methods[] = {

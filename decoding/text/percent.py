@@ -24,9 +24,9 @@ HIGH_ESCAPE = re.compile("%[89A-Fa-f][0-9A-Fa-f]")
 HIDDEN = re.compile("[\x00-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ufeff\ufffd]")
 
 # Not the separators of a URL or log line, none of which is ever a trail byte.
-IN_FIELD = r"[!#$%*+\-.0-9:@-~]"
-BARE = IN_FIELD.replace("%", "")
-_FIELD = re.compile(f"(?<!{IN_FIELD}){BARE}*+(?=%)(?={IN_FIELD}*?{HIGH_ESCAPE.pattern}){IN_FIELD}+")
+FIELD_CHAR = r"[!#$%*+\-.0-9:@-~]"
+LITERAL_CHAR = FIELD_CHAR.replace("%", "")
+_FIELD = re.compile(f"(?<!{FIELD_CHAR}){LITERAL_CHAR}*+(?=%)(?={FIELD_CHAR}*?{HIGH_ESCAPE.pattern}){FIELD_CHAR}+")
 """A stretch between separators that has an escape beyond ASCII in it."""
 # A plain repeat keeps 100 bytes for each step, and a possessive one overshoots before Python 3.11.5.
 _RUN_OF = "(?>(?:%s){1,1000})+"
@@ -35,7 +35,7 @@ _HIGH_RUN = re.compile(_RUN_OF % HIGH_ESCAPE.pattern)
 _UNICODE_RUN = re.compile(f"({_RUN_OF % '%u[0-9A-Fa-f]{4}'})")
 CUT_UTF8 = "%[Ee][0-9A-Fa-f]%[89ABab][0-9A-Fa-f]"
 _CUT_UTF8 = re.compile(f"[^%]*{CUT_UTF8}")
-_STRAY_PERCENT = re.compile("%(?![0-9A-Fa-f]{2})")
+_LITERAL_PERCENT = re.compile("%(?![0-9A-Fa-f]{2})")
 _BYTE = re.compile("%[0-9A-Fa-f]{2}|.")
 _ASCII_RUN = re.compile("[\x00-\x7f]+")
 _NON_ASCII_RUN = re.compile("[^\x00-\x7f]+")
@@ -63,7 +63,7 @@ def _with_percent_for(prefix: str, text: str, percent: str = "%") -> str:
 
 def are_surely_utf8(text: str) -> bool:
     """A few two-byte characters can be valid by accident. Many, or two longer ones, hardly can."""
-    pooled = try_decode(b" ".join({_unescaped(field) for field in _telling_fields(text, cautious=True)}), "utf-8")
+    pooled = try_decode(b" ".join({_unescaped(field) for field in _evidence_fields(text, cautious=True)}), "utf-8")
     chars = [char for char in pooled or "" if not char.isascii()]
     return len(chars) >= 8 or sum(char >= "\u0800" for char in chars) >= 2
 
@@ -72,7 +72,7 @@ def judge_escapes(text: str, options: Options, file_encoding: str) -> Verdict:
     """Find the encoding of a file's escapes, from all those in `text` together."""
     if options.percent_charset:
         return Verdict(options.percent_charset, "setting", "the settings name this encoding")
-    fields = _telling_fields(text, cautious=options.percent == "text")
+    fields = _evidence_fields(text, cautious=options.percent == "text")
     pooled = b"\n".join(dict.fromkeys(map(_unescaped, fields)))
     # Escapes are UTF-8 far more often than files are, so a code page must spell them soundly.
     hints = Hints(options.language, (), file_encoding if is_legacy(file_encoding) else None, expects_utf8=True)
@@ -129,7 +129,7 @@ class Escapes:
         def checked_field(escaped: str, decoded: str) -> str:
             nonlocal flags
             if not decoded.isascii():
-                flags |= _reading_of(escaped, self.verdict)[1]
+                flags |= _encoding_of_field(escaped, self.verdict)[1]
             return _NON_ASCII_RUN.sub(lambda part: checked(part[0]), decoded)
 
         def whole(run: re.Match[str]) -> str:
@@ -160,13 +160,13 @@ class Escapes:
 
     def _decode_text(self, field: re.Match[str]) -> str:
         written = field[0]
-        encoding = _reading_of(written, self.verdict)[0]
+        encoding = _encoding_of_field(written, self.verdict)[0]
         if encoding == "utf-8":
             return _HIGH_RUN.sub(lambda run: _decode_utf8_run(run[0]), written)
         if encoding and is_single_byte(encoding) and _CUT_UTF8.fullmatch(written):
             return written
-        is_named = self.verdict.is_given and not _STRAY_PERCENT.search(written) and written.count("%") > 1
-        return _spell(written, encoding) if encoding and (is_named or _is_credible(field)) else written
+        is_named = self.verdict.is_given and not _LITERAL_PERCENT.search(written) and written.count("%") > 1
+        return _decode_visible(written, encoding) if encoding and (is_named or _is_credible(field)) else written
 
 
 def _unescaped(written: str) -> bytes:
@@ -175,7 +175,7 @@ def _unescaped(written: str) -> bytes:
 
 
 @cache_if_short
-def _reading_of(written: str, verdict: Verdict) -> tuple[str, Flag]:
+def _encoding_of_field(written: str, verdict: Verdict) -> tuple[str, Flag]:
     """Return the encoding of one field's escapes, or "" if they spell nothing for certain, and any doubt of it."""
     try:
         return transcode(_unescaped(written), verdict)[1:]
@@ -183,7 +183,7 @@ def _reading_of(written: str, verdict: Verdict) -> tuple[str, Flag]:
         return "utf-8" if why.encoding == "utf-8" else "", NO_FLAGS
 
 
-def _telling_fields(text: str, cautious: bool) -> Iterator[str]:
+def _evidence_fields(text: str, cautious: bool) -> Iterator[str]:
     for field in _FIELD.finditer(text):
         is_utf8 = try_decode(_unescaped(field[0]), "utf-8") is not None
         if is_utf8 or not cautious or _is_credible(field):
@@ -193,7 +193,7 @@ def _telling_fields(text: str, cautious: bool) -> Iterator[str]:
 def _is_credible(field: re.Match[str]) -> bool:
     """In a code page nearly any %XX decodes, so `20%de` and `%DATE%` must be told by their looks."""
     written = field[0]
-    if _STRAY_PERCENT.search(written):
+    if _LITERAL_PERCENT.search(written):
         return False
     if written.count("%") > 1:
         return True
@@ -213,11 +213,11 @@ def _decode_utf8_run(run: str) -> str:
         # A length limit may have cut the last character; anything else casts doubt on the whole run.
         if error.reason != "unexpected end of data" or has_odd_letters(data[: error.start].decode()):
             return run
-    return _spell(run, "utf-8")
+    return _decode_visible(run, "utf-8")
 
 
 @cache_if_short
-def _spell(written: str, encoding: str) -> str:
+def _decode_visible(written: str, encoding: str) -> str:
     """Replace the escapes of each visible character, with any bare trail byte that it has."""
     units, data = _BYTE.finditer(written), _unescaped(written)
     result, at = io.StringIO(), 0

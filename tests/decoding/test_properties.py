@@ -129,11 +129,11 @@ def test_the_bulk_paths_give_what_the_careful_path_gives(data, verdict, format, 
         found, *labels = real(*arguments)
         return found._replace(suspect=found.suspect | True), *labels
 
-    with mock.patch.multiple(suspects, WORTH_A_PASS=1, _WORTH_A_REGEX=worth_a_regex):
+    with mock.patch.multiple(suspects, MIN_BULK_LINES=1, _MIN_REGEX_LINES=worth_a_regex):
         expected = outcome()
     with (
         mock.patch.object(block, "_scan_block", vouching_for_nothing),
-        mock.patch.object(suspects, "WORTH_A_PASS", 999),
+        mock.patch.object(suspects, "MIN_BULK_LINES", 999),
     ):
         assert outcome() == expected
 
@@ -338,7 +338,7 @@ def test_a_column_is_percent_decoded_as_its_values_are(values, mode, native, pag
     verdict = judge_escapes("\n".join(filter(None, values)), options, "utf-8")
     verdict = Verdict(page, "statistics", "") if page else verdict
     escapes = Escapes(options, lambda: verdict)
-    with mock.patch.object(scan, "native", native), mock.patch.object(suspects, "WORTH_A_PASS", 1):
+    with mock.patch.object(scan, "native", native), mock.patch.object(suspects, "MIN_BULK_LINES", 1):
         column = decode_column(from_strings([None, "%", *values])[2:], escapes)
     for at, value in enumerate(values):
         try:

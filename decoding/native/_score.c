@@ -8,10 +8,10 @@ enum { ORDER = 4, BUCKET_BITS = 18, MOST_LANGUAGES = 128, TABLES = 8 };
 typedef struct {
     uint16_t letter;
     uint8_t script, kind, cost, again;
-} Spelt;
+} CharacterCosts;
 
 typedef struct {
-    const Spelt *characters;
+    const CharacterCosts *characters;
     const int8_t *joins;
     const int32_t *foreign, *rarities, *buckets;
     const uint32_t *hashes;
@@ -69,17 +69,17 @@ static void add_text(const Model *model, PyObject *text, int32_t *totals) {
     int32_t shared = 0, kinds = 0;
     for (Py_ssize_t at = 0, size = PyUnicode_GET_LENGTH(text); at <= size; at++) {
         uint32_t code = at < size ? Py_MIN(PyUnicode_READ_CHAR(text, at), 0xFFFF) : ' ';
-        const Spelt spelt = model->characters[code];
-        kinds = (kinds * KINDS + spelt.kind) % (KINDS * KINDS * KINDS);
-        shared += model->joins[kinds] + (seen[code / 8] >> code % 8 & 1 ? spelt.again : spelt.cost);
+        const CharacterCosts character = model->characters[code];
+        kinds = (kinds * KINDS + character.kind) % (KINDS * KINDS * KINDS);
+        shared += model->joins[kinds] + (seen[code / 8] >> code % 8 & 1 ? character.again : character.cost);
         seen[code / 8] |= 1 << code % 8;
-        if (spelt.kind == POINT) continue;
-        if (spelt.script != word.script) {
+        if (character.kind == POINT) continue;
+        if (character.script != word.script) {
             if (word.script) end_word(model, &word, totals);
-            word = (Word){.script = spelt.script, .is_name = spelt.kind == LATIN_CAPITAL};
+            word = (Word){.script = character.script, .is_name = character.kind == LATIN_CAPITAL};
         }
         word.codes |= code;
-        if (word.script) add_letter(model, &word, spelt.letter);
+        if (word.script) add_letter(model, &word, character.letter);
     }
     for (int i = 0; i < model->languages; i++) totals[i] += shared;
 }
@@ -93,7 +93,7 @@ static PyObject *costs(PyObject *module, PyObject *args) {
     Model model = {t[0].buf, t[1].buf, t[2].buf, t[3].buf, t[4].buf, t[5].buf, t[6].buf, t[7].buf, t[3].len / 4};
     Py_ssize_t count = PyList_GET_SIZE(texts), rows = t[5].len / 4;
     int fits = model.languages <= MOST_LANGUAGES && target.len == count * t[3].len &&
-               t[0].len == 0x10000 * sizeof(Spelt) && t[1].len == KINDS * KINDS * KINDS && t[2].len == 3 * 4 &&
+               t[0].len == 0x10000 * sizeof(CharacterCosts) && t[1].len == KINDS * KINDS * KINDS && t[2].len == 3 * 4 &&
                t[4].len == 4 * ((1 << BUCKET_BITS) + 1) && model.buckets[1 << BUCKET_BITS] == rows &&
                t[6].len == 4 * (rows + 1) && t[7].len == 2 * model.starts[rows];
     memset(target.buf, 0, target.len);

@@ -15,11 +15,11 @@ _SHORT_FILE_BYTES = 100
 _MOST_ODDS = -1.0  # where damage is likelier still, the ranking has already chosen it
 
 
-def doubting_strays(verdict: Verdict, sample: bytes, word: bytes) -> Verdict:
+def doubt_lone_byte(verdict: Verdict, sample: bytes, word: bytes) -> Verdict:
     """Weigh the verdict against the sample's only `word` being plain ASCII. That never holds a record back."""
-    if len(high_bytes(word)) > 1 or len(stray := high_bytes(sample)) > 1:
+    if len(high_bytes(word)) > 1 or len(lone_byte := high_bytes(sample)) > 1:
         return verdict
-    before, after = (part.decode() for part in word.split(stray))
+    before, after = (part.decode() for part in word.split(lone_byte))
     letters = ascii_lowercase.upper() if (before + after).isupper() else ascii_lowercase
     inserted, *replaced = (costs([before + c + after for c in ("", *letters)]) + model().rarities).min(axis=1) / STEPS
     as_damage = min(inserted + _INSERTED_COST, min(replaced) + _REPLACED_COST if before or after else math.inf)
@@ -30,5 +30,5 @@ def doubting_strays(verdict: Verdict, sample: bytes, word: bytes) -> Verdict:
     confidence = (verdict.confidence or 0) / (1 + odds)
     if confidence >= SURE:
         return replace(verdict, confidence=confidence)
-    example = next(line for line in sample.splitlines() if stray in line)
+    example = next(line for line in sample.splitlines() if lone_byte in line)
     return replace(verdict, confidence=confidence, doubted=(*verdict.doubted, UNKNOWN), example=example[:2000])
