@@ -2,10 +2,10 @@
 
 import numpy as np
 from utf8_beam.decoding.core.languages import Language, languages
-from utf8_beam.decoding.detection.model import PATH, STEPS
+from utf8_beam.decoding.detection.model import PATH, STEPS_PER_POINT
 
 from .characters import characters
-from .grams import weigh
+from .ngrams import ngram_weights
 from .pairs import PairCounts
 from .words import weighted_words
 
@@ -21,11 +21,11 @@ def main() -> None:
     found, pairs = [], PairCounts()
     for language in languages():
         words = weighted_words(language)
-        found.append(weigh(words, _budget(language), language.code in _UNSPACED))
+        found.append(ngram_weights(words, _budget(language), language.code in _UNSPACED))
         pairs.add(language, words)
     hashes = np.concatenate([each.hashes for each in found])
     columns = np.repeat(np.arange(len(found)), [len(each.hashes) for each in found])
-    weights = np.rint(np.concatenate([each.weights for each in found]) * STEPS).clip(-128, 127)
+    weights = np.rint(np.concatenate([each.weights for each in found]) * STEPS_PER_POINT).clip(-128, 127)
     order = np.flatnonzero(weights)[np.argsort(hashes[weights != 0], kind="stable")]
     distinct, sizes = np.unique(hashes[order], return_counts=True)
 
@@ -35,7 +35,7 @@ def main() -> None:
     np.savez(
         PATH,
         characters=table,
-        letter_costs=np.minimum(cheapest[table["letter"]] * STEPS, table["cost"]).astype(np.uint8),
+        letter_costs=np.minimum(cheapest[table["letter"]] * STEPS_PER_POINT, table["cost"]).astype(np.uint8),
         pages=np.array(pairs.pages),
         pair_costs=pairs.costs(),
         hashes=distinct,

@@ -12,7 +12,7 @@ from utf8_beam.decoding.detection.kinds import (
     RARE_SYMBOL_COST,
     Kind,
 )
-from utf8_beam.decoding.detection.model import CHARACTER, STEPS
+from utf8_beam.decoding.detection.model import CHARACTER, STEPS_PER_POINT
 
 LATIN, GREEK, CYRILLIC, HEBREW, ARABIC, THAI, HAN_AND_KANA, HANGUL, HALF_WIDTH_KANA, UNMODELLED = range(1, 11)
 _SCRIPTS = [
@@ -37,14 +37,14 @@ _WIDE_LETTER_COST, _BOX_COST = 8.0, 10.0
 def characters() -> NDArray[np.void]:
     rows = []
     for char in map(chr, range(0x10000)):
-        script, kind, cost = _sort(char)
+        script, kind, cost = _classify(char)
         letter = ord(char.lower()[0]) if script else 0
         is_repeatable = kind in (Kind.BOX, Kind.WIDE_MARK, Kind.SYMBOL) and cost <= RARE_SYMBOL_COST
-        rows.append((letter, script, kind, cost * STEPS, (cost - 4 * is_repeatable) * STEPS))
+        rows.append((letter, script, kind, cost * STEPS_PER_POINT, (cost - 4 * is_repeatable) * STEPS_PER_POINT))
     return np.array(rows, CHARACTER)
 
 
-def _sort(char: str) -> tuple[int, Kind, float]:
+def _classify(char: str) -> tuple[int, Kind, float]:
     category = unicodedata.category(char)
     if char.isascii() and not char.isalpha() and char not in PUNCTUATION:
         is_control = category == "Cc" and char not in "\t\n\r"
@@ -59,7 +59,7 @@ def _sort(char: str) -> tuple[int, Kind, float]:
         and not "\u2100" <= char < "\u3005"
         and not "\u3100" <= char < "\u3400"
     ):
-        return _sort_letter(char, category)
+        return _classify_letter(char, category)
     if category[0] in "PN" and "\u0700" <= char < "\u1e00" and not "\u0e00" <= char < "\u0e80":
         return UNMODELLED, Kind.UNMODELLED, _UNMODELLED_LETTER_COST  # Tibetan has a mark after every syllable
     if "\u2500" <= char <= "\u25a0":
@@ -72,7 +72,7 @@ def _sort(char: str) -> tuple[int, Kind, float]:
     return 0, Kind.WIDE_MARK if is_wide else Kind.SYMBOL, RARE_SYMBOL_COST
 
 
-def _sort_letter(char: str, category: str) -> tuple[int, Kind, float]:
+def _classify_letter(char: str, category: str) -> tuple[int, Kind, float]:
     script = next((script for first, last, script in _SCRIPTS if first <= ord(char) <= last), UNMODELLED)
     if script == UNMODELLED:
         return script, Kind.UNMODELLED, _UNMODELLED_LETTER_COST

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from utf8_beam.decoding.core.charsets import is_legacy, is_single_byte
 from utf8_beam.decoding.core.languages import Language, languages
 from utf8_beam.decoding.detection.kinds import REPEATED_SYMBOL_COST, SYMBOL_COSTS, join_costs
-from utf8_beam.decoding.detection.model import STEPS, code_points
+from utf8_beam.decoding.detection.model import STEPS_PER_POINT, code_points
 from utf8_beam.decoding.detection.pages import BYTE_CLASSES, pages
 
 from .characters import characters
@@ -41,7 +41,9 @@ class PairCounts:
 
     def costs(self) -> NDArray[np.uint8]:
         """Return the cost of a byte after another, by both classes and then by page."""
-        return np.rint(np.stack([self._costs_in(page) for page in self.pages], axis=2) * STEPS).astype(np.uint8)
+        return np.rint(np.stack([self._costs_in(page) for page in self.pages], axis=2) * STEPS_PER_POINT).astype(
+            np.uint8
+        )
 
     def _costs_in(self, page: str) -> NDArray[np.float64]:
         counts = self._counts[page] / self._counts[page].sum()
@@ -51,7 +53,9 @@ class PairCounts:
             text = bytes(map(BYTE_CLASSES.index, range(_CLASSES))).replace(b"\x00", b" ").decode(page, "replace")
             chars = characters()[code_points(text)]
             pairs = zip(text, chars["again"].tolist(), strict=True)
-            alone = np.array([REPEATED_SYMBOL_COST if char in SYMBOL_COSTS else cost / STEPS for char, cost in pairs])
+            alone = np.array(
+                [REPEATED_SYMBOL_COST if char in SYMBOL_COSTS else cost / STEPS_PER_POINT for char, cost in pairs]
+            )
             is_symbol = (chars["script"] == 0) & (np.arange(_CLASSES) >= _FIRST_HIGH)
             joins = join_costs()[0][np.ix_(chars["kind"], chars["kind"])]
             costs[is_symbol] = np.minimum(costs[is_symbol] + joins[is_symbol], _UNSEEN_COST)

@@ -5,8 +5,8 @@ from numpy.typing import NDArray
 
 from ..core.arrays import where
 from ..core.blocks import Framing
-from ..detection.characters import everyday_alphabets
-from ..detection.utf8 import BEYOND_ACCIDENT, DAMAGED_SHARE
+from ..detection.characters import common_letters
+from ..detection.utf8 import BEYOND_ACCIDENT_BYTES, DAMAGED_SHARE
 from ..detection.verdict import Verdict
 from ..text import sieve
 from .patterns import UTF8_CHARACTER, binary_array, matching
@@ -27,8 +27,8 @@ def rescan_mixed(block: bytes, first: Scan, verdict: Verdict, framing: Framing) 
         in_second = ~second.suspect & (high > 0) & ~may_be_utf8
     else:
         encoding, suspect = "utf-8", first.suspect | may_be_utf8
-        second = scan(block, encoding, framing, sieve.unfamiliar_table(everyday_alphabets(), 0x800))
-        in_second = ~second.suspect & (high >= BEYOND_ACCIDENT)
+        second = scan(block, encoding, framing, sieve.unfamiliar_table(common_letters(), 0x800))
+        in_second = ~second.suspect & (high >= BEYOND_ACCIDENT_BYTES)
     text = where(in_second, second.text, first.text)
     return first._replace(text=text, suspect=suspect & ~in_second), encoding, in_second
 

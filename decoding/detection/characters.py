@@ -7,7 +7,7 @@ import numpy as np
 
 from .model import letter_costs
 
-_EVERYDAY_COST = 11.5
+_COMMON_LETTER_COST = 11.5
 
 
 def two_byte_characters(text: str) -> frozenset[str]:
@@ -16,18 +16,18 @@ def two_byte_characters(text: str) -> frozenset[str]:
 
 
 @cache
-def everyday_alphabets() -> frozenset[str]:
+def common_letters() -> frozenset[str]:
     """Return the two-byte characters that some language of the model often has."""
-    counted = np.flatnonzero(letter_costs()[:0x700] < _EVERYDAY_COST).tolist()
+    counted = np.flatnonzero(letter_costs()[:0x700] < _COMMON_LETTER_COST).tolist()
     letters = [char for char in map(chr, counted) if char.isalpha() and not "\u0530" <= char < "\u0590"]
     return two_byte_characters("".join([*map(chr, range(0xA0, 0x180)), *letters]))
 
 
 @cache
-def odd_letters() -> str:
+def rare_letter_pattern() -> str:
     """Return the other two-byte characters, as a set for a regex."""
-    return f"[{''.join(sorted(set(map(chr, range(0x80, 0x800))) - everyday_alphabets()))}]"
+    return f"[{''.join(sorted(set(map(chr, range(0x80, 0x800))) - common_letters()))}]"
 
 
-def has_odd_letters(text: str) -> bool:
-    return bool(re.search(odd_letters(), text))
+def has_rare_letters(text: str) -> bool:
+    return bool(re.search(rare_letter_pattern(), text))

@@ -4,12 +4,12 @@ from dataclasses import replace
 
 from ..core.charsets import BOMS, bom_encoding, is_legacy, try_decode
 from . import structure
-from .characters import everyday_alphabets, two_byte_characters
+from .characters import common_letters, two_byte_characters
 from .lone_byte import doubt_lone_byte
 from .mainframe import mainframe_verdict
-from .mixture import sort_out
+from .mixture import split_mixture
 from .ranking import NO_HINTS, Hints, Reading
-from .statistics import read_words, verdict_of, with_feed
+from .statistics import rank_with_feed, rank_words, verdict_of
 from .utf8 import is_surely_utf8
 from .verdict import BINARY, UNKNOWN, Verdict
 from .wide import likeliest_byte_order, wide_but_for_line_ends, wide_encoding
@@ -17,8 +17,8 @@ from .words import ascii_words, distinct_words, high_bytes
 
 HEAD_BYTES = 64 * 1024
 _ACCIDENT_BYTES = 200  # more than this in distinct words is not all valid UTF-8 by chance
-_TEXT_BYTES = 12  # less than this of what no encoding spells is damage, not a language
-_BEYOND_CONTEXT = 0.999  # a probability that the unaccented words could not overturn
+_MIN_UNKNOWN_TEXT_BYTES = 12  # less than this of what no encoding spells is damage, not a language
+_SURE_WITHOUT_CONTEXT = 0.999  # a probability that the unaccented words could not overturn
 _PLENTY_OF_WORDS = 5000
 
 
@@ -59,15 +59,15 @@ def detect_lines(sample: bytes, hints: Hints = NO_HINTS, partial: bool = False) 
 
 
 def _judge_invalid_utf8(sample: bytes, hints: Hints, partial: bool) -> Verdict:
-    utf8_lines, has_utf8_words, lines, words, readings = sort_out(sample, hints._replace(feed=()))
+    utf8_lines, has_utf8_words, lines, words, readings = split_mixture(sample, hints._replace(feed=()))
     if utf8_lines:
         hints = hints._replace(expects_utf8=True)
-    if words and readings[0].probability < _BEYOND_CONTEXT and (context := ascii_words(lines)):
+    if words and readings[0].probability < _SURE_WITHOUT_CONTEXT and (context := ascii_words(lines)):
         hints = hints._replace(context=context)
-        readings = read_words(words, hints._replace(feed=()))
+        readings = rank_words(words, hints._replace(feed=()))
     is_fed = False
     if hints.feed and words:
-        readings, is_fed = with_feed(readings, words, hints)
+        readings, is_fed = rank_with_feed(readings, words, hints)
     if not _is_legacy_text(readings, words, bool(utf8_lines)):
         return _not_legacy(words, bool(utf8_lines), partial)
     verdict = verdict_of(readings, b"\n".join(lines), hints, partial)
@@ -98,11 +98,11 @@ def _judge_valid_utf8(sample: bytes, text: str, hints: Hints, partial: bool) -> 
     if hints.declared or not is_surely_utf8(sample, text[:HEAD_BYTES]):
         words = distinct_words(sample)
         if len(high_bytes(b"".join(words))) < _ACCIDENT_BYTES:
-            readings = read_words(words, hints._replace(feed=()), also=("utf-8",))
+            readings = rank_words(words, hints._replace(feed=()), also=("utf-8",))
             best = readings[0]
             if best.encoding != UNKNOWN and is_legacy(best.encoding) and try_decode(sample, best.encoding):
                 return verdict_of(readings, sample, hints, partial)
-    familiar = everyday_alphabets() | two_byte_characters(text) if partial else None
+    familiar = common_letters() | two_byte_characters(text) if partial else None
     return Verdict("utf-8", "structure", "it is valid UTF-8", familiar=familiar, partial=partial)
 
 
@@ -114,10 +114,10 @@ def _is_legacy_text(readings: list[Reading], words: list[bytes], has_utf8: bool)
 
 
 def _not_legacy(words: list[bytes], has_utf8: bool, partial: bool) -> Verdict:
-    if not has_utf8 and len(high_bytes(b"".join(words))) >= _TEXT_BYTES:
+    if not has_utf8 and len(high_bytes(b"".join(words))) >= _MIN_UNKNOWN_TEXT_BYTES:
         return Verdict("ascii", "statistics", "no language spells its words", None, None, is_unknown=True)
     seen = "it is UTF-8 but for some bad lines" if has_utf8 else "no encoding makes text of its odd bytes"
-    familiar = everyday_alphabets() if partial else None
+    familiar = common_letters() if partial else None
     return Verdict("utf-8", "structure", seen, None, 1.0 if has_utf8 else None, familiar=familiar, partial=partial)
 
 
@@ -129,7 +129,7 @@ def _mostly_utf8(utf8_lines: list[bytes], legacy: Verdict) -> Verdict:
         legacy.encoding,
         legacy.confidence,
         fallback=legacy,
-        familiar=frozenset(b"".join(utf8_lines).decode("utf-8", "ignore")) & everyday_alphabets(),
+        familiar=frozenset(b"".join(utf8_lines).decode("utf-8", "ignore")) & common_letters(),
         firm=legacy.firm,
         partial=legacy.partial,
     )

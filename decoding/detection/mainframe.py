@@ -9,7 +9,7 @@ from .pages import likely_texts, mainframe_pages
 from .ranking import Hints, compare
 from .statistics import verdict_of
 from .verdict import BINARY, Verdict
-from .words import some_of
+from .words import sample_words
 
 _ASCII_ONLY_BYTES = re.compile(rb"[ ,.0-9]")  # EBCDIC has no use for these bytes
 _EBCDIC_SEPARATORS = re.compile(rb"[@%\x15]")  # its space, LF and NL
@@ -27,7 +27,7 @@ def mainframe_verdict(sample: bytes, hints: Hints) -> Verdict | None:
     if sum(map(len, _DOUBLE_BYTE_RUN.findall(sample))) > len(sample) / 100:
         return Verdict(BINARY, "structure", "it shifts as IBM's double-byte host pages do", None, None, is_unknown=True)
     found = [word for word in dict.fromkeys(_WORD_BREAKS.split(sample)) if word]
-    words = some_of(found, _WORD_BYTES).replace(b" ", b"@")
+    words = sample_words(found, _WORD_BYTES).replace(b" ", b"@")
     texts = likely_texts(words) | {"utf-8": decode_loosely(words, "utf-8")}
     texts |= {page: decode_loosely(words, page) for page in mainframe_pages()}
     handicaps = {text: _NON_LETTER_COST * (len(text) - len(text.translate(_NOT_LETTERS))) for text in texts.values()}

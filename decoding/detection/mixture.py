@@ -4,10 +4,10 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from .ranking import Hints, Reading
-from .statistics import read_words
-from .utf8 import DAMAGED_SHARE, by_validity, is_damaged_utf8, is_real_utf8, well_formed_share
+from .statistics import rank_words
+from .utf8 import DAMAGED_SHARE, is_damaged_utf8, is_real_utf8, split_by_validity, well_formed_share
 from .verdict import UNKNOWN
-from .words import distinct_words, spread
+from .words import distinct_words, evenly_spaced
 
 _LINES_COMPARED = 300
 _SHARE_BYTES = 2000
@@ -25,42 +25,42 @@ class Mixture(NamedTuple):
     """Of the `words`, if there are any."""
 
 
-def sort_out(sample: bytes, hints: Hints) -> Mixture:
+def split_mixture(sample: bytes, hints: Hints) -> Mixture:
     lines = [line for line in dict.fromkeys(sample.splitlines()) if not line.isascii()]
     if b"\x00" in sample:  # such lines may be UTF-16, which says nothing about the rest
         lines = [line for line in lines if b"\x00" not in line.strip(b"\x00")]
-    valid, invalid = by_validity(lines)
+    valid, invalid = split_by_validity(lines)
     # Words that could be UTF-8 have no say until the others have named a page to compare that with.
-    valid_words, words = by_validity(distinct_words(b"\n".join(invalid)))
+    valid_words, words = split_by_validity(distinct_words(b"\n".join(invalid)))
     if not words:
         return Mixture(valid, False, invalid, [], [])
-    readings = read_words(words, hints)
-    if not (valid or valid_words or well_formed_share(spread(words, _SHARE_BYTES)) >= DAMAGED_SHARE):
+    readings = rank_words(words, hints)
+    if not (valid or valid_words or well_formed_share(evenly_spaced(words, _SHARE_BYTES)) >= DAMAGED_SHARE):
         return Mixture([], False, invalid, words, readings)
 
     legacy = next(reading.encoding for reading in readings if reading.encoding != UNKNOWN)
-    utf8_lines, lines = _by_origin(valid, invalid, legacy)
+    utf8_lines, lines = _split_by_origin(valid, invalid, legacy)
     has_utf8_words = bool(valid_words) and is_real_utf8(b" ".join(valid_words), legacy)
     if utf8_lines or readings[0].probability < 1:
         words = distinct_words(b"\n".join(lines))
-        words = by_validity(words)[1] if has_utf8_words else words
+        words = split_by_validity(words)[1] if has_utf8_words else words
         hints = hints._replace(expects_utf8=True) if utf8_lines else hints
-        readings = read_words(words, hints) if words else []
+        readings = rank_words(words, hints) if words else []
     return Mixture(utf8_lines, has_utf8_words, lines, words, readings)
 
 
-def _by_origin(valid: list[bytes], invalid: list[bytes], legacy: str) -> tuple[list[bytes], list[bytes]]:
+def _split_by_origin(valid: list[bytes], invalid: list[bytes], legacy: str) -> tuple[list[bytes], list[bytes]]:
     """Return the lines that were written as UTF-8, and the legacy ones."""
-    real, accidents = _parted(valid[:_LINES_COMPARED], lambda line: is_real_utf8(line, legacy))
+    real, accidents = _partition(valid[:_LINES_COMPARED], lambda line: is_real_utf8(line, legacy))
     # Short UTF-8 lines are unconvincing one by one, so they are also heard together.
     if accidents and is_real_utf8(b" ".join(accidents), legacy):
         real, accidents = real + accidents, []
-    damaged, others = _parted(invalid[:_LINES_COMPARED], lambda line: is_damaged_utf8(line, legacy))
+    damaged, others = _partition(invalid[:_LINES_COMPARED], lambda line: is_damaged_utf8(line, legacy))
     # In any long legacy file, a line or two pass for damaged UTF-8.
     utf8 = real + (damaged if len(damaged) >= len(others) else [])
     return (utf8, others) if utf8 else ([], invalid + accidents)
 
 
-def _parted(lines: list[bytes], test: Callable[[bytes], bool]) -> tuple[list[bytes], list[bytes]]:
+def _partition(lines: list[bytes], test: Callable[[bytes], bool]) -> tuple[list[bytes], list[bytes]]:
     passed = dict.fromkeys(filter(test, lines))
     return list(passed), [line for line in lines if line not in passed]

@@ -17,13 +17,13 @@ from ..native import native
 from .kinds import FOREIGN_COSTS, REPEATED_SYMBOL_COST, SYMBOL_COSTS, Kind, join_costs
 
 PATH = Path(__file__).with_name("model.npz")
-STEPS = 6
+STEPS_PER_POINT = 6
 """Costs are stored as whole numbers of this many to a point."""
 ORDER = 4
 CHARACTER = np.dtype([("letter", "<u2"), ("script", "u1"), ("kind", "u1"), ("cost", "u1"), ("again", "u1")])
 """`letter` is the form that n-grams use. `again` is the cost once the text has had the character."""
 _BUCKET_BITS = 18
-_LONGEST_TEXT = 1 << 16
+_MAX_SCORED_CHARACTERS = 1 << 16
 
 
 class Model(NamedTuple):
@@ -44,7 +44,7 @@ def code_points(text: str) -> NDArray[np.uint32]:
     return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), np.uint32)
 
 
-def hashed(grams: NDArray[np.uint64], length: int) -> NDArray[np.uint32]:
+def hash_ngrams(grams: NDArray[np.uint64], length: int) -> NDArray[np.uint32]:
     """Hash n-grams that are packed 16 bits to a letter."""
     mixed = (grams + np.uint64(length << 60)) * np.uint64(0x9E3779B97F4A7C15)
     return np.array(((mixed ^ mixed >> np.uint64(32)) * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(32), np.uint32)
@@ -54,7 +54,7 @@ def hashed(grams: NDArray[np.uint64], length: int) -> NDArray[np.uint32]:
 def letter_costs() -> NDArray[np.float32]:
     """Return what each character of the basic plane costs out of context, in the language that suits it best."""
     with np.load(PATH) as stored:
-        costs: NDArray[np.float32] = stored["letter_costs"] / np.float32(STEPS)
+        costs: NDArray[np.float32] = stored["letter_costs"] / np.float32(STEPS_PER_POINT)
     costs[code_points("".join(SYMBOL_COSTS))] = list(SYMBOL_COSTS.values())
     return costs
 
@@ -80,7 +80,7 @@ def model() -> Model:
 
 
 def costs(texts: list[str]) -> NDArray[np.int32]:
-    """Return the cost in STEPS of each text (a row) in each language (a column)."""
+    """Return the cost in STEPS_PER_POINT of each text (a row) in each language (a column)."""
     if native is None:
         return np.array([costs_with_numpy(text) for text in texts])
     tables = model()
@@ -91,7 +91,7 @@ def costs(texts: list[str]) -> NDArray[np.int32]:
 
 def text_cost(text: str) -> float:
     """Return the cost of a text in the language that suits it best. Of a very long one, only the start counts."""
-    return int((costs([text[:_LONGEST_TEXT]])[0] + model().rarities).min()) / STEPS
+    return int((costs([text[:_MAX_SCORED_CHARACTERS]])[0] + model().rarities).min()) / STEPS_PER_POINT
 
 
 def mean_letter_cost(text: str) -> float:
@@ -111,22 +111,26 @@ def costs_with_numpy(text: str) -> NDArray[np.int32]:
 
     codes, chars = codes[kinds != Kind.POINT], chars[kinds != Kind.POINT]
     is_letter = chars["script"] != 0
-    opens = np.flatnonzero((chars["script"] != np.roll(chars["script"], 1))[is_letter])
+    word_starts = np.flatnonzero((chars["script"] != np.roll(chars["script"], 1))[is_letter])
     codes, chars = codes[is_letter], chars[is_letter]
-    if not len(opens):
+    if not len(word_starts):
         return np.full(len(tables.rarities), total, np.int32)
-    own = _gram_costs(chars["letter"], opens) + np.add.reduceat(chars["cost"], opens, dtype=int)[:, None]
-    sort = np.where(np.maximum.reduceat(codes, opens) < 0x80, 0, 2 - (chars["kind"][opens] == Kind.LATIN_CAPITAL))
-    as_foreign = (own + tables.rarities).min(axis=1) + tables.foreign[sort]
+    own = _gram_costs(chars["letter"], word_starts) + np.add.reduceat(chars["cost"], word_starts, dtype=int)[:, None]
+    foreign_class = np.where(
+        np.maximum.reduceat(codes, word_starts) < 0x80, 0, 2 - (chars["kind"][word_starts] == Kind.LATIN_CAPITAL)
+    )
+    as_foreign = (own + tables.rarities).min(axis=1) + tables.foreign[foreign_class]
     summed: NDArray[np.int32] = (total + np.minimum(own, as_foreign[:, None]).sum(axis=0)).astype(np.int32)
     return summed
 
 
-def grams_of(letters: NDArray[np.uint16], opens: NDArray[np.intp]) -> list[tuple[NDArray[np.uint64], NDArray[np.intp]]]:
+def ngrams_of(
+    letters: NDArray[np.uint16], word_starts: NDArray[np.intp]
+) -> list[tuple[NDArray[np.uint64], NDArray[np.intp]]]:
     """For each length, return the n-grams of the words that start at `opens`, and the word of each."""
-    spaced = np.append(np.insert(letters, opens, 0), 0).astype(np.uint64)
+    spaced = np.append(np.insert(letters, word_starts, 0), 0).astype(np.uint64)
     edges = np.flatnonzero(spaced == 0)
-    words = np.repeat(np.arange(len(opens)), np.diff(edges))
+    words = np.repeat(np.arange(len(word_starts)), np.diff(edges))
     reach = np.arange(1, len(spaced)) - edges[words]
     found, grams = [], np.zeros_like(spaced)
     for back in range(ORDER):
@@ -135,19 +139,19 @@ def grams_of(letters: NDArray[np.uint16], opens: NDArray[np.intp]) -> list[tuple
     return found
 
 
-def _gram_costs(letters: NDArray[np.uint16], opens: NDArray[np.intp]) -> NDArray[np.int64]:
-    tables, found = model(), grams_of(letters, opens)
-    hashes = np.concatenate([hashed(grams, length) for length, (grams, _) in enumerate(found, 1)])
+def _gram_costs(letters: NDArray[np.uint16], word_starts: NDArray[np.intp]) -> NDArray[np.int64]:
+    tables, found = model(), ngrams_of(letters, word_starts)
+    hashes = np.concatenate([hash_ngrams(grams, length) for length, (grams, _) in enumerate(found, 1)])
     rows = np.minimum(tables.hashes.searchsorted(hashes), len(tables.hashes) - 1)
     sizes = (tables.starts[rows + 1] - tables.starts[rows]) * (tables.hashes[rows] == hashes)
     entries = tables.entries[np.repeat(tables.starts[rows] - _starts(sizes)[:-1], sizes) + np.arange(sizes.sum())]
     width = len(tables.rarities)
     cells = np.repeat(np.concatenate([words for _, words in found]) * width, sizes) + entries[:, 0]
-    return np.bincount(cells, entries[:, 1], len(opens) * width).reshape(-1, width).astype(np.int64)
+    return np.bincount(cells, entries[:, 1], len(word_starts) * width).reshape(-1, width).astype(np.int64)
 
 
 def _in_steps(points: object) -> NDArray[np.int32]:
-    return np.rint(np.asarray(points) * STEPS).astype(np.int32)  # type: ignore[no-any-return]
+    return np.rint(np.asarray(points) * STEPS_PER_POINT).astype(np.int32)  # type: ignore[no-any-return]
 
 
 def _starts(sizes: NDArray[np.integer]) -> NDArray[np.int32]:

@@ -7,14 +7,14 @@ from numpy.typing import NDArray
 
 from ..core.charsets import decode_loosely, try_decode
 from ..core.languages import languages
-from .model import PATH, STEPS
+from .model import PATH, STEPS_PER_POINT
 from .words import high_bytes
 
 # The table is smaller for taking all digits as one byte, and all bytes between words as another.
 BYTE_CLASSES = bytes(byte - 0x3E if byte >= 0x40 else 0x30 <= byte <= 0x39 for byte in range(0x100))
 # How far behind the best a page may be and still be spelt out, and how far ahead it must be to need no spelling.
-_MARGIN, _MARGIN_PER_BYTE = 12.0, 2.6
-_OBVIOUS_LEAD, _OBVIOUS_COST_PER_BYTE = 10.0, 5.0
+_CUTOFF_MARGIN, _CUTOFF_MARGIN_PER_BYTE = 12.0, 2.6
+_OBVIOUS_MARGIN, _OBVIOUS_COST_PER_BYTE = 10.0, 5.0
 
 
 @cache
@@ -34,7 +34,7 @@ def mainframe_pages() -> list[str]:
 def likely_texts(words: bytes) -> dict[str, str]:
     """Return what `words` read as, in each page that extends ASCII and is not plainly wrong."""
     names, rough = _rough_costs(words)
-    most = rough[rough.argmin()] + STEPS * (_MARGIN + _MARGIN_PER_BYTE * len(high_bytes(words)))
+    most = rough[rough.argmin()] + STEPS_PER_POINT * (_CUTOFF_MARGIN + _CUTOFF_MARGIN_PER_BYTE * len(high_bytes(words)))
     return {names[at]: decode_loosely(words, names[at]) for at in (rough <= int(most)).nonzero()[0].tolist()}
 
 
@@ -44,9 +44,9 @@ def obvious_page(words: bytes) -> str | None:
         return None
     names, rough = _rough_costs(words)
     least = int(rough[rough.argmin()])
-    if least > STEPS * _OBVIOUS_COST_PER_BYTE * len(words):
+    if least > STEPS_PER_POINT * _OBVIOUS_COST_PER_BYTE * len(words):
         return None
-    most = least + STEPS * (_OBVIOUS_LEAD + len(words) / 5)
+    most = least + STEPS_PER_POINT * (_OBVIOUS_MARGIN + len(words) / 5)
     close = [names[at] for at in (rough <= int(most)).nonzero()[0].tolist()]
     text = try_decode(words, close[0])
     return close[0] if text and all(words.decode(name, "replace") == text for name in close[1:]) else None

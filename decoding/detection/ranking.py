@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 
 from ..core.charsets import decode_loosely, is_legacy
 from ..core.languages import languages
-from .model import STEPS, costs, model, text_cost
+from .model import STEPS_PER_POINT, costs, model, text_cost
 from .pages import is_known, likely_texts, pages
 from .verdict import UNKNOWN
 
-_TEMPER = 1.25  # the model is surer than it should be, by this factor
+_TEMPERATURE = 1.25  # the model is surer than it should be, by this factor
 _UNLISTED_RARITY = 20.0  # of a language in a page that is not listed for it
 _OTHER_PAGE_RARITY, _HINTED_RARITY = 10.0, 3.0
 _ONE_BYTE_RARITY = 5.0  # of a file in another script than Latin with a single letter of it
@@ -73,23 +73,25 @@ def compare(
     # As noise, the words are ASCII with bytes strewn in.
     plain = words.decode("ascii", "ignore")
     rows = {text: row for row, text in enumerate(dict.fromkeys(texts.values()))}
-    found = costs([*rows, plain]) * (1 / (STEPS * _TEMPER))
-    found[-1] += (_NOISE_BYTE_COST * (len(words) - len(plain)) + _NOISE_WORD_COST * (1 + plain.count(" "))) / _TEMPER
+    found = costs([*rows, plain]) * (1 / (STEPS_PER_POINT * _TEMPERATURE))
+    found[-1] += (
+        _NOISE_BYTE_COST * (len(words) - len(plain)) + _NOISE_WORD_COST * (1 + plain.count(" "))
+    ) / _TEMPERATURE
     for page, handicap in (handicaps or {}).items():
-        found[rows[page]] += handicap / _TEMPER
-    places, priors = _priors(hints._replace(context="") if hints.context else hints, len(words) - len(plain) == 1)
+        found[rows[page]] += handicap / _TEMPERATURE
+    page_rows, priors = _priors(hints._replace(context="") if hints.context else hints, len(words) - len(plain) == 1)
     if hints.context:
-        priors = priors * _support(hints.context)
+        priors = priors * _context_factors(hints.context)
     chances = np.exp(found.min() - found).take([*map(rows.__getitem__, texts.values()), -1], axis=0)
-    chances *= priors.take([*(places.get(page, -2) for page in texts), -1], axis=0)
+    chances *= priors.take([*(page_rows.get(page, -2) for page in texts), -1], axis=0)
 
     *by_page, noise = np.add.reduce(chances, axis=1).tolist()
     whole = sum(by_page) + noise
-    totals, givers = dict.fromkeys(rows, 0.0), {text: list[str]() for text in rows}
+    totals, pages_by_text = dict.fromkeys(rows, 0.0), {text: list[str]() for text in rows}
     for chance, page in sorted(zip(by_page, texts, strict=True), reverse=True):
         totals[text := texts[page]] += chance
-        givers[text].append(page)
-    readings = [Reading(totals[text] / whole, names[0], text, names) for text, names in givers.items()]
+        pages_by_text[text].append(page)
+    readings = [Reading(totals[text] / whole, names[0], text, names) for text, names in pages_by_text.items()]
     return sorted([*readings, Reading(noise / whole, UNKNOWN, "", [])], reverse=True)
 
 
@@ -97,7 +99,7 @@ def language_of(text: str) -> str:
     return languages()[int((costs([text])[0] + model().rarities).argmin())].code
 
 
-def lead(readings: list[Reading]) -> float:
+def margin(readings: list[Reading]) -> float:
     """Return how many points the best reading is ahead."""
     return math.log(readings[0].probability / max(readings[1].probability, 1e-300)) if len(readings) > 1 else math.inf
 
@@ -106,31 +108,31 @@ def cost_as(words: bytes, encoding: str) -> float:
     return text_cost(decode_loosely(words, encoding))
 
 
-def _support(context: str) -> NDArray[np.float64]:
+def _context_factors(context: str) -> NDArray[np.float64]:
     """Return how much likelier each language is for these words. They may well be codes, or in another language."""
-    found = costs([context])[0] / (STEPS * _TEMPER)
-    chances, usual = np.exp(found.min() - found), np.exp(-model().rarities / STEPS)
+    found = costs([context])[0] / (STEPS_PER_POINT * _TEMPERATURE)
+    chances, usual = np.exp(found.min() - found), np.exp(-model().rarities / STEPS_PER_POINT)
     return np.asarray(1 - _CONTEXT_TRUST + _CONTEXT_TRUST * chances * usual.sum() / (chances @ usual))
 
 
 @lru_cache(maxsize=64)
 def _priors(hints: Hints, is_one_byte: bool) -> tuple[dict[str, int], NDArray[np.float64]]:
     """Return each page's row, and the chance of each language in it. Two more are for other pages and noise."""
-    places = {
+    page_rows = {
         page: row for row, page in enumerate(dict.fromkeys([*pages(), "utf-8", *hints.feed, hints.declared or ""]))
     }
-    rarities = np.full((len(places) + 2, len(languages())), _UNLISTED_RARITY)
+    rarities = np.full((len(page_rows) + 2, len(languages())), _UNLISTED_RARITY)
     rarities[len(pages()) :] = _OTHER_PAGE_RARITY
-    rarities[places["utf-8"]] = -_UTF8_BONUS
+    rarities[page_rows["utf-8"]] = -_UTF8_BONUS
     rarities[-1] = _DAMAGE_RARITY if hints.expects_utf8 else _NOISE_RARITY
     for column, language in enumerate(languages()):
-        rarities[[places[page] for page in language.pages], column] = list(language.pages.values())
+        rarities[[page_rows[page] for page in language.pages], column] = list(language.pages.values())
     bonuses = {page: _FEED_BONUS / (1 + age) for age, page in enumerate(hints.feed)}
     rarities[-1] -= bonuses.pop("utf-8", 0)
     for page, bonus in (bonuses | {hints.declared or "": _DECLARATION_BONUS}).items():
-        row = rarities[places[page]]
+        row = rarities[page_rows[page]]
         row[:] = np.where(row < _OTHER_PAGE_RARITY, 0, _HINTED_RARITY) - bonus  # its rarity elsewhere no longer matters
     named = [language.is_named_in(hints.languages) for language in languages()]
-    rarities += np.where(named, -_NAMED_LANGUAGE_BONUS, model().rarities / STEPS)
+    rarities += np.where(named, -_NAMED_LANGUAGE_BONUS, model().rarities / STEPS_PER_POINT)
     rarities[:-1] += [_ONE_BYTE_RARITY * (is_one_byte and not language.is_latin) for language in languages()]
-    return places, np.exp(-rarities)
+    return page_rows, np.exp(-rarities)

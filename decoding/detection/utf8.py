@@ -6,7 +6,7 @@ from functools import cache
 
 from ..core.caching import cache_if_short
 from ..core.charsets import try_decode
-from .characters import has_odd_letters, odd_letters
+from .characters import has_rare_letters, rare_letter_pattern
 from .model import text_cost
 from .ranking import cost_as
 from .words import distinct_words, high_bytes, telling_words
@@ -18,27 +18,29 @@ _WELL_FORMED = re.compile(
 _LOST_CHARACTER = "\ufffd".encode()  # old damage, which files in any encoding have
 _FIRST_UTF8_COST = 13.0  # of the first sign of UTF-8 in a legacy file
 _CUT_COST = 7.0
-_USUAL_LEADS = (b"\xc2", b"\xc3", b"\xe2")  # of accents and punctuation
-CLEAR_LEAD = 3.5  # about 97%
+_USUAL_LEAD_BYTES = (b"\xc2", b"\xc3", b"\xe2")  # of accents and punctuation
+CLEAR_MARGIN = 3.5  # about 97%
 DAMAGED_SHARE = 0.5  # of a damaged line's bytes outside ASCII, at least this many are well formed
-BEYOND_ACCIDENT = 16  # bytes outside ASCII that do not all form everyday UTF-8 by chance
+BEYOND_ACCIDENT_BYTES = 16  # bytes outside ASCII that do not all form everyday UTF-8 by chance
 
 
 def is_surely_utf8(raw: bytes, text: str) -> bool:
     """Tell whether valid UTF-8 is too ordinary to be legacy text by accident, so that no reading need be scored."""
-    return not _accident().search(text) or (2 * (len(raw) - len(text)) >= BEYOND_ACCIDENT and not has_odd_letters(text))
+    return not _accident().search(text) or (
+        2 * (len(raw) - len(text)) >= BEYOND_ACCIDENT_BYTES and not has_rare_letters(text)
+    )
 
 
 @cache
 def _accident() -> re.Pattern[str]:
     """Matches a letter that few languages have, one that stands alone, or a small one among capitals."""
-    odd = odd_letters()
+    odd = rare_letter_pattern()
     alone, among_capitals = r"(?<=[Ā-ſ])(?<![^\W\d].)(?![^\W\d]|\.)", "(?<=[A-Z]{2}[à-ÿ])[A-Z]"
     # One leading set lets the regex engine skip along quickly.
     return re.compile(f"[{odd[1:-1]}à-ſ](?:(?<={odd})|{alone}|{among_capitals})")
 
 
-def by_validity(pieces: list[bytes]) -> tuple[list[bytes], list[bytes]]:
+def split_by_validity(pieces: list[bytes]) -> tuple[list[bytes], list[bytes]]:
     """Return the lines or words that are valid UTF-8, and those that are not."""
     # Nothing is dropped from a valid piece; this is quicker than raising for each invalid one.
     kept = b"\n".join(pieces).decode("utf-8", "ignore").encode().split(b"\n")
@@ -48,37 +50,37 @@ def by_validity(pieces: list[bytes]) -> tuple[list[bytes], list[bytes]]:
 
 def real_utf8_word(line: bytes, legacy: str) -> bytes | None:
     """Find a word in UTF-8, as from another column, in a line of a mixed file that is not."""
-    valid = by_validity(distinct_words(line))[0]
+    valid = split_by_validity(distinct_words(line))[0]
     # A lone symbol is cheap to spell, and so is weak evidence.
-    leads = {word: CLEAR_LEAD if word.decode().isalpha() else _FIRST_UTF8_COST for word in valid}
-    return next((word for word, needed in leads.items() if utf8_lead(word, legacy) > needed), None)
+    margins = {word: CLEAR_MARGIN if word.decode().isalpha() else _FIRST_UTF8_COST for word in valid}
+    return next((word for word, needed in margins.items() if utf8_margin(word, legacy) > needed), None)
 
 
 def is_real_utf8(line: bytes, legacy: str) -> bool:
     """Decide for a line that is valid UTF-8, in a file whose other lines are in `legacy`."""
-    return utf8_lead(line, legacy) > _FIRST_UTF8_COST
+    return utf8_margin(line, legacy) > _FIRST_UTF8_COST
 
 
 def is_beyond_accident(line: bytes) -> bool:
     """Tell whether a valid line needs no scoring, in a file that is known to have UTF-8 in it."""
-    return len(high_bytes(line)) >= BEYOND_ACCIDENT and not has_odd_letters(line.decode())
+    return len(high_bytes(line)) >= BEYOND_ACCIDENT_BYTES and not has_rare_letters(line.decode())
 
 
-def utf8_lead(line: bytes, legacy: str) -> float:
+def utf8_margin(line: bytes, legacy: str) -> float:
     """Return how many points better a line reads as UTF-8, which it is valid in, than in `legacy`."""
-    return _lead_of_valid(telling_words(line.replace(_LOST_CHARACTER, b" ")), legacy)
+    return _margin_of_valid(telling_words(line.replace(_LOST_CHARACTER, b" ")), legacy)
 
 
 @cache_if_short
-def _lead_of_valid(words: bytes, legacy: str) -> float:
-    return math.inf if try_decode(words, legacy) is None else _lead(words, legacy)
+def _margin_of_valid(words: bytes, legacy: str) -> float:
+    return math.inf if try_decode(words, legacy) is None else _margin(words, legacy)
 
 
 def is_damaged_utf8(line: bytes, legacy: str) -> bool:
     """Decide for a line that is not valid UTF-8, where there is reason to expect UTF-8."""
     if well_formed_share(line) < DAMAGED_SHARE:
         return False
-    return bool(CESU_PAIR.search(line)) or _lead(telling_words(line), legacy) > 0
+    return bool(CESU_PAIR.search(line)) or _margin(telling_words(line), legacy) > 0
 
 
 def is_broken_utf8(record: bytes, legacy: str) -> bool:
@@ -95,7 +97,7 @@ def is_broken_utf8(record: bytes, legacy: str) -> bool:
         # One byte is all that is left of the character, and that is also how `café` ends in Windows-1252.
         last = record[-2:].decode(legacy, "replace")
         continues_word = last.isalpha() and (last.islower() or last.isupper()) and len(last) == 2
-        return record.endswith(_USUAL_LEADS) or not (continues_word or last[-1] in "àèé")
+        return record.endswith(_USUAL_LEAD_BYTES) or not (continues_word or last[-1] in "àèé")
     return False
 
 
@@ -104,5 +106,5 @@ def well_formed_share(data: bytes) -> float:
     return sum(map(len, _WELL_FORMED.findall(data))) / (len(high_bytes(data)) or 1)
 
 
-def _lead(words: bytes, legacy: str) -> float:
+def _margin(words: bytes, legacy: str) -> float:
     return cost_as(words, legacy) - cost_as(words, "utf-8")

@@ -14,7 +14,7 @@ _WIDE = ("utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be")
 _SAMPLE_BYTES = 1024
 _ASCII_COST = 3.0
 _MAX_COST_PER_CHARACTER = 12.0  # random bytes cost about 16
-_REQUIRED_LEAD = 8.0
+_REQUIRED_MARGIN = 8.0
 _ASCII_RUN = re.compile("[\x00-\x7f]+")
 # The high bytes of kana, ideographs and their punctuation, and those of Hangul.
 _HAN_ROWS, _HANGUL_ROWS = bytes([0x20, 0x30, *range(0x4E, 0xA0), 0xFF]), bytes(range(0xAC, 0xD8))
@@ -38,14 +38,14 @@ def _wide_encoding(data: bytes) -> str | None:
     if not candidates:
         return None
     cost, encoding = min((_wide_cost(data, encoding), encoding) for encoding in candidates)
-    if cost > _MAX_COST_PER_CHARACTER * (len(data) // unit_size(encoding)) + _REQUIRED_LEAD:
+    if cost > _MAX_COST_PER_CHARACTER * (len(data) // unit_size(encoding)) + _REQUIRED_MARGIN:
         return None
     # A separator that repeats is no surprise, but each new control byte is.
     narrow = CONTROL_COST * len(set(controls)) + _ASCII_COST * (len(data) - len(high_bytes(data)))
-    if narrow < cost + _REQUIRED_LEAD and (words := telling_words(data)):
+    if narrow < cost + _REQUIRED_MARGIN and (words := telling_words(data)):
         best = next(reading.text for reading in rank(words, also=["utf-8"]) if reading.text)
         narrow += _cost_beyond_ascii(best) * len(high_bytes(data)) / len(high_bytes(words))
-    return encoding if cost + _REQUIRED_LEAD <= narrow else None
+    return encoding if cost + _REQUIRED_MARGIN <= narrow else None
 
 
 def wide_but_for_line_ends(head: bytes) -> str | None:

@@ -27,7 +27,7 @@ def distinct_words(data: bytes) -> list[bytes]:
 
 
 def telling_words(data: bytes) -> bytes:
-    return some_of(distinct_words(data), _TELLING_BYTES)
+    return sample_words(distinct_words(data), _TELLING_BYTES)
 
 
 def ascii_words(lines: list[bytes]) -> str:
@@ -36,17 +36,17 @@ def ascii_words(lines: list[bytes]) -> str:
     return b" ".join([word for word in found if word.isalpha() and 1 < len(word) < 20][:_CONTEXT_WORDS]).decode()
 
 
-def spread(words: list[bytes], most: int) -> bytes:
+def evenly_spaced(words: list[bytes], most: int) -> bytes:
     """Join words from all over the list, to about `most` bytes."""
     return b" ".join([word[:most] for word in words[:: 1 + sum(map(len, words)) // most]])[: 2 * most]
 
 
-def some_of(words: list[bytes], most: int) -> bytes:
+def sample_words(words: list[bytes], most: int) -> bytes:
     """Return a spread of the words, and a word for each byte that it lacks: a rare one may tell two pages apart."""
     everything = b" ".join(words)
     if len(everything) <= most:
         return everything
-    chosen = spread(words, most)
+    chosen = evenly_spaced(words, most)
     missing = everything.translate(None, chosen + b" ")
     while missing:
         at = everything.index(missing[0])

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ..core.caching import cache_if_short
 from ..core.charsets import try_decode
 from ..core.results import NO_FLAGS, Flag
-from ..detection.characters import has_odd_letters
+from ..detection.characters import has_rare_letters
 from ..detection.model import text_cost
 from ..detection.ranking import rank
 from ..detection.statistics import SURE
@@ -191,7 +191,7 @@ def _from_east_asian(word: str) -> Iterator[_Repair]:
             intact = original.decode("utf-8", "ignore")
             kept = len(intact.encode())
             is_lossy = kept < len(original)
-            if kept < 0.75 * len(original) or has_odd_letters(intact):
+            if kept < 0.75 * len(original) or has_rare_letters(intact):
                 continue
             if not is_lossy or (len(intact) >= 2 and 2 * text_cost(intact) < text_cost(run)):
                 yield _Repair(word.replace(run, intact), is_lossy)

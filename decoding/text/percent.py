@@ -12,7 +12,7 @@ from ..core.errors import Rejected
 from ..core.options import Options
 from ..core.reasons import Reason
 from ..core.results import NO_FLAGS, Flag
-from ..detection.characters import has_odd_letters
+from ..detection.characters import has_rare_letters
 from ..detection.detect import detect_lines
 from ..detection.ranking import Hints
 from ..detection.verdict import BINARY, Verdict
@@ -211,7 +211,7 @@ def _decode_utf8_run(run: str) -> str:
         data.decode()
     except UnicodeDecodeError as error:
         # A length limit may have cut the last character; anything else casts doubt on the whole run.
-        if error.reason != "unexpected end of data" or has_odd_letters(data[: error.start].decode()):
+        if error.reason != "unexpected end of data" or has_rare_letters(data[: error.start].decode()):
             return run
     return _decode_visible(run, "utf-8")
 

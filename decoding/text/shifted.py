@@ -18,7 +18,7 @@ _REQUIRED_GAIN = 25.0
 _ASCII_COST = 2.0  # the model takes digits and punctuation for granted
 
 
-def is_out_of_step(text: str, encoding: str) -> bool:
+def has_shifted_units(text: str, encoding: str) -> bool:
     has_line_end = bool(_LINE_END_ROWS.search(text) and _LINE_END.search(text))
     return has_line_end or any(_reads_better_shifted(run, encoding) for run in _RUN.findall(text))
 

@@ -12,31 +12,31 @@ from ..core.terminal import printable
 from ..detection.model import mean_letter_cost, text_cost
 from ..detection.ranking import rank
 from ..detection.utf8 import (
-    BEYOND_ACCIDENT,
+    BEYOND_ACCIDENT_BYTES,
     CESU_PAIR,
-    CLEAR_LEAD,
+    CLEAR_MARGIN,
     is_beyond_accident,
     is_damaged_utf8,
     is_real_utf8,
     real_utf8_word,
-    utf8_lead,
+    utf8_margin,
 )
 from ..detection.verdict import BINARY, UNKNOWN, Verdict
 from ..detection.widths import is_narrow_line
 from ..detection.words import high_bytes, telling_words
 from . import sieve
 from .mojibake import is_plainly_damaged
-from .shifted import is_out_of_step
+from .shifted import has_shifted_units
 
-_EXCERPT = 40
-_LONGEST_CHARACTER = 6  # bytes, in CESU-8
+_EXCERPT_CHARACTERS = 40
+_LONGEST_CHARACTER_BYTES = 6  # bytes, in CESU-8
 MISFIT_BYTES = 12
 _MISFIT_COST_PER_BYTE, MISFIT_LETTER_COST = 5.5, 10.3
-_MISFIT_LEAD, _MISFIT_LEAD_PER_BYTE = 30.0, 1.8
-_EXPECTED_LEAD = -1.0  # in a file that is known to have UTF-8 in it, a tie goes to UTF-8
+_MISFIT_MARGIN, _MISFIT_MARGIN_PER_BYTE = 30.0, 1.8
+_MIXED_FILE_MARGIN = -1.0  # in a file that is known to have UTF-8 in it, a tie goes to UTF-8
 _ASCII = frozenset(map(chr, range(0x80)))
 _TWO_BYTES = re.compile("[\x80-\u07ff]")
-_SHIFT = re.compile(rb"\x1b(?:\$|\(I)")
+_ISO_2022_ESCAPE = re.compile(rb"\x1b(?:\$|\(I)")
 
 Decoded = tuple[str, str, Flag]
 """A record's text, the encoding that gave it, and its flags."""
@@ -45,7 +45,7 @@ Decoded = tuple[str, str, Flag]
 def is_surprising(raw: bytes, verdict: Verdict) -> bool:
     """Tell whether a record holds something that the verdict's evidence did not cover."""
     if verdict.encoding == "ascii":
-        return not raw.isascii() or bool(_SHIFT.search(raw))
+        return not raw.isascii() or bool(_ISO_2022_ESCAPE.search(raw))
     if (verdict.familiar is None and verdict.encoding != "utf-8") or verdict.is_given or raw.isascii():
         return False
     text = try_decode(raw, verdict.encoding)
@@ -54,8 +54,8 @@ def is_surprising(raw: bytes, verdict: Verdict) -> bool:
     if verdict.familiar is None:
         return False
     if verdict.encoding == "utf-8":
-        strangers = [char for char in _TWO_BYTES.findall(text) if char not in verdict.familiar]
-        could_be_accident = strangers and len(high_bytes(raw)) - 2 * len(strangers) < BEYOND_ACCIDENT
+        unfamiliar = [char for char in _TWO_BYTES.findall(text) if char not in verdict.familiar]
+        could_be_accident = unfamiliar and len(high_bytes(raw)) - 2 * len(unfamiliar) < BEYOND_ACCIDENT_BYTES
         return bool(could_be_accident) and not is_plainly_damaged(text)
     return not _ASCII.issuperset(set(text) - verdict.familiar)
 
@@ -93,7 +93,7 @@ def why_invalid(raw: bytes, encoding: str) -> Rejected | None:
     try:
         raw.decode(encoding)
     except UnicodeDecodeError as error:
-        return _why_invalid_at(error.start, raw[error.start : error.start + _LONGEST_CHARACTER], encoding)
+        return _why_invalid_at(error.start, raw[error.start : error.start + _LONGEST_CHARACTER_BYTES], encoding)
     return None
 
 
@@ -110,8 +110,8 @@ def excerpts(raw: bytes, encoding: str, rival: str) -> tuple[str, str]:
     """Return how two encodings read the place where they first differ."""
     text, other = _read_as(raw, encoding), _read_as(raw, rival)
     at = next((at for at, pair in enumerate(zip(text, other, strict=False)) if pair[0] != pair[1]), 0)
-    start = max(0, at - _EXCERPT // 2)
-    return printable(text[start : start + _EXCERPT]), printable(other[start : start + _EXCERPT])
+    start = max(0, at - _EXCERPT_CHARACTERS // 2)
+    return printable(text[start : start + _EXCERPT_CHARACTERS]), printable(other[start : start + _EXCERPT_CHARACTERS])
 
 
 def _read_as(raw: bytes, encoding: str) -> str:
@@ -128,15 +128,15 @@ def _encoding_of_line(raw: bytes, verdict: Verdict) -> tuple[str, Flag]:
             return legacy, NO_FLAGS
         if not verdict.mixed:
             return "utf-8" if is_real_utf8(raw, legacy) else legacy, NO_FLAGS
-        lead = utf8_lead(raw, legacy)
-        encoding = "utf-8" if lead > _EXPECTED_LEAD else legacy
-        return encoding, Flag.UNCERTAIN_ENCODING if abs(lead) < CLEAR_LEAD else NO_FLAGS
+        margin = utf8_margin(raw, legacy)
+        encoding = "utf-8" if margin > _MIXED_FILE_MARGIN else legacy
+        return encoding, Flag.UNCERTAIN_ENCODING if abs(margin) < CLEAR_MARGIN else NO_FLAGS
     if not verdict.mixed:
         return legacy, NO_FLAGS
     if is_damaged_utf8(raw, legacy):
         return "utf-8", NO_FLAGS
     if word := real_utf8_word(raw, legacy):
-        advice = f"Part of it is UTF-8 (“{printable(word.decode()[:_EXCERPT])}”), and the rest is damaged or {legacy}."
+        advice = f"Part of it is UTF-8 (“{printable(word.decode()[:_EXCERPT_CHARACTERS])}”), and the rest is damaged or {legacy}."
         raise Rejected(Reason.INVALID_BYTES, encoding=legacy, at=raw.find(word), bad=word[:4], advice=advice)
     return legacy, NO_FLAGS
 
@@ -145,7 +145,7 @@ def _require_one_width(raw: bytes, text: str, encoding: str) -> None:
     is_suspect = sieve.is_suspect(text, is_wide=True)
     if text.startswith("\ufffe") or (is_suspect and is_narrow_line(raw)):
         raise Rejected(Reason.MIXED_WIDTH, encoding=encoding)
-    if is_suspect and unit_size(encoding) == 2 and is_out_of_step(text, encoding):
+    if is_suspect and unit_size(encoding) == 2 and has_shifted_units(text, encoding):
         raise Rejected(Reason.SHIFTED_UNITS, encoding=encoding)
 
 
@@ -162,8 +162,8 @@ def _better_fit(raw: bytes, text: str, verdict: Verdict) -> list[str]:
     if cost < _MISFIT_COST_PER_BYTE * evidence:
         return []
     best = rank(words)[0]
-    lead = max(_MISFIT_LEAD, _MISFIT_LEAD_PER_BYTE * evidence)
-    fits = best.text and text_cost(best.text) < min(cost - lead, _MISFIT_COST_PER_BYTE * evidence)
+    margin = max(_MISFIT_MARGIN, _MISFIT_MARGIN_PER_BYTE * evidence)
+    fits = best.text and text_cost(best.text) < min(cost - margin, _MISFIT_COST_PER_BYTE * evidence)
     return [best.encoding] if fits else []
 
 

@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from utf8_beam.decoding.detection.model import STEPS, code_points, grams_of, hashed
+from utf8_beam.decoding.detection.model import STEPS_PER_POINT, code_points, hash_ngrams, ngrams_of
 
 from .characters import characters
 
-_CAUTION = 4.0  # multiplies T: names and codes are less like the lists than the lists are like themselves
-_ACCENT_WORTH = 4.0
+_SMOOTHING = 4.0  # multiplies T: names and codes are less like the lists than the lists are like themselves
+_ACCENT_FACTOR = 4.0
 _ENDS_KEPT = 0.25  # of the ends of words, in a script without spaces
 
 
@@ -35,21 +35,21 @@ class _Level(NamedTuple):
     """N + T, for each n-gram of the level before."""
 
 
-def weigh(words: dict[str, float], budget: int, is_unspaced: bool) -> Weights:
+def ngram_weights(words: dict[str, float], budget: int, is_unspaced: bool) -> Weights:
     """Keep every letter, and about `budget` longer n-grams: those that tell most."""
     letters, *levels = _count(words, is_unspaced)
-    unseen = np.exp(-characters()["cost"][letters.grams].astype(float) / STEPS) * (letters.grams != 0)
+    unseen = np.exp(-characters()["cost"][letters.grams].astype(float) / STEPS_PER_POINT) * (letters.grams != 0)
     alone = letters.counts / letters.counts.sum() + unseen
     kept = _choose(levels, alone, budget)
 
-    chances, weights = alone, [-np.log(alone / np.where(letters.grams, unseen, 1))]
+    probabilities, weights = alone, [-np.log(alone / np.where(letters.grams, unseen, 1))]
     for level, keep in zip(levels, kept, strict=True):
-        left, shorter, chances = _chances(level, keep, chances)
-        weights[-1] -= np.log(left)  # an n-gram is also the context of the next letter
-        weights.append(-np.log(chances / shorter))
+        backoff, shorter, probabilities = _probabilities(level, keep, probabilities)
+        weights[-1] -= np.log(backoff)  # an n-gram is also the context of the next letter
+        weights.append(-np.log(probabilities / shorter))
     chosen = list(zip([letters, *levels], [letters.counts > 0, *kept], weights, strict=True))
     return Weights(
-        np.concatenate([hashed(level.grams[keep], length) for length, (level, keep, _) in enumerate(chosen, 1)]),
+        np.concatenate([hash_ngrams(level.grams[keep], length) for length, (level, keep, _) in enumerate(chosen, 1)]),
         np.concatenate([weight[keep] for _, keep, weight in chosen]),
         letters.grams,
         -np.log(alone),
@@ -57,38 +57,40 @@ def weigh(words: dict[str, float], budget: int, is_unspaced: bool) -> Weights:
 
 
 def _count(words: dict[str, float], is_unspaced: bool) -> list[_Level]:
-    opens = np.cumsum([0, *map(len, words)])[:-1]
+    word_starts = np.cumsum([0, *map(len, words)])[:-1]
     weights = np.array(list(words.values())) * len(words) / sum(words.values())
     levels: list[_Level] = []
-    for back, (found, word) in enumerate(grams_of(code_points("".join(words)).astype(np.uint16), opens)):
+    for back, (found, word) in enumerate(ngrams_of(code_points("".join(words)).astype(np.uint16), word_starts)):
         grams, places = np.unique(found, return_inverse=True)
         counts = np.bincount(places, weights[word]).astype(float)
         before = levels[-1].grams if levels else np.zeros(1, np.uint64)
         prefixes = before.searchsorted(grams >> np.uint64(16))
         suffixes = before.searchsorted(grams & np.uint64((1 << 16 * back) - 1))
-        totals = np.bincount(prefixes, counts + _CAUTION, len(before)).astype(float)
+        totals = np.bincount(prefixes, counts + _SMOOTHING, len(before)).astype(float)
         if is_unspaced:
             counts[grams & np.uint64(0xFFFF) == 0] *= _ENDS_KEPT
         levels.append(_Level(grams, counts, prefixes, suffixes, totals))
     return levels
 
 
-def _chances(
+def _probabilities(
     level: _Level, keep: NDArray[np.bool_], before: NDArray[np.float64]
 ) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float64]]:
     """Return what each context leaves over, and each n-gram's chance without and with its own count."""
     own = level.counts * keep / level.totals[level.prefixes]
-    left = 1 - np.bincount(level.prefixes, own, len(before)).astype(float)
-    shorter = left[level.prefixes] * before[level.suffixes]
-    return left, shorter, own + shorter
+    backoff = 1 - np.bincount(level.prefixes, own, len(before)).astype(float)
+    shorter = backoff[level.prefixes] * before[level.suffixes]
+    return backoff, shorter, own + shorter
 
 
-def _choose(levels: list[_Level], chances: NDArray[np.float64], budget: int) -> list[NDArray[np.bool_]]:
+def _choose(levels: list[_Level], probabilities: NDArray[np.float64], budget: int) -> list[NDArray[np.bool_]]:
     gains = []
     for level in levels:
-        before, chances = chances[level.suffixes], _chances(level, level.counts > 0, chances)[2]
+        before, probabilities = probabilities[level.suffixes], _probabilities(level, level.counts > 0, probabilities)[2]
         has_accent = level.grams & np.uint64(0xFF80_FF80_FF80_FF80) != 0
-        gains.append(level.counts * (np.abs(np.log(chances / before)) + 0.3) * np.where(has_accent, _ACCENT_WORTH, 1))
+        gains.append(
+            level.counts * (np.abs(np.log(probabilities / before)) + 0.3) * np.where(has_accent, _ACCENT_FACTOR, 1)
+        )
     least = np.sort(np.concatenate(gains))[-budget:][0]
     kept = [gain >= least for gain in gains]
     for at in reversed(range(1, len(levels))):
