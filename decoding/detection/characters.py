@@ -1,4 +1,8 @@
-"""Which characters are no surprise, as the model has counted them."""
+"""Sorts the characters that take two bytes in UTF-8 into common and rare ones.
+
+Two legacy bytes are often valid UTF-8 by accident, but then they tend to give a character that few texts have. GBK's
+`实` has the bytes of the UTF-8 for `ʵ`. So a rare letter is a reason to score both readings.
+"""
 
 import re
 from functools import cache
@@ -7,7 +11,7 @@ import numpy as np
 
 from .model import letter_costs
 
-_COMMON_LETTER_COST = 11.5
+_COMMON_LETTER_COST = 11.5  # points: about one letter in 100,000, in the language that uses it most
 
 
 def two_byte_characters(text: str) -> frozenset[str]:

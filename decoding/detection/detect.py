@@ -1,4 +1,10 @@
-"""Weighs the evidence in order: BOM, setting, structure, declaration, statistics, feed."""
+"""Decides the encoding of a sample, by the first kind of evidence that applies.
+
+The order is: a BOM, a binary file's signature, the user's setting, the structure of the bytes (UTF-16, EBCDIC,
+ISO-2022, ASCII, valid UTF-8), and then statistics, which a declaration or the feed's earlier files may tilt. For
+example, `b"M\\xfcller;K\\xf6ln"` has no BOM and is not valid UTF-8, so its two words are scored in each likely code
+page, and cp1252's `Müller Köln` wins. The verdict's `basis` and `evidence` say which step decided.
+"""
 
 from dataclasses import replace
 
@@ -15,19 +21,28 @@ from .verdict import BINARY, UNKNOWN, Verdict
 from .wide import likeliest_byte_order, wide_but_for_line_ends, wide_encoding
 from .words import ascii_words, distinct_words, high_bytes
 
-HEAD_BYTES = 64 * 1024
-_ACCIDENT_BYTES = 200  # more than this in distinct words is not all valid UTF-8 by chance
-_MIN_UNKNOWN_TEXT_BYTES = 12  # less than this of what no encoding spells is damage, not a language
+HEAD_BYTES = 64 * 1024  # structure shows early, so only this much is checked for it
+_ACCIDENT_BYTES = 200  # outside ASCII, in distinct words: this many are not all valid UTF-8 by chance
+_MIN_UNKNOWN_TEXT_BYTES = 12  # outside ASCII: fewer that fit no encoding are damage, not a language that we lack
 _SURE_WITHOUT_CONTEXT = 0.999  # a probability that the unaccented words could not overturn
-_PLENTY_OF_WORDS = 5000
+_PLENTY_OF_WORDS = 5000  # distinct ones: a search of the file for more would add little
 
 
 def detect(sample: bytes, encoding: str | None = None, hints: Hints = NO_HINTS, partial: bool = False) -> Verdict:
-    """Judge a file by `sample`: its start, then whole lines from further on if it is `partial`."""
+    """Return the verdict on a source.
+
+    Args:
+        sample: The source's start, followed by whole lines from further on if it is `partial`.
+        encoding: The encoding that the settings name, if any.
+        hints: What speaks for an encoding, besides the bytes.
+        partial: Whether some of the source is missing from the sample.
+    """
     head = sample[:HEAD_BYTES]
     if marked := bom_encoding(head):
-        found = _despite_utf8_bom(sample, encoding, hints, partial) if marked == "utf-8" else None
-        return found or Verdict(marked, "bom", f"it starts with the byte order mark of {marked}")
+        by_bom = Verdict(marked, "bom", f"it starts with the byte order mark of {marked}")
+        if marked != "utf-8":
+            return by_bom
+        return _despite_utf8_bom(sample, encoding, hints, partial) or by_bom
     if kind := structure.file_type(head):
         return Verdict(BINARY, "structure", f"it is {kind}")
     if encoding in ("utf-16", "utf-32"):
@@ -43,7 +58,9 @@ def detect(sample: bytes, encoding: str | None = None, hints: Hints = NO_HINTS, 
     if structure.looks_binary(structure.without_padding(head)):
         return Verdict(BINARY, "structure", "it is full of control bytes")
     declared = structure.declared_encoding(head)
-    return detect_lines(sample, hints._replace(declared=declared) if declared else hints, partial)
+    if declared:
+        hints = hints._replace(declared=declared)
+    return detect_lines(sample, hints, partial)
 
 
 def detect_lines(sample: bytes, hints: Hints = NO_HINTS, partial: bool = False) -> Verdict:
@@ -52,19 +69,22 @@ def detect_lines(sample: bytes, hints: Hints = NO_HINTS, partial: bool = False) 
         return shifting
     if sample.isascii():
         return Verdict("ascii", "structure", "every byte seen is ASCII", partial=partial)
-    if (text := try_decode(sample, "utf-8")) is not None:
-        return _judge_valid_utf8(sample, text, hints, partial)
-
-    return _judge_invalid_utf8(sample, hints, partial)
+    text = try_decode(sample, "utf-8")
+    if text is None:
+        return _judge_invalid_utf8(sample, hints, partial)
+    return _judge_valid_utf8(sample, text, hints, partial)
 
 
 def _judge_invalid_utf8(sample: bytes, hints: Hints, partial: bool) -> Verdict:
+    """Tell apart legacy text, damaged UTF-8 and a mix of both. The feed is heard last, so as to know if it decided."""
     utf8_lines, has_utf8_words, lines, words, readings = split_mixture(sample, hints._replace(feed=()))
     if utf8_lines:
         hints = hints._replace(expects_utf8=True)
-    if words and readings[0].probability < _SURE_WITHOUT_CONTEXT and (context := ascii_words(lines)):
-        hints = hints._replace(context=context)
-        readings = rank_words(words, hints._replace(feed=()))
+    if words and readings[0].probability < _SURE_WITHOUT_CONTEXT:
+        context = ascii_words(lines)
+        if context:
+            hints = hints._replace(context=context)
+            readings = rank_words(words, hints._replace(feed=()))
     is_fed = False
     if hints.feed and words:
         readings, is_fed = rank_with_feed(readings, words, hints)
@@ -79,7 +99,9 @@ def _judge_invalid_utf8(sample: bytes, hints: Hints, partial: bool) -> Verdict:
         verdict = replace(verdict, firm=True)
     if utf8_lines or has_utf8_words:
         verdict = replace(verdict, mixed=True)
-    return verdict if len(utf8_lines) <= len(lines) else _mostly_utf8(utf8_lines, verdict)
+    if len(utf8_lines) > len(lines):
+        return _mostly_utf8(utf8_lines, verdict)
+    return verdict
 
 
 def _despite_utf8_bom(sample: bytes, encoding: str | None, hints: Hints, partial: bool) -> Verdict | None:
@@ -91,10 +113,13 @@ def _despite_utf8_bom(sample: bytes, encoding: str | None, hints: Hints, partial
     legacy = found.fallback or found
     if not is_legacy(legacy.encoding):
         return None
-    return Verdict(encoding, "setting", "the settings name this encoding", mixed=legacy.mixed) if encoding else found
+    if encoding:
+        return Verdict(encoding, "setting", "the settings name this encoding", mixed=legacy.mixed)
+    return found
 
 
 def _judge_valid_utf8(sample: bytes, text: str, hints: Hints, partial: bool) -> Verdict:
+    """Say UTF-8, unless so little is outside ASCII that it could be an accident, and a code page reads better."""
     if hints.declared or not is_surely_utf8(sample, text[:HEAD_BYTES]):
         words = distinct_words(sample)
         if len(high_bytes(b"".join(words))) < _ACCIDENT_BYTES:
@@ -107,18 +132,22 @@ def _judge_valid_utf8(sample: bytes, text: str, hints: Hints, partial: bool) -> 
 
 
 def _is_legacy_text(readings: list[Reading], words: list[bytes], has_utf8: bool) -> bool:
-    """Among UTF-8 lines, a single odd byte is damage whatever it spells."""
+    """Among UTF-8 lines, a single odd byte is damage whatever letter a code page makes of it."""
     if not readings or readings[0].encoding == UNKNOWN:
         return False
     return not has_utf8 or len(words) > 1 or len(high_bytes(words[0])) > 1
 
 
 def _not_legacy(words: list[bytes], has_utf8: bool, partial: bool) -> Verdict:
-    if not has_utf8 and len(high_bytes(b"".join(words))) >= _MIN_UNKNOWN_TEXT_BYTES:
-        return Verdict("ascii", "statistics", "no language spells its words", None, None, is_unknown=True)
-    seen = "it is UTF-8 but for some bad lines" if has_utf8 else "no encoding makes text of its odd bytes"
+    """No code page fits the `words`, so they are damage in a UTF-8 file, or text in an encoding that we lack."""
+    if has_utf8:
+        evidence, confidence = "it is UTF-8 but for some bad lines", 1.0
+    elif len(high_bytes(b"".join(words))) < _MIN_UNKNOWN_TEXT_BYTES:
+        evidence, confidence = "no encoding makes text of its odd bytes", None
+    else:
+        return Verdict("ascii", "statistics", "no language spells its words", confidence=None, is_unknown=True)
     familiar = common_letters() if partial else None
-    return Verdict("utf-8", "structure", seen, None, 1.0 if has_utf8 else None, familiar=familiar, partial=partial)
+    return Verdict("utf-8", "structure", evidence, confidence=confidence, familiar=familiar, partial=partial)
 
 
 def _mostly_utf8(utf8_lines: list[bytes], legacy: Verdict) -> Verdict:

@@ -1,6 +1,8 @@
 """What the model cannot count from word lists: the cost of symbols, of letter case, and of what stands beside what.
 
-Throughout detection a cost is a surprise: the negative natural logarithm of a probability.
+Each character has a `Kind`, and each pair of neighbouring kinds a cost. A wrong code page puts symbols and capitals
+inside words: `Müller` in cp1252 is `M³ller` in cp850, where a small letter after a closing mark costs 5 points.
+All costs here are estimates, in points: negative natural logarithms of a probability.
 """
 
 from enum import IntEnum
@@ -11,6 +13,7 @@ from numpy.typing import NDArray
 
 class Kind(IntEnum):
     EDGE = 0
+    """A space or ASCII punctuation: the edge of a word."""
     DIGIT = 1
     OPENING = 2
     CLOSING = 3
@@ -28,7 +31,7 @@ class Kind(IntEnum):
     UNMODELLED = 14
     """A letter of a script that no code page of ours has."""
     POINT = 15
-    """A Hebrew or Arabic vowel sign, which spelling passes over."""
+    """A Hebrew or Arabic vowel point, which the n-grams skip."""
     APOSTROPHE = 16
 
 
@@ -60,7 +63,8 @@ SYMBOL_COSTS = {
 
 # What a word from another language costs, beyond that language's rarity: one that is ASCII, a name, or any other.
 FOREIGN_COSTS = (1.5, 3.5, 6.5)
-_ODD_CASE_COST, _OPENING_APOSTROPHE_COST = 7.0, 4.0
+_ODD_CASE_COST = 7.0  # of a change of case inside a word, as in `aB` or `ABc`
+_OPENING_APOSTROPHE_COST = 4.0  # of an apostrophe before a word's first letter
 
 # What it costs for the kind in a column to follow the kind in a row.
 # fmt: off

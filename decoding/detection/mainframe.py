@@ -1,4 +1,9 @@
-"""Recognises EBCDIC, and lets the model choose among its national pages."""
+"""Recognises EBCDIC, and lets the model choose among its national pages.
+
+EBCDIC shares no letters with ASCII: `HELLO 1` is `C8 C5 D3 D3 D6 40 F1`. So a sample is a candidate if it has EBCDIC's
+space or line ends, and none of ASCII's spaces and digits. Its words are then ranked in the EBCDIC pages together with
+the likely other ones, and it is EBCDIC only if one of the former wins.
+"""
 
 import re
 import string
@@ -16,8 +21,8 @@ _EBCDIC_SEPARATORS = re.compile(rb"[@%\x15]")  # its space, LF and NL
 _WORD_BREAKS = re.compile(rb"[@%\x15\r\n\x05]+")
 _DOUBLE_BYTE_RUN = re.compile(rb"\x0e(?:[\x40-\xfe]{2})+\x0f")
 _NOT_LETTERS = dict.fromkeys(map(ord, string.digits + string.punctuation))
-_NON_LETTER_COST = 2.5  # of a digit or punctuation mark, which the model takes for granted
-_WORD_BYTES = 1500
+_NON_LETTER_COST = 2.5  # points for a digit or punctuation mark, which the model takes for granted
+_WORD_BYTES = 1500  # bounds the time, since every EBCDIC page is scored
 
 
 def mainframe_verdict(sample: bytes, hints: Hints) -> Verdict | None:

@@ -1,4 +1,10 @@
-"""Parts a sample that is not all UTF-8 into what is UTF-8 and what is evidence of a code page."""
+"""Splits a sample that is not all UTF-8 into what was written as UTF-8, and what is evidence of a code page.
+
+Validity alone cannot do that, since a legacy line may be valid by accident, and a UTF-8 line may be damaged. So the
+words that cannot be UTF-8 name a code page first, and each line is then scored in that page and in UTF-8. In a log with
+the lines `b"M\\xfcller K\\xf6ln"` and `b"na\\xc3\\xafve"`, the first suggests cp1252. The second is UTF-8, because
+`naïve` costs far less than `naÃ¯ve`.
+"""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -9,8 +15,8 @@ from .utf8 import DAMAGED_SHARE, is_damaged_utf8, is_real_utf8, split_by_validit
 from .verdict import UNKNOWN
 from .words import distinct_words, evenly_spaced
 
-_LINES_COMPARED = 300
-_SHARE_BYTES = 2000
+_LINES_COMPARED = 300  # of valid lines, and as many invalid ones: each is scored twice, which takes time
+_SHARE_BYTES = 2000  # of words: enough to estimate what share of them is shaped like UTF-8
 
 
 class Mixture(NamedTuple):
@@ -35,7 +41,8 @@ def split_mixture(sample: bytes, hints: Hints) -> Mixture:
     if not words:
         return Mixture(valid, False, invalid, [], [])
     readings = rank_words(words, hints)
-    if not (valid or valid_words or well_formed_share(evenly_spaced(words, _SHARE_BYTES)) >= DAMAGED_SHARE):
+    may_have_utf8 = valid or valid_words or well_formed_share(evenly_spaced(words, _SHARE_BYTES)) >= DAMAGED_SHARE
+    if not may_have_utf8:
         return Mixture([], False, invalid, words, readings)
 
     legacy = next(reading.encoding for reading in readings if reading.encoding != UNKNOWN)
@@ -43,8 +50,10 @@ def split_mixture(sample: bytes, hints: Hints) -> Mixture:
     has_utf8_words = bool(valid_words) and is_real_utf8(b" ".join(valid_words), legacy)
     if utf8_lines or readings[0].probability < 1:
         words = distinct_words(b"\n".join(lines))
-        words = split_by_validity(words)[1] if has_utf8_words else words
-        hints = hints._replace(expects_utf8=True) if utf8_lines else hints
+        if has_utf8_words:
+            _, words = split_by_validity(words)
+        if utf8_lines:
+            hints = hints._replace(expects_utf8=True)
         readings = rank_words(words, hints) if words else []
     return Mixture(utf8_lines, has_utf8_words, lines, words, readings)
 
@@ -57,8 +66,11 @@ def _split_by_origin(valid: list[bytes], invalid: list[bytes], legacy: str) -> t
         real, accidents = real + accidents, []
     damaged, others = _partition(invalid[:_LINES_COMPARED], lambda line: is_damaged_utf8(line, legacy))
     # In any long legacy file, a line or two pass for damaged UTF-8.
-    utf8 = real + (damaged if len(damaged) >= len(others) else [])
-    return (utf8, others) if utf8 else ([], invalid + accidents)
+    if len(damaged) < len(others):
+        damaged = []
+    if real or damaged:
+        return real + damaged, others
+    return [], invalid + accidents
 
 
 def _partition(lines: list[bytes], test: Callable[[bytes], bool]) -> tuple[list[bytes], list[bytes]]:

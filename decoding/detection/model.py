@@ -1,8 +1,10 @@
-"""The counted model: what a text costs in each language. `make model` builds model.npz.
+"""Scores text: what it costs in each language, as a negative log probability. `make model` builds model.npz.
 
-A word is a run of letters of one script. It costs the sum of its letters' own costs and of the
-weights of its n-grams, up to four long and with 0 for the word's edges; that sum is an interpolated
-n-gram model, multiplied out. `native/_score.c` does the same sums faster.
+A word is a run of letters of one script. It costs the sum of its letters' own costs and of the weights of its n-grams,
+up to four long and with 0 for the word's edges; that sum is an interpolated n-gram model, multiplied out. With `_` for
+an edge, `für` adds up `f`, `_f`, `ü`, `fü`, `_fü`, and so on to `für_`. These weigh little in German, whereas no
+language knows those of `fьr`, the same bytes in cp1251. Any word may instead count as a foreign one, at a price.
+Symbols and letter case are priced by `kinds.py`. `native/_score.c` does the sums of `costs_with_numpy` faster.
 """
 
 from functools import cache
@@ -19,18 +21,24 @@ from .kinds import FOREIGN_COSTS, REPEATED_SYMBOL_COST, SYMBOL_COSTS, Kind, join
 PATH = Path(__file__).with_name("model.npz")
 STEPS_PER_POINT = 6
 """Costs are stored as whole numbers of this many to a point."""
-ORDER = 4
+ORDER = 4  # letters in the longest n-gram: at 16 bits each, they fill one integer
 CHARACTER = np.dtype([("letter", "<u2"), ("script", "u1"), ("kind", "u1"), ("cost", "u1"), ("again", "u1")])
 """`letter` is the form that n-grams use. `again` is the cost once the text has had the character."""
-_BUCKET_BITS = 18
-_MAX_SCORED_CHARACTERS = 1 << 16
+_BUCKET_BITS = 18  # of a hash, by which _score.c jumps to within a few rows of it
+_MAX_SCORED_CHARACTERS = 1 << 16  # bounds the time, and keeps the sums within 32 bits
+_ASCII_WORD, _NAME, _OTHER_WORD = range(3)  # indexes of FOREIGN_COSTS
 
 
 class Model(NamedTuple):
+    """The tables, in the order in which _score.c takes them. All costs are in steps."""
+
     characters: NDArray[np.void]
+    """A CHARACTER for each code point of the basic plane."""
     joins: NDArray[np.int8]
+    """By three kinds in a row, the cost of the last."""
     foreign: NDArray[np.int32]
     rarities: NDArray[np.int32]
+    """The cost of each language, before any text is seen."""
     buckets: NDArray[np.int32]
     """By a hash's first bits, where such hashes start."""
     hashes: NDArray[np.uint32]
@@ -80,7 +88,7 @@ def model() -> Model:
 
 
 def costs(texts: list[str]) -> NDArray[np.int32]:
-    """Return the cost in STEPS_PER_POINT of each text (a row) in each language (a column)."""
+    """Return the cost in steps of each text (a row) in each language (a column)."""
     if native is None:
         return np.array([costs_with_numpy(text) for text in texts])
     tables = model()
@@ -102,25 +110,34 @@ def mean_letter_cost(text: str) -> float:
 
 
 def costs_with_numpy(text: str) -> NDArray[np.int32]:
+    """Return the cost in steps of one text in each language."""
     tables = model()
     codes = np.minimum(code_points(f"  {text} "), 0xFFFF)  # U+FFFF stands for all above it
     chars = tables.characters[codes]
-    kinds, (_, firsts) = chars["kind"], np.unique(codes, return_index=True)
-    total = int(tables.joins[kinds[:-2], kinds[1:-1], kinds[2:]].sum() + chars["again"][chars["script"] == 0].sum())
-    total += int((chars["cost"][firsts].astype(int) - chars["again"][firsts]).sum())
+    kinds = chars["kind"]
+
+    # What is the same in every language: neighbouring kinds, and symbols, which cost more the first time.
+    _, first_uses = np.unique(codes, return_index=True)
+    shared = int(tables.joins[kinds[:-2], kinds[1:-1], kinds[2:]].sum())
+    shared += int(chars["again"][chars["script"] == 0].sum())
+    shared += int((chars["cost"][first_uses].astype(int) - chars["again"][first_uses]).sum())
 
     codes, chars = codes[kinds != Kind.POINT], chars[kinds != Kind.POINT]
     is_letter = chars["script"] != 0
-    word_starts = np.flatnonzero((chars["script"] != np.roll(chars["script"], 1))[is_letter])
+    changes_script = chars["script"] != np.roll(chars["script"], 1)
+    word_starts = np.flatnonzero(changes_script[is_letter])
     codes, chars = codes[is_letter], chars[is_letter]
     if not len(word_starts):
-        return np.full(len(tables.rarities), total, np.int32)
-    own = _gram_costs(chars["letter"], word_starts) + np.add.reduceat(chars["cost"], word_starts, dtype=int)[:, None]
-    foreign_class = np.where(
-        np.maximum.reduceat(codes, word_starts) < 0x80, 0, 2 - (chars["kind"][word_starts] == Kind.LATIN_CAPITAL)
-    )
-    as_foreign = (own + tables.rarities).min(axis=1) + tables.foreign[foreign_class]
-    summed: NDArray[np.int32] = (total + np.minimum(own, as_foreign[:, None]).sum(axis=0)).astype(np.int32)
+        return np.full(len(tables.rarities), shared, np.int32)
+
+    # Each language pays for a word as its own, or as a foreign one if that is cheaper.
+    of_letters = np.add.reduceat(chars["cost"], word_starts, dtype=int)
+    as_own = _gram_costs(chars["letter"], word_starts) + of_letters[:, None]
+    is_ascii = np.maximum.reduceat(codes, word_starts) < 0x80
+    is_name = chars["kind"][word_starts] == Kind.LATIN_CAPITAL
+    foreign_class = np.where(is_ascii, _ASCII_WORD, np.where(is_name, _NAME, _OTHER_WORD))
+    as_foreign = (as_own + tables.rarities).min(axis=1) + tables.foreign[foreign_class]
+    summed: NDArray[np.int32] = (shared + np.minimum(as_own, as_foreign[:, None]).sum(axis=0)).astype(np.int32)
     return summed
 
 
@@ -140,10 +157,12 @@ def ngrams_of(
 
 
 def _gram_costs(letters: NDArray[np.uint16], word_starts: NDArray[np.intp]) -> NDArray[np.int64]:
+    """Return the summed weights of the n-grams of each word (a row) in each language (a column)."""
     tables, found = model(), ngrams_of(letters, word_starts)
     hashes = np.concatenate([hash_ngrams(grams, length) for length, (grams, _) in enumerate(found, 1)])
     rows = np.minimum(tables.hashes.searchsorted(hashes), len(tables.hashes) - 1)
-    sizes = (tables.starts[rows + 1] - tables.starts[rows]) * (tables.hashes[rows] == hashes)
+    is_known = tables.hashes[rows] == hashes
+    sizes = np.where(is_known, tables.starts[rows + 1] - tables.starts[rows], 0)
     entries = tables.entries[np.repeat(tables.starts[rows] - _starts(sizes)[:-1], sizes) + np.arange(sizes.sum())]
     width = len(tables.rarities)
     cells = np.repeat(np.concatenate([words for _, words in found]) * width, sizes) + entries[:, 0]

@@ -8,7 +8,7 @@ from .ranking import Hints
 
 
 def readable_names(names: list[bytes], languages: tuple[str, ...] = ()) -> list[str]:
-    """Decode names that were written together. Bytes that spell nothing become \\xNN."""
+    """Decode names that were written together. Bytes that do not decode become \\xNN."""
     steps = {step for name in names for step in name.split(b"/") if try_decode(step, "utf-8") is None}
     if not steps:
         return [name.decode() for name in names]

@@ -2,8 +2,8 @@
 
 from ..core.labels import codec_name
 
-_SAMPLE_BYTES = 4000
-_PROPOSALS = 8
+_SAMPLE_BYTES = 4000  # bounds the time, since it tries every codec
+_PROPOSALS = 8  # pages: each must then be scored
 
 
 def proposed_pages(words: bytes) -> list[str]:

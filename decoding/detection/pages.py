@@ -1,4 +1,9 @@
-"""The code pages that the model knows, and its first, quick look: what each pair of bytes costs in each page."""
+"""The code pages that the model knows, and a quick filter that rules out most of them.
+
+Scoring a text with n-grams in every page would be slow. So a table gives the cost of each pair of neighbouring bytes in
+each page, and one sum over the sample gives a rough cost for all pages at once. The bytes of `привет` in cp1251 are
+usual pairs there, and a row of unlikely accents (`ïðèâåò`) in cp1252. Only pages near the best go on to `ranking.py`.
+"""
 
 from functools import cache
 
@@ -10,11 +15,14 @@ from ..core.languages import languages
 from .model import PATH, STEPS_PER_POINT
 from .words import high_bytes
 
-# The table is smaller for taking all digits as one byte, and all bytes between words as another.
-BYTE_CLASSES = bytes(byte - 0x3E if byte >= 0x40 else 0x30 <= byte <= 0x39 for byte in range(0x100))
-# How far behind the best a page may be and still be spelt out, and how far ahead it must be to need no spelling.
-_CUTOFF_MARGIN, _CUTOFF_MARGIN_PER_BYTE = 12.0, 2.6
-_OBVIOUS_MARGIN, _OBVIOUS_COST_PER_BYTE = 10.0, 5.0
+# The table is smaller for taking all bytes between words as class 0, and all digits as class 1.
+BYTE_CLASSES = bytes([0] * 0x30 + [1] * 10 + [0] * 6) + bytes(range(2, 0xC2))
+# A page is scored in full if it is within this many points of the best, and more for each byte outside ASCII.
+_CUTOFF_MARGIN = 12.0
+_CUTOFF_MARGIN_PER_BYTE = 2.6
+# The best page needs no full scoring if it is this many points ahead, and its own cost is that of real text.
+_OBVIOUS_MARGIN = 10.0
+_OBVIOUS_COST_PER_BYTE = 5.0
 
 
 @cache
@@ -40,7 +48,7 @@ def likely_texts(words: bytes) -> dict[str, str]:
 
 def obvious_page(words: bytes) -> str | None:
     """Return the page in which the words' pairs of bytes are sound, if every other text is far behind."""
-    if 3 * len(high_bytes(words)) < 2 * len(words):  # a Latin word's few accents need its whole spelling
+    if 3 * len(high_bytes(words)) < 2 * len(words):  # a Latin word's few accents say little without the n-grams
         return None
     names, rough = _rough_costs(words)
     least = int(rough[rough.argmin()])
@@ -49,11 +57,15 @@ def obvious_page(words: bytes) -> str | None:
     most = least + STEPS_PER_POINT * (_OBVIOUS_MARGIN + len(words) / 5)
     close = [names[at] for at in (rough <= int(most)).nonzero()[0].tolist()]
     text = try_decode(words, close[0])
-    return close[0] if text and all(words.decode(name, "replace") == text for name in close[1:]) else None
+    if text and all(words.decode(name, "replace") == text for name in close[1:]):
+        return close[0]
+    return None
 
 
 def _rough_costs(words: bytes) -> tuple[list[str], NDArray[np.int32]]:
+    """Return the pages, and the summed cost in steps of the words' pairs of bytes in each."""
     names, by_pair = _pair_table()
+    # Two-byte numbers at a stride of one byte are the overlapping pairs, with no copy.
     pairs = np.ndarray(len(words) + 1, ">u2", (b" %b " % words).translate(BYTE_CLASSES), strides=(1,))
     return names, np.add.reduce(by_pair.take(pairs, axis=0), axis=0, dtype=np.int32)
 

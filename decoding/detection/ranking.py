@@ -1,4 +1,10 @@
-"""Weighs readings of the same bytes against each other, and gives each a probability."""
+"""Weighs the readings of the same bytes against each other, and gives each a probability.
+
+This is Bayes' rule. Each pairing of a language and a code page has a prior: how usual it is, and whether the hints
+speak for it. The model gives the likelihood of that page's text in that language. Their products are summed for each
+distinct text, and scaled to add up to one. So for `b"K\\xf6ln"`, all the pages that give `Köln` count together, against
+cp1251's `Kцln`. One more reading, UNKNOWN, takes the bytes outside ASCII for noise, and wins where no page makes words.
+"""
 
 import math
 from collections.abc import Iterable
@@ -14,16 +20,27 @@ from .model import STEPS_PER_POINT, costs, model, text_cost
 from .pages import is_known, likely_texts, pages
 from .verdict import UNKNOWN
 
-_TEMPERATURE = 1.25  # the model is surer than it should be, by this factor
+_TEMPERATURE = 1.25  # divides every cost, because the model is surer than it should be
+_CONTEXT_TRUST = 0.8  # the probability that a line's ASCII words are in the language of its other words
+
+# Priors, in points. A rarity makes a pairing less likely, and a bonus more.
 _UNLISTED_RARITY = 20.0  # of a language in a page that is not listed for it
-_OTHER_PAGE_RARITY, _HINTED_RARITY = 10.0, 3.0
+_OTHER_PAGE_RARITY = 10.0  # of a page that the model does not know
+_HINTED_RARITY = 3.0  # takes the place of those two, for a page that the feed or a declaration names
 _ONE_BYTE_RARITY = 5.0  # of a file in another script than Latin with a single letter of it
-_CONTEXT_TRUST = 0.8
+_NOISE_RARITY = 12.0  # of noise, in a file that shows no UTF-8
+_DAMAGE_RARITY = 2.0  # of noise among UTF-8, where damage is the usual cause of bad bytes
 _UTF8_BONUS = 11.0  # legacy text is seldom valid UTF-8
-_NAMED_LANGUAGE_BONUS, _DECLARATION_BONUS, _FEED_BONUS = 8.0, 10.0, 6.0
-# Text in its own encoding costs about 3 for each byte outside ASCII, and names up to 5.
-_NOISE_BYTE_COST, _NOISE_WORD_COST = 5.0, 2.0
-_NOISE_RARITY, _DAMAGE_RARITY = 12.0, 2.0
+_NAMED_LANGUAGE_BONUS = 8.0  # for --language
+_DECLARATION_BONUS = 10.0  # for an XML or HTML declaration, which text that reads badly can still overrule
+_FEED_BONUS = 6.0  # for the encoding of the feed's newest file; older ones get a half, a third and so on
+
+# Points for noise. Text in its own encoding costs about 3 for each byte outside ASCII, and names up to 5.
+_NOISE_BYTE_COST = 5.0
+_NOISE_WORD_COST = 2.0
+
+# The last two rows of the table of priors. Noise is also last in the table of costs.
+_OTHER_PAGE_ROW, _NOISE_ROW = -2, -1
 
 
 class Hints(NamedTuple):
@@ -69,27 +86,42 @@ def rank(words: bytes, hints: Hints = NO_HINTS, also: Iterable[str] = ()) -> lis
 def compare(
     words: bytes, texts: dict[str, str], hints: Hints, handicaps: dict[str, float] | None = None
 ) -> list[Reading]:
-    """Rank the texts that pages make of `words`. Each pairing of a language and a page adds to its text's chance."""
-    # As noise, the words are ASCII with bytes strewn in.
-    plain = words.decode("ascii", "ignore")
-    rows = {text: row for row, text in enumerate(dict.fromkeys(texts.values()))}
-    found = costs([*rows, plain]) * (1 / (STEPS_PER_POINT * _TEMPERATURE))
-    found[-1] += (
-        _NOISE_BYTE_COST * (len(words) - len(plain)) + _NOISE_WORD_COST * (1 + plain.count(" "))
-    ) / _TEMPERATURE
-    for page, handicap in (handicaps or {}).items():
-        found[rows[page]] += handicap / _TEMPERATURE
-    page_rows, priors = _priors(hints._replace(context="") if hints.context else hints, len(words) - len(plain) == 1)
-    if hints.context:
-        priors = priors * _context_factors(hints.context)
-    chances = np.exp(found.min() - found).take([*map(rows.__getitem__, texts.values()), -1], axis=0)
-    chances *= priors.take([*(page_rows.get(page, -2) for page in texts), -1], axis=0)
+    """Return the distinct readings of `words`, and the reading as noise, best first.
 
+    Args:
+        words: Distinct words, with spaces between.
+        texts: By page, the text that it makes of the words.
+        hints: What shifts the priors.
+        handicaps: By text, points to add to its cost.
+    """
+    # A row of costs for each distinct text, with a column for each language. Noise is ASCII with bytes strewn in.
+    plain = words.decode("ascii", "ignore")
+    high_count, word_count = len(words) - len(plain), 1 + plain.count(" ")
+    text_rows = {text: row for row, text in enumerate(dict.fromkeys(texts.values()))}
+    points = costs([*text_rows, plain]) * (1 / (STEPS_PER_POINT * _TEMPERATURE))
+    points[_NOISE_ROW] += (_NOISE_BYTE_COST * high_count + _NOISE_WORD_COST * word_count) / _TEMPERATURE
+    for text, handicap in (handicaps or {}).items():
+        points[text_rows[text]] += handicap / _TEMPERATURE
+
+    is_one_byte = high_count == 1
+    if hints.context:  # which differs from file to file, and so is kept out of the priors' cache
+        page_rows, priors = _priors(hints._replace(context=""), is_one_byte)
+        priors = priors * _context_factors(hints.context)
+    else:
+        page_rows, priors = _priors(hints, is_one_byte)
+
+    # Likelihood times prior, now with a row for each page.
+    likelihoods = np.exp(points.min() - points)
+    chances = likelihoods.take([*map(text_rows.__getitem__, texts.values()), _NOISE_ROW], axis=0)
+    chances *= priors.take([*(page_rows.get(page, _OTHER_PAGE_ROW) for page in texts), _NOISE_ROW], axis=0)
     *by_page, noise = np.add.reduce(chances, axis=1).tolist()
     whole = sum(by_page) + noise
-    totals, pages_by_text = dict.fromkeys(rows, 0.0), {text: list[str]() for text in rows}
+
+    totals = dict.fromkeys(text_rows, 0.0)
+    pages_by_text = {text: list[str]() for text in text_rows}
     for chance, page in sorted(zip(by_page, texts, strict=True), reverse=True):
-        totals[text := texts[page]] += chance
+        text = texts[page]
+        totals[text] += chance
         pages_by_text[text].append(page)
     readings = [Reading(totals[text] / whole, names[0], text, names) for text, names in pages_by_text.items()]
     return sorted([*readings, Reading(noise / whole, UNKNOWN, "", [])], reverse=True)
@@ -101,7 +133,10 @@ def language_of(text: str) -> str:
 
 def margin(readings: list[Reading]) -> float:
     """Return how many points the best reading is ahead."""
-    return math.log(readings[0].probability / max(readings[1].probability, 1e-300)) if len(readings) > 1 else math.inf
+    if len(readings) < 2:
+        return math.inf
+    runner_up = max(readings[1].probability, 1e-300)  # it may have underflowed to 0
+    return math.log(readings[0].probability / runner_up)
 
 
 def cost_as(words: bytes, encoding: str) -> float:
@@ -118,21 +153,25 @@ def _context_factors(context: str) -> NDArray[np.float64]:
 @lru_cache(maxsize=64)
 def _priors(hints: Hints, is_one_byte: bool) -> tuple[dict[str, int], NDArray[np.float64]]:
     """Return each page's row, and the chance of each language in it. Two more are for other pages and noise."""
-    page_rows = {
-        page: row for row, page in enumerate(dict.fromkeys([*pages(), "utf-8", *hints.feed, hints.declared or ""]))
-    }
+    declared = hints.declared or ""
+    page_rows = {page: row for row, page in enumerate(dict.fromkeys([*pages(), "utf-8", *hints.feed, declared]))}
     rarities = np.full((len(page_rows) + 2, len(languages())), _UNLISTED_RARITY)
     rarities[len(pages()) :] = _OTHER_PAGE_RARITY
     rarities[page_rows["utf-8"]] = -_UTF8_BONUS
-    rarities[-1] = _DAMAGE_RARITY if hints.expects_utf8 else _NOISE_RARITY
+    rarities[_NOISE_ROW] = _DAMAGE_RARITY if hints.expects_utf8 else _NOISE_RARITY
     for column, language in enumerate(languages()):
         rarities[[page_rows[page] for page in language.pages], column] = list(language.pages.values())
+
     bonuses = {page: _FEED_BONUS / (1 + age) for age, page in enumerate(hints.feed)}
-    rarities[-1] -= bonuses.pop("utf-8", 0)
-    for page, bonus in (bonuses | {hints.declared or "": _DECLARATION_BONUS}).items():
+    rarities[_NOISE_ROW] -= bonuses.pop("utf-8", 0)  # in a feed of UTF-8, bad bytes are likelier to be damage
+    bonuses[declared] = _DECLARATION_BONUS
+    for page, bonus in bonuses.items():
         row = rarities[page_rows[page]]
         row[:] = np.where(row < _OTHER_PAGE_RARITY, 0, _HINTED_RARITY) - bonus  # its rarity elsewhere no longer matters
-    named = [language.is_named_in(hints.languages) for language in languages()]
-    rarities += np.where(named, -_NAMED_LANGUAGE_BONUS, model().rarities / STEPS_PER_POINT)
-    rarities[:-1] += [_ONE_BYTE_RARITY * (is_one_byte and not language.is_latin) for language in languages()]
+
+    is_named = [language.is_named_in(hints.languages) for language in languages()]
+    rarities += np.where(is_named, -_NAMED_LANGUAGE_BONUS, model().rarities / STEPS_PER_POINT)
+    if is_one_byte:
+        is_latin = [language.is_latin for language in languages()]
+        rarities[:_NOISE_ROW] += np.where(is_latin, 0, _ONE_BYTE_RARITY)
     return page_rows, np.exp(-rarities)

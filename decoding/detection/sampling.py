@@ -1,4 +1,9 @@
-"""Gathers evidence from a source. What is gathered depends on the source alone, never on ranges."""
+"""Gathers evidence from a source. What is gathered depends on the source alone, never on ranges.
+
+A sample is the source's start and evenly spaced probes: of a 1 GB log, the first 128 KiB and 32 stretches of 4 KiB. If
+a line turns up that the sample did not foresee, the region around it is searched for more such lines. Regions start at
+fixed offsets, so every worker finds the same evidence, however the file was cut.
+"""
 
 from collections.abc import Callable, Iterator
 from typing import TypeVar
@@ -9,11 +14,11 @@ from ..core.threads import map_ahead
 from .detect import HEAD_BYTES
 
 REGION_BYTES = 4 << 30  # the most that is searched on behalf of one surprising line
-_WHOLE_SAMPLE_BYTES = 256 << 10
-_PROBES = 32
-_PROBE_BYTES = 4096
-_ENOUGH_EVIDENCE = 128 << 10
-_SEARCH_BYTES = 1 << 20
+_WHOLE_SAMPLE_BYTES = 256 << 10  # what the start and the probes add up to, so a smaller source is taken whole
+_PROBES = 32  # each is a request of its own to the store
+_PROBE_BYTES = 4096  # a few dozen lines
+_ENOUGH_EVIDENCE = 128 << 10  # bytes or characters of distinct lines: far more than the ranking reads
+_SEARCH_BYTES = 1 << 20  # what one thread searches at a time
 
 T = TypeVar("T", str, bytes)
 
@@ -34,8 +39,11 @@ def take_sample(source: Source) -> tuple[bytes, bool]:
 
 def search_region(source: Source, offset: int, framing: Framing, select: Callable[[bytes], list[T]]) -> list[T]:
     """Return the first distinct lines that `select` picks, from the region that holds `offset`."""
-    start = 0 if source.streamed else offset - offset % REGION_BYTES
-    stop = source.size if source.streamed else min(start + REGION_BYTES, source.size)
+    if source.streamed:  # it can only be read from its start, so it is one region
+        start, stop = 0, source.size
+    else:
+        start = offset - offset % REGION_BYTES
+        stop = min(start + REGION_BYTES, source.size)
     return search(source, range(start, stop), framing, select)
 
 
@@ -46,7 +54,8 @@ def search(source: Source, span: range, framing: Framing, select: Callable[[byte
     for lines in map_ahead(select, _chunks(source, span, framing)):
         new = dict.fromkeys(line for line in lines if line not in found)
         found |= new
-        if (size := size + sum(map(len, new))) >= _ENOUGH_EVIDENCE:
+        size += sum(map(len, new))
+        if size >= _ENOUGH_EVIDENCE:
             break
     return list(found)
 
@@ -56,7 +65,9 @@ def _chunks(source: Source, span: range, framing: Framing) -> Iterator[bytes]:
     while start < span.stop:
         is_last = start + _SEARCH_BYTES >= source.size
         chunk = b"" if is_last else whole_lines_at(source, start, _SEARCH_BYTES, framing)
-        yield (chunk := chunk or source.read(start, _SEARCH_BYTES))
+        if not chunk:
+            chunk = source.read(start, _SEARCH_BYTES)
+        yield chunk
         start += len(chunk)
 
 
@@ -78,6 +89,9 @@ def _whole_lines(data: bytes, first: bool = False) -> bytes:
 def _skip_hole(source: Source) -> int:
     """Return where a leading run of NULs ends, staying aligned for UTF-32."""
     start = 0
-    while (data := source.read(start, _SEARCH_BYTES if start else 16)) and not data.strip(b"\x00"):
+    data = source.read(0, 16)  # few files have a hole, so the first read is small
+    while data and not data.strip(b"\x00"):
         start += len(data)
-    return start + (len(data) - len(data.lstrip(b"\x00"))) // 4 * 4
+        data = source.read(start, _SEARCH_BYTES)
+    nuls = len(data) - len(data.lstrip(b"\x00"))
+    return start + nuls - nuls % 4

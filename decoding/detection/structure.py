@@ -22,6 +22,10 @@ _SIGNATURES = {
 _SIGNATURE = re.compile(b"|".join(b"(%b)" % pattern for pattern in _SIGNATURES), re.DOTALL)
 _TEXT_BYTES = bytes([*range(0x07, 0x0E), 0x1A, 0x1B, *range(0x20, 0x100)])
 _PADDING = re.compile(rb"(?:\x00{4}){2,}")
+# A file is binary only if it has this many distinct control bytes, and they are this share of it.
+_BINARY_DISTINCT_CONTROLS = 6
+_BINARY_CONTROL_SHARE = 0.03
+_DECLARATION_BYTES = 4096  # a declaration stands near the start
 _DECLARATION = re.compile(
     rb"""(?:<\?xml[^>]{0,200}encoding|<meta[^>]{0,200}charset)\s*=\s*["']?([\w.:-]+)""", re.IGNORECASE
 )
@@ -30,7 +34,9 @@ _DECLARATION = re.compile(
 def file_type(head: bytes) -> str | None:
     """Name the kind of binary file that starts with `head`, if it has a known signature."""
     found = _SIGNATURE.match(head)
-    return list(_SIGNATURES.values())[found.lastindex - 1] if found and found.lastindex else None
+    if not found or not found.lastindex:
+        return None
+    return list(_SIGNATURES.values())[found.lastindex - 1]
 
 
 def without_padding(data: bytes) -> bytes:
@@ -45,11 +51,12 @@ def control_bytes(data: bytes) -> bytes:
 def looks_binary(head: bytes) -> bool:
     """Text may use a few control bytes often, as separators, but not many different ones."""
     controls = control_bytes(head)
-    if len(set(controls)) < 6 or len(controls) < 0.03 * len(head):
+    if len(set(controls)) < _BINARY_DISTINCT_CONTROLS or len(controls) < _BINARY_CONTROL_SHARE * len(head):
         return False
     # One line of junk does not make a log binary.
     lines = head.split(b"\n")
-    return sum(len(line) > 8 and not control_bytes(line) and line.isascii() for line in lines) < len(lines) / 2
+    text_lines = [line for line in lines if len(line) > 8 and not control_bytes(line) and line.isascii()]
+    return len(text_lines) < len(lines) / 2
 
 
 def iso_2022(sample: bytes) -> Verdict | None:
@@ -73,9 +80,14 @@ def _iso_2022_variant(sample: bytes) -> str | None:
 
 
 def declared_encoding(head: bytes) -> str | None:
-    found = _DECLARATION.search(head, 0, 4096) if b"<" in head else None
+    """Return the legacy code page that an XML or HTML declaration names, if any."""
+    if b"<" not in head:
+        return None
+    found = _DECLARATION.search(head, 0, _DECLARATION_BYTES)
+    if not found:
+        return None
     try:
-        encoding = codec_name(found[1].decode()) if found else None
+        encoding = codec_name(found[1].decode())
     except SettingsError:
         return None
-    return encoding if encoding and is_legacy(encoding) else None
+    return encoding if is_legacy(encoding) else None

@@ -1,4 +1,9 @@
-"""Tells real UTF-8 from legacy bytes that are valid UTF-8 by accident, and from damaged UTF-8."""
+"""Tells real UTF-8 from legacy bytes that are valid UTF-8 by accident, and from damaged UTF-8.
+
+The bytes `C3 A9` are `é` in UTF-8 and `茅` in GBK, so validity proves little about a short line. Such a line is scored
+in both encodings, and the margin between the costs decides: `café` beats `caf茅`. A line that is not valid may still be
+UTF-8 that was cut or damaged, if most of its bytes are well formed and it reads better so.
+"""
 
 import math
 import re
@@ -16,19 +21,20 @@ _WELL_FORMED = re.compile(
     rb"[\xc2-\xdf][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}|[\xf0-\xf4][\x80-\xbf]{3}|[\xe0-\xf4][\x80-\xbf]{1,2}$"
 )
 _LOST_CHARACTER = "\ufffd".encode()  # old damage, which files in any encoding have
-_FIRST_UTF8_COST = 13.0  # of the first sign of UTF-8 in a legacy file
-_CUT_COST = 7.0
+_FIRST_UTF8_COST = 13.0  # points: the margin needed by UTF-8 in a legacy file that has shown none so far
+_CUT_COST = 7.0  # points for a record being cut in its last character
 _USUAL_LEAD_BYTES = (b"\xc2", b"\xc3", b"\xe2")  # of accents and punctuation
-CLEAR_MARGIN = 3.5  # about 97%
+CLEAR_MARGIN = 3.5  # points, or about 97%: a closer call is flagged
 DAMAGED_SHARE = 0.5  # of a damaged line's bytes outside ASCII, at least this many are well formed
-BEYOND_ACCIDENT_BYTES = 16  # bytes outside ASCII that do not all form everyday UTF-8 by chance
+BEYOND_ACCIDENT_BYTES = 16  # outside ASCII: this many do not all form common letters in UTF-8 by chance
 
 
 def is_surely_utf8(raw: bytes, text: str) -> bool:
     """Tell whether valid UTF-8 is too ordinary to be legacy text by accident, so that no reading need be scored."""
-    return not _accident().search(text) or (
-        2 * (len(raw) - len(text)) >= BEYOND_ACCIDENT_BYTES and not has_rare_letters(text)
-    )
+    if not _accident().search(text):
+        return True
+    continuation_bytes = len(raw) - len(text)  # half of the bytes of two-byte characters
+    return 2 * continuation_bytes >= BEYOND_ACCIDENT_BYTES and not has_rare_letters(text)
 
 
 @cache
@@ -45,15 +51,20 @@ def split_by_validity(pieces: list[bytes]) -> tuple[list[bytes], list[bytes]]:
     # Nothing is dropped from a valid piece; this is quicker than raising for each invalid one.
     kept = b"\n".join(pieces).decode("utf-8", "ignore").encode().split(b"\n")
     valid = [piece for piece, rest in zip(pieces, kept, strict=False) if piece == rest]
-    return valid, [piece for piece, rest in zip(pieces, kept, strict=False) if piece != rest] if valid else pieces
+    if not valid:
+        return valid, pieces
+    return valid, [piece for piece, rest in zip(pieces, kept, strict=False) if piece != rest]
 
 
 def real_utf8_word(line: bytes, legacy: str) -> bytes | None:
     """Find a word in UTF-8, as from another column, in a line of a mixed file that is not."""
-    valid = split_by_validity(distinct_words(line))[0]
-    # A lone symbol is cheap to spell, and so is weak evidence.
-    margins = {word: CLEAR_MARGIN if word.decode().isalpha() else _FIRST_UTF8_COST for word in valid}
-    return next((word for word, needed in margins.items() if utf8_margin(word, legacy) > needed), None)
+    valid, _ = split_by_validity(distinct_words(line))
+    for word in valid:
+        # A lone symbol costs little, and so is weak evidence.
+        needed = CLEAR_MARGIN if word.decode().isalpha() else _FIRST_UTF8_COST
+        if utf8_margin(word, legacy) > needed:
+            return word
+    return None
 
 
 def is_real_utf8(line: bytes, legacy: str) -> bool:
@@ -73,7 +84,9 @@ def utf8_margin(line: bytes, legacy: str) -> float:
 
 @cache_if_short
 def _margin_of_valid(words: bytes, legacy: str) -> float:
-    return math.inf if try_decode(words, legacy) is None else _margin(words, legacy)
+    if try_decode(words, legacy) is None:
+        return math.inf
+    return _margin(words, legacy)
 
 
 def is_damaged_utf8(line: bytes, legacy: str) -> bool:

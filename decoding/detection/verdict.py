@@ -8,6 +8,7 @@ from ..core.reasons import Reason
 BINARY = "binary"
 UNKNOWN = "unknown"
 """The reading that the bytes are noise, or text in an encoding that we lack."""
+EXAMPLE_BYTES = 2000  # a verdict travels to every worker, so its example is cut to this
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class Verdict:
     familiar: frozenset[str] | None = None
     """The alphabetic characters that the evidence vouches for; None means all of them."""
     firm: bool = True
-    """Whether the lead is too large for the rest of the file to overturn."""
+    """Whether the margin is too large for the rest of the file to overturn."""
     partial: bool = False
     """Whether some of the file went unseen."""
 

@@ -1,4 +1,9 @@
-"""Recognises UTF-16 and UTF-32 that have no BOM, by comparing them with an 8-bit reading."""
+"""Recognises wide text, UTF-16 and UTF-32, that has no BOM, by comparing it with an 8-bit reading.
+
+The start of the file is scored in each wide encoding, and as 8-bit text in which control bytes are costly.
+`b"i\\x00d\\x00,\\x00"` is three ASCII characters in UTF-16LE, and six with NULs among them otherwise. A wide reading
+must be likely text in itself, and win by a margin.
+"""
 
 import re
 from functools import lru_cache
@@ -11,10 +16,10 @@ from .structure import control_bytes, without_padding
 from .words import high_bytes, telling_words
 
 _WIDE = ("utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be")
-_SAMPLE_BYTES = 1024
-_ASCII_COST = 3.0
-_MAX_COST_PER_CHARACTER = 12.0  # random bytes cost about 16
-_REQUIRED_MARGIN = 8.0
+_SAMPLE_BYTES = 1024  # little, because every file is asked and up to five readings are scored
+_ASCII_COST = 3.0  # points for each ASCII character, in either reading
+_MAX_COST_PER_CHARACTER = 12.0  # points; random bytes cost about 16
+_REQUIRED_MARGIN = 8.0  # points, because wide text without a BOM is the rarer case
 _ASCII_RUN = re.compile("[\x00-\x7f]+")
 # The high bytes of kana, ideographs and their punctuation, and those of Hangul.
 _HAN_ROWS, _HANGUL_ROWS = bytes([0x20, 0x30, *range(0x4E, 0xA0), 0xFF]), bytes(range(0xAC, 0xD8))
@@ -42,9 +47,11 @@ def _wide_encoding(data: bytes) -> str | None:
         return None
     # A separator that repeats is no surprise, but each new control byte is.
     narrow = CONTROL_COST * len(set(controls)) + _ASCII_COST * (len(data) - len(high_bytes(data)))
-    if narrow < cost + _REQUIRED_MARGIN and (words := telling_words(data)):
-        best = next(reading.text for reading in rank(words, also=["utf-8"]) if reading.text)
-        narrow += _cost_beyond_ascii(best) * len(high_bytes(data)) / len(high_bytes(words))
+    if narrow < cost + _REQUIRED_MARGIN:  # only then is it worth scoring the bytes outside ASCII too
+        words = telling_words(data)
+        if words:
+            best = next(reading.text for reading in rank(words, also=["utf-8"]) if reading.text)
+            narrow += _cost_beyond_ascii(best) * len(high_bytes(data)) / len(high_bytes(words))
     return encoding if cost + _REQUIRED_MARGIN <= narrow else None
 
 
@@ -53,8 +60,10 @@ def wide_but_for_line_ends(head: bytes) -> str | None:
     if 0 not in head:
         return None
     lines = without_padding(head)[:_SAMPLE_BYTES].replace(b"\r\n", b"\n").split(b"\n")[:-1]
-    is_whole = lines and all(len(line) % 2 == 0 for line in lines)
-    return wide_encoding(joined) if is_whole and 0 in (joined := b"".join(lines)) else None
+    joined = b"".join(lines)
+    if 0 not in joined or any(len(line) % 2 for line in lines):
+        return None
+    return wide_encoding(joined)
 
 
 def _orders_without_controls(data: bytes) -> tuple[str, ...]:
@@ -74,7 +83,8 @@ def _wide_cost(data: bytes, encoding: str) -> float:
     text = data.decode(encoding, "replace")
     in_ascii = text.encode("ascii", "ignore")
     faults = len(control_bytes(in_ascii)) + text.count("\ufffd")
-    faults += data.endswith(b"\n") and not text.endswith("\n")  # it ends as 8-bit text does
+    if data.endswith(b"\n") and not text.endswith("\n"):  # it ends as 8-bit text does
+        faults += 1
     return _cost_beyond_ascii(text) + _ASCII_COST * len(in_ascii) + CONTROL_COST * faults
 
 

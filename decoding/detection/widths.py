@@ -1,4 +1,9 @@
-"""Finds where UTF-16 and 8-bit text meet in one file, as when two programs append to a log."""
+"""Finds where UTF-16 and 8-bit text meet in one file, as when two programs append to a log.
+
+The width can change only after a line end. An 8-bit section ends before a line that opens with a UTF-16 BOM or with
+ASCII in two-byte units, as in `b"done\\n" + b"n\\x00e\\x00x\\x00t\\x00"`. A wide one ends before a line of plain 8-bit
+words.
+"""
 
 import re
 from itertools import pairwise
@@ -11,6 +16,7 @@ from .wide import wide_encoding
 _WIDE_LINE = re.compile(rb"\n(?=\xff\xfe|\xfe\xff|(?:[\t -~]\x00){3})")
 _NARROW_LINE = re.compile(rb"[^\x00\n]{8,}\n(?!\x00)")
 _PLAIN_WORDS = re.compile(rb"[ -~]{8}")
+_LOOKAHEAD_BYTES = 1000  # after each wide line end, in which an 8-bit line must end to be noticed
 
 
 def is_narrow_line(raw: bytes) -> bool:
@@ -51,6 +57,8 @@ def _end_of_wide(data: bytes, start: int, encoding: str) -> int:
     while (at := data.find(newline, at)) >= 0:
         if (at - start) % len(newline):
             at += 1
-        elif is_narrow_line(data[(at := at + len(newline)) : at + 1000]):
+            continue
+        at += len(newline)
+        if is_narrow_line(data[at : at + _LOOKAHEAD_BYTES]):
             return at
     return len(data)

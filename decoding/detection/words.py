@@ -1,15 +1,21 @@
-"""Picks out the words of a sample that say something about its encoding."""
+"""Picks out the words of a sample that say something about its encoding.
+
+ASCII reads alike in every code page, and a value that recurs is only one piece of evidence. So of
+`b"1,K\\xf6ln,ok\\n2,K\\xf6ln,ok"` only `b"K\\xf6ln"` is scored, once.
+"""
 
 import re
 
 from ..core.charsets import ASCII_BYTES
 
-_TELLING_BYTES, _CONTEXT_WORDS = 600, 40
+_TELLING_BYTES = 600  # of words: bounds the time to score one line
+_CONTEXT_WORDS = 40  # of ASCII, from as many lines: enough to suggest a language
 # Bytes that are never the second half of a double-byte character, so that words end there.
 _WORD_BREAKS = bytes(0x20 if byte < 0x30 or 0x3A <= byte < 0x40 else byte for byte in range(256))
-# A row with pipes for delimiters is one word, and only what is near its accents tells anything.
-_LONG_WORD, _LONG_ASCII = 60, re.compile(rb"([0-~]{14})[0-~]+([0-~]{14})")
-_MASK = re.compile(rb"XX+")  # what stands for hidden letters spells nothing
+# A row with pipes for delimiters is one word, and only the 14 bytes on each side of its accents tell anything.
+_LONG_WORD = 60  # bytes
+_LONG_ASCII = re.compile(rb"([0-~]{14})[0-~]+([0-~]{14})")
+_MASK = re.compile(rb"XX+")  # what stands for hidden letters is in no language
 
 
 def high_bytes(data: bytes) -> bytes:
@@ -23,10 +29,14 @@ def distinct_words(data: bytes) -> list[bytes]:
     words = [word for word in dict.fromkeys(data.translate(_WORD_BREAKS).split()) if not word.isascii()]
     if len(data) > _LONG_WORD and max(map(len, words), default=0) > _LONG_WORD:
         words = [word for word in _LONG_ASCII.sub(rb"\1 \2", b" ".join(words)).split() if not word.isascii()]
-    return list({word.translate(None, b"0123456789"): word for word in words}.values()) if len(words) > 1 else words
+    if len(words) < 2:
+        return words
+    by_letters = {word.translate(None, b"0123456789"): word for word in words}
+    return list(by_letters.values())
 
 
 def telling_words(data: bytes) -> bytes:
+    """Return a bounded sample of the distinct words that hold bytes outside ASCII, with spaces between."""
     return sample_words(distinct_words(data), _TELLING_BYTES)
 
 
@@ -38,11 +48,12 @@ def ascii_words(lines: list[bytes]) -> str:
 
 def evenly_spaced(words: list[bytes], most: int) -> bytes:
     """Join words from all over the list, to about `most` bytes."""
-    return b" ".join([word[:most] for word in words[:: 1 + sum(map(len, words)) // most]])[: 2 * most]
+    stride = 1 + sum(map(len, words)) // most
+    return b" ".join([word[:most] for word in words[::stride]])[: 2 * most]
 
 
 def sample_words(words: list[bytes], most: int) -> bytes:
-    """Return a spread of the words, and a word for each byte that it lacks: a rare one may tell two pages apart."""
+    """Return evenly spaced words, and one for each byte that they lack: a rare byte may tell two pages apart."""
     everything = b" ".join(words)
     if len(everything) <= most:
         return everything
