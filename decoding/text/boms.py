@@ -1,4 +1,8 @@
-"""Finds a record within the BOMs and padding around it."""
+"""Finds a record within the BOMs and padding around it.
+
+Files that were joined have BOMs in the middle, and those that were preallocated have runs of NULs. Both are framing,
+not text: of `b"\\xef\\xbb\\xbfid\\x00\\x00\\x00"` the record is `b"id"`, with 3 bytes of BOM and 3 of padding.
+"""
 
 import codecs
 import re
@@ -9,7 +13,7 @@ from ..detection.utf8 import DAMAGED_SHARE, is_damaged_utf8, well_formed_share
 
 _NOT_NUL = re.compile(rb"[^\x00]")
 _PADDING_RUN = 3  # fewer NULs may be the halves of UTF-16 characters
-_PLAINLY_TEXT = 16  # bytes
+_PLAINLY_TEXT = 16  # bytes of UTF-8 with no NUL among them, which rule out UTF-16
 
 
 class Trimmed(NamedTuple):
@@ -23,17 +27,21 @@ class Trimmed(NamedTuple):
 
 def trim(line: bytes, encoding: str, is_last: bool = False) -> Trimmed:
     """Find the record within leading BOMs, NUL padding, and the Ctrl-Z that may end a file."""
-    nul = bytes(unit := unit_size(encoding))
+    unit = unit_size(encoding)
+    nul = bytes(unit)
     if not (is_last or len(line) % unit or line.startswith(ANY_BOM) or nul in (line[:unit], line[-unit:])):
         return Trimmed(0, len(line), 0, False)
     start, stop, bom, marked_utf8 = 0, len(line), 0, False
     if is_last:
         stop = _before_end_mark(line, encoding)
-    marks = [BOMS[encoding]] if encoding in BOMS else []
+    marks = []
+    if encoding in BOMS:
+        marks.append(BOMS[encoding])
     if encoding == "ascii" or is_legacy(encoding):
         marks.append(codecs.BOM_UTF8)
     core = line[:stop].strip(b"\x00")
-    shortest = 1 if unit > 1 or not core or _is_plainly_text(core) else _PADDING_RUN
+    may_be_utf16_halves = unit == 1 and core and not _is_plainly_text(core)
+    shortest = _PADDING_RUN if may_be_utf16_halves else 1
     while True:
         nuls = min(_run_of_nuls(line, start), stop - start)
         if nuls >= max(shortest, unit):
@@ -46,7 +54,8 @@ def trim(line: bytes, encoding: str, is_last: bool = False) -> Trimmed:
         marked_utf8 |= mark == codecs.BOM_UTF8
     filled = len(line[start:stop].rstrip(b"\x00"))
     if stop - start - filled >= shortest:
-        stop = min(stop, start + filled + -filled % unit)
+        rest_of_unit = -filled % unit  # the last character's own NULs
+        stop = min(stop, start + filled + rest_of_unit)
     if marked_utf8 and try_decode(line[start:stop], "utf-8") is None:  # some programs put it before legacy text
         marked_utf8 = well_formed_share(line[start:stop]) >= DAMAGED_SHARE and (
             not is_legacy(encoding) or is_damaged_utf8(line[start:stop], encoding)

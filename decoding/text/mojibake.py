@@ -1,4 +1,11 @@
-"""Recognises text that was garbled before it reached us, and undoes what is reversible. It goes word by word."""
+"""Recognises mojibake, text that was garbled before it reached us, and undoes what is reversible.
+
+UTF-8 that some program read as cp1252 turns `café` into `cafÃ©`. A *repairer* reverses one such misreading, by encoding
+a word back to its bytes and decoding them rightly. It is *proven* if the language model finds the result far likelier
+than the word. A record is flagged `damaged` if a repairer is proven on one of its words, or if it matches PLAIN_DAMAGE.
+With `--repair` the proven repairers are applied, and the record stays `damaged` only if something could not be undone.
+Only text that the sieve picks out is examined at all. Start at `assess`.
+"""
 
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -42,12 +49,16 @@ _WORD = re.compile("(?<![A-Za-z])[A-Za-z]*+[^\x00-\x7f]" + _LETTERS.pattern)
 _EAST_ASIAN_RUN = re.compile("[^\x00-\x7f]{2,}")
 _LATIN_1_RUN = re.compile("[\xa1-\xfe]{2,}")
 _UTF8_SEQUENCES = re.compile(rb"((?:[\xc2-\xdf][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}|[\xf0-\xf4][\x80-\xbf]{3})+)")
-# A word in capitals that ends in an accent and a closing mark spells valid UTF-8 by accident.
+# A word in capitals that ends in an accent and a closing mark is valid UTF-8 by accident.
 _CAPITALS_THEN_MARK = re.compile("(?<=[A-ZÀ-Þ])[À-ß][”»«“’…®™\xa0](?![^\\W\\d_])")
-_REQUIRED_GAIN, _LOSS_COST = 10.0, 15.0
-_GIBBERISH_COST = 11.0  # for each character outside ASCII
-_MOST_LAYERS = 3
-_LONG_TEXT_CHARACTERS = 300  # characters
+# Costs are in points, as detection/model.py gives them.
+_REQUIRED_GAIN = 10.0  # what a repair must save to be proven: about 20,000 to one, so that sound text is left alone
+_LOSS_COST = 15.0  # added to a repair that leaves bytes unexplained, so that a complete one is preferred
+_GIBBERISH_COST = 11.0  # for each character outside ASCII: a word that costs more is still garbled
+_GIBBERISH_ASCII_COST = 4  # the allowance for each of its other characters, and for its end
+_MIN_INTACT_SHARE = 0.75  # of the bytes behind East Asian mojibake, that must be UTF-8
+_MOST_LAYERS = 3  # of misreadings on top of each other
+_LONG_TEXT_CHARACTERS = 300  # in a longer text, scoring every word would be slow
 
 
 class _Repair(NamedTuple):
@@ -61,9 +72,10 @@ Repairer = Callable[[str], Iterator[_Repair]]
 
 
 def is_plainly_damaged(text: str) -> bool:
-    return (
-        "\ufffd" in text or "锟斤拷" in text or (sieve.has_mojibake_pair(text) and bool(_PLAINLY_DAMAGED.search(text)))
-    )
+    """Tell whether the text matches PLAIN_DAMAGE. The regex is slow, so cheaper tests come first."""
+    if "\ufffd" in text or "锟斤拷" in text:
+        return True
+    return sieve.has_mojibake_pair(text) and bool(_PLAINLY_DAMAGED.search(text))
 
 
 def assess(text: str, repair: bool) -> tuple[str, Flag]:
@@ -74,21 +86,25 @@ def assess(text: str, repair: bool) -> tuple[str, Flag]:
         is_damaged = is_plainly_damaged(text) or any(map(_proven_repairer, _words_to_try(text)))
         return text, Flag.DAMAGED if is_damaged else NO_FLAGS
     proven = tuple(dict.fromkeys(filter(None, map(_proven_repairer, _words_to_try(text)))))
+    if not proven:
+        return text, Flag.DAMAGED if is_plainly_damaged(text) else NO_FLAGS
     # In garbled company, a word that is too short to convince alone is taken to be garbled in the same way.
-    restored = _WORD.sub(lambda word: _repair_word(word[0], proven).text, text) if proven else text
+    restored = _WORD.sub(lambda word: _repair_word(word[0], proven).text, text)
     if restored == text:
-        return text, Flag.DAMAGED if proven or is_plainly_damaged(text) else NO_FLAGS
-    is_left = (
+        return text, Flag.DAMAGED
+    is_still_damaged = (
         any(_repair_word(word, proven).is_lossy for word in _WORD.findall(text))
         or is_plainly_damaged(restored)
         or _REMNANT.search(restored)
         or any(map(_is_gibberish, _WORD.findall(restored)))
     )
-    return restored, Flag.REPAIRED | Flag.DAMAGED if is_left else Flag.REPAIRED
+    if is_still_damaged:
+        return restored, Flag.REPAIRED | Flag.DAMAGED
+    return restored, Flag.REPAIRED
 
 
 def _words_to_try(text: str) -> Iterator[str]:
-    """In a long text a sign says nothing of the other words, so only those that hold one are tried."""
+    """Yield the words with letters outside ASCII; of a long text, only those in which the sieve finds something."""
     if len(text) <= _LONG_TEXT_CHARACTERS:
         yield from _WORD.findall(text)
         return
@@ -97,27 +113,32 @@ def _words_to_try(text: str) -> Iterator[str]:
         if at >= stop:
             before, after = _LETTERS.match(text[stop:at][::-1]), _LETTERS.match(text, at)
             assert before and after
-            yield text[at - before.end() : (stop := after.end())]
+            stop = after.end()
+            yield text[at - before.end() : stop]
 
 
 @cache_if_short
 def _proven_repairer(word: str) -> Repairer | None:
-    """Return the undoing that makes a far better word of this one, if any does."""
+    """Return the repairer that makes a far better word of this one, if any does."""
     word = _CAPITALS_THEN_MARK.sub("", word)
-    has_pair = sieve.has_mojibake_pair(word)
-    if not has_pair and not any(_from_east_asian(word)):
+    if sieve.has_mojibake_pair(word):
+        # Some of GBK's byte pairs are UTF-8 too, so the explanations compete.
+        repairers: list[Repairer] = [_from_code_pages, _from_gbk_as_latin_1, _from_east_asian]
+    elif any(_from_east_asian(word)):
+        repairers = [_from_east_asian]
+    else:
         return None
-    # Some of GBK's byte pairs are UTF-8 too, so the explanations compete.
-    repairers = (_from_code_pages, _from_gbk_as_latin_1) if has_pair else ()
-    gains = {
-        repairer: _gain(word, candidate)
-        for repairer in (*repairers, _from_east_asian)
-        if (candidate := _cheapest(repairer(word)))
-    }
+    gains = {}
+    for repairer in repairers:
+        candidate = _cheapest(repairer(word))
+        if candidate:
+            gains[repairer] = _gain(word, candidate)
     if _from_gbk_as_latin_1 in gains and not any(map(_is_plainly_chinese, _LATIN_1_RUN.findall(word))):
         del gains[_from_gbk_as_latin_1]
     best = max(gains, key=gains.__getitem__, default=None)
-    return best if best and gains[best] > _REQUIRED_GAIN else None
+    if best and gains[best] > _REQUIRED_GAIN:
+        return best
+    return None
 
 
 @cache_if_short
@@ -143,19 +164,25 @@ def _gain(word: str, candidate: _Repair) -> float:
 
 
 def _cost(candidate: _Repair) -> float:
-    return text_cost(candidate.text) + _LOSS_COST * candidate.is_lossy
+    cost = text_cost(candidate.text)
+    if candidate.is_lossy:
+        cost += _LOSS_COST
+    return cost
 
 
 def _is_gibberish(word: str) -> bool:
-    beyond_ascii = len(word) - len(word.encode("ascii", "ignore"))
-    return text_cost(word) > _GIBBERISH_COST * beyond_ascii + 4 * (len(word) - beyond_ascii + 1)
+    in_ascii = len(word.encode("ascii", "ignore"))
+    allowance = _GIBBERISH_COST * (len(word) - in_ascii) + _GIBBERISH_ASCII_COST * (in_ascii + 1)
+    return text_cost(word) > allowance
 
 
 def _from_code_pages(word: str) -> Iterator[_Repair]:
     """Yield the word as it was, if UTF-8 was read in each page in turn."""
     for page in sieve.MOJIBAKE_PAGES:
         to_bytes, to_text = _sloppy_tables(page)
-        if set(map(ord, word)) <= to_bytes.keys():
+        page_has_every_character = set(map(ord, word)) <= to_bytes.keys()
+        if page_has_every_character:
+            # The odd parts are runs of UTF-8, and the even ones what lies between them.
             parts = _UTF8_SEQUENCES.split(word.translate(to_bytes).encode("latin-1"))
             texts = [part.decode("latin-1").translate(to_text) for part in parts]
             is_lossy = any(char.isalpha() and not char.isascii() for char in "".join(texts[::2]))
@@ -186,12 +213,15 @@ def _is_plainly_chinese(run: str) -> bool:
 
 
 def _from_east_asian(word: str) -> Iterator[_Repair]:
-    for run in _EAST_ASIAN_RUN.findall(word) if max(word) >= "\u3000" else ():
+    """Yield the word as it was, if UTF-8 was read as GBK or Shift_JIS."""
+    if max(word) < "\u3000":
+        return
+    for run in _EAST_ASIAN_RUN.findall(word):
         for original in _original_bytes(run):
             intact = original.decode("utf-8", "ignore")
             kept = len(intact.encode())
             is_lossy = kept < len(original)
-            if kept < 0.75 * len(original) or has_rare_letters(intact):
+            if kept < _MIN_INTACT_SHARE * len(original) or has_rare_letters(intact):
                 continue
             if not is_lossy or (len(intact) >= 2 and 2 * text_cost(intact) < text_cost(run)):
                 yield _Repair(word.replace(run, intact), is_lossy)

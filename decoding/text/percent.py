@@ -1,4 +1,13 @@
-"""Percent-decodes one value. `bulk/percent.py` does the common cases in bulk."""
+"""Percent-decodes one value. `bulk/percent.py` does the common cases in bulk.
+
+Escapes stand for bytes, whose encoding need not be the file's: `%D6%D0%CE%C4` is `中文` in GBK. So `judge_escapes`
+pools a file's escapes and detects their encoding once, and `Escapes.decode` applies that to each value.
+
+The modes `all` and `form` decode every escape, or reject the record. The mode `text` is cautious. It goes by *field*, a
+stretch between a URL's or a log's separators, and decodes only visible characters outside ASCII. So
+`q=caf%C3%A9%20noir` becomes `q=café%20noir`, and `%DATE%` stays as it is. An escape's *prefix* is `%`, or by option
+`%25` or `\\x`.
+"""
 
 import io
 import re
@@ -23,7 +32,7 @@ HIGH_ESCAPE = re.compile("%[89A-Fa-f][0-9A-Fa-f]")
 # Controls, line separators, bidirectional marks, the BOM and U+FFFD.
 HIDDEN = re.compile("[\x00-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ufeff\ufffd]")
 
-# Not the separators of a URL or log line, none of which is ever a trail byte.
+# Any but the separators of a URL or log line, none of which is ever a trail byte.
 FIELD_CHAR = r"[!#$%*+\-.0-9:@-~]"
 LITERAL_CHAR = FIELD_CHAR.replace("%", "")
 _FIELD = re.compile(f"(?<!{FIELD_CHAR}){LITERAL_CHAR}*+(?=%)(?={FIELD_CHAR}*?{HIGH_ESCAPE.pattern}){FIELD_CHAR}+")
@@ -39,13 +48,15 @@ _LITERAL_PERCENT = re.compile("%(?![0-9A-Fa-f]{2})")
 _BYTE = re.compile("%[0-9A-Fa-f]{2}|.")
 _ASCII_RUN = re.compile("[\x00-\x7f]+")
 _NON_ASCII_RUN = re.compile("[^\x00-\x7f]+")
-_KEPT_PERCENT = "\udc25"  # no decoded text has half of a surrogate pair
+_KEPT_PERCENT = "\udc25"  # a placeholder: no decoded text has half of a surrogate pair
 
 
 def other_prefixes(options: Options) -> list[str]:
-    """Return what opens an escape besides the percent sign, longest first."""
-    escaped_again = ["%" + "25" * layer for layer in range(options.percent_layers - 1, 0, -1)]
-    return [*escaped_again, "\\x"] if options.backslash_escapes else escaped_again
+    """Return what opens an escape besides `%`, longest first."""
+    prefixes = ["%" + "25" * layer for layer in range(options.percent_layers - 1, 0, -1)]
+    if options.backslash_escapes:
+        prefixes.append("\\x")
+    return prefixes
 
 
 def normalize_prefixes(text: str, options: Options) -> str:
@@ -56,8 +67,8 @@ def normalize_prefixes(text: str, options: Options) -> str:
 
 
 def _with_percent_for(prefix: str, text: str, percent: str = "%") -> str:
-    """Turn `sign` into % where it opens an escape, and any other % into `percent`. `\\\\x41` is no escape."""
-    parts = re.split(rf"(\\\\)|{re.escape(sign)}(?=[0-9A-Fa-f]{{2}}|(?<=25)u[0-9A-Fa-f]{{4}})", text)
+    """Turn `prefix` into % where it opens an escape, and any other % into `percent`. `\\\\x41` is no escape."""
+    parts = re.split(rf"(\\\\)|{re.escape(prefix)}(?=[0-9A-Fa-f]{{2}}|(?<=25)u[0-9A-Fa-f]{{4}})", text)
     return "".join("%" if part is None else part.replace("%", percent) for part in parts)
 
 
@@ -74,7 +85,7 @@ def judge_escapes(text: str, options: Options, file_encoding: str) -> Verdict:
         return Verdict(options.percent_charset, "setting", "the settings name this encoding")
     fields = _evidence_fields(text, cautious=options.percent == "text")
     pooled = b"\n".join(dict.fromkeys(map(_unescaped, fields)))
-    # Escapes are UTF-8 far more often than files are, so a code page must spell them soundly.
+    # Escapes are UTF-8 far more often than files are, so a code page must make likely words of them.
     hints = Hints(options.language, (), file_encoding if is_legacy(file_encoding) else None, expects_utf8=True)
     verdict = detect_lines(pooled, hints)
     if verdict.encoding in ("ascii", BINARY) or is_stateful(verdict.encoding):
@@ -100,19 +111,21 @@ class Escapes:
         if mode == "off":
             return text, NO_FLAGS
         if mode != "text":
-            return self._decode(
-                normalize_prefixes(text.replace("+", " ") if mode == "form" else text, self.options), text
-            )
+            spaced = text.replace("+", " ") if mode == "form" else text
+            return self._decode(normalize_prefixes(spaced, self.options), text)
         flags = NO_FLAGS
         for prefix in prefixes:
-            if prefix in text:  # what stays escaped must keep its own sign
+            if prefix in text:  # what stays escaped must keep its own prefix
                 plain = _with_percent_for(prefix, text, _KEPT_PERCENT)
                 plain, found = self._decode(plain, plain)
                 text, flags = plain.replace("%", prefix).replace(_KEPT_PERCENT, "%"), flags | found
         text, found = self._decode(text, text)
-        return text, flags | found if flags else found
+        if flags:  # an enum's `|` is slow, and seldom needed here
+            found |= flags
+        return text, found
 
     def _decode(self, text: str, written: str) -> tuple[str, Flag]:
+        """Decode `text`, whose prefixes are all `%`. It is flagged if the result differs from what was `written`."""
         if "%" not in text:
             return text, NO_FLAGS if text == written else Flag.PERCENT_DECODED
         mode = self.options.percent
@@ -143,7 +156,9 @@ class Escapes:
         parts[::2] = [pattern.sub(replace, part) for part in parts[::2]]
         parts[1::2] = [checked(_decode_unicode(part, cautious=mode == "text")) for part in parts[1::2]]
         result = "".join(parts)
-        return result, flags | Flag.PERCENT_DECODED if result != written else NO_FLAGS
+        if result == written:
+            return result, NO_FLAGS
+        return result, flags | Flag.PERCENT_DECODED
 
     def _decode_all(self, run: str) -> str:
         if "%" not in run:
@@ -163,10 +178,14 @@ class Escapes:
         encoding = _encoding_of_field(written, self.verdict)[0]
         if encoding == "utf-8":
             return _HIGH_RUN.sub(lambda run: _decode_utf8_run(run[0]), written)
-        if encoding and is_single_byte(encoding) and _CUT_UTF8.fullmatch(written):
+        if not encoding:
+            return written
+        if is_single_byte(encoding) and _CUT_UTF8.fullmatch(written):  # it would pass for two letters of the page
             return written
         is_named = self.verdict.is_given and not _LITERAL_PERCENT.search(written) and written.count("%") > 1
-        return _decode_visible(written, encoding) if encoding and (is_named or _is_credible(field)) else written
+        if is_named or _is_credible(field):
+            return _decode_visible(written, encoding)
+        return written
 
 
 def _unescaped(written: str) -> bytes:
@@ -176,14 +195,17 @@ def _unescaped(written: str) -> bytes:
 
 @cache_if_short
 def _encoding_of_field(written: str, verdict: Verdict) -> tuple[str, Flag]:
-    """Return the encoding of one field's escapes, or "" if they spell nothing for certain, and any doubt of it."""
+    """Return the encoding of one field's escapes, or "" if none is certain, and any doubt of it."""
     try:
         return transcode(_unescaped(written), verdict)[1:]
     except Rejected as why:
-        return "utf-8" if why.encoding == "utf-8" else "", NO_FLAGS
+        if why.encoding == "utf-8":  # its sound runs can still be decoded
+            return "utf-8", NO_FLAGS
+        return "", NO_FLAGS
 
 
 def _evidence_fields(text: str, cautious: bool) -> Iterator[str]:
+    """Yield the fields whose escapes count as evidence of an encoding."""
     for field in _FIELD.finditer(text):
         is_utf8 = try_decode(_unescaped(field[0]), "utf-8") is not None
         if is_utf8 or not cautious or _is_credible(field):
@@ -233,7 +255,7 @@ def _decode_visible(written: str, encoding: str) -> str:
 
 
 def _decode_unicode(run: str, cautious: bool) -> str:
-    """Decode JavaScript's %uXXXX, which spells UTF-16."""
+    """Decode JavaScript's %uXXXX, which stands for a code unit of UTF-16."""
     result, at = io.StringIO(), 0
     for char in bytes.fromhex(run.replace("%u", "")).decode("utf-16-be", "surrogatepass"):
         written = run[at : at + (12 if char > "\uffff" else 6)]
@@ -242,5 +264,6 @@ def _decode_unicode(run: str, cautious: bool) -> str:
         if is_half and not cautious:
             detail = f"{written} is half of a surrogate pair. Keep it as written with --percent text."
             raise Rejected(Reason.INVALID_ESCAPE, detail)
-        result.write(written if cautious and (is_half or HIDDEN.match(char)) else char)
+        stays_escaped = cautious and (is_half or HIDDEN.match(char))
+        result.write(written if stays_escaped else char)
     return result.getvalue()

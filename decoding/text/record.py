@@ -20,14 +20,17 @@ def read_record(raw: bytes, transcode: Callable[[bytes], Decoded], repair: bool)
     text, encoding, doubt = transcode(raw)
     if "\x00" in text:
         _require_few_nuls(raw, text, encoding)
-    text, damage = assess(text, repair)
-    return text, encoding, damage | doubt if doubt else damage
+    text, flags = assess(text, repair)
+    if doubt:  # an enum's `|` is slow, and seldom needed here
+        flags |= doubt
+    return text, encoding, flags
 
 
 def _require_few_nuls(raw: bytes, text: str, encoding: str) -> None:
     """A lone NUL within a line is text; more of them are UTF-16, or a write that was torn."""
     rest = _NUL_CELL.sub(" ", text) if len(text) > 1 else text
-    nuls = rest.count("\x00")
-    if "\x00" in (rest[0], rest[-1]) or "\x00\x00" in rest or nuls > 1 + len(rest) // 8:
+    is_at_an_end = "\x00" in (rest[0], rest[-1])
+    are_many = rest.count("\x00") > 1 + len(rest) // 8
+    if is_at_an_end or are_many or "\x00\x00" in rest:
         count = text.count("\x00")
         raise Rejected(Reason.NUL_BYTES, encoding=encoding, count=count, at=max(0, raw.find(0)), bad=b"\x00")

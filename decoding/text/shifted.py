@@ -1,4 +1,9 @@
-"""Notices UTF-16 whose code units are out of step, after a text-mode transfer, an 8-bit line end or a lost byte."""
+"""Notices UTF-16 whose code units are out of step, after a text-mode transfer, an 8-bit line end or a lost byte.
+
+Such text still decodes, but each unit has halves of two characters: one byte off, `hello` reads as `攀氀氀漀`. A line
+is shifted if it has a unit made of half a line end, or if a run of it is far likelier when decoded one byte further
+on.
+"""
 
 import re
 
@@ -14,8 +19,11 @@ _LINE_END = re.compile(
 )
 _LINE_END_ROWS = re.compile("[\u0a00-\u0d0a]")  # a quick first look
 _RUN = re.compile("[^\x00-\xff]{3,60}")
+# The shifted reading must cost less than this share of the text's cost, by this many points.
+# Both are strict, because the record becomes a dead letter.
+_MAX_COST_SHARE = 0.6
 _REQUIRED_GAIN = 25.0
-_ASCII_COST = 2.0  # the model takes digits and punctuation for granted
+_ASCII_COST = 2.0  # points for a digit or punctuation mark, which the model takes for granted
 
 
 def has_shifted_units(text: str, encoding: str) -> bool:
@@ -27,4 +35,4 @@ def has_shifted_units(text: str, encoding: str) -> bool:
 def _reads_better_shifted(run: str, encoding: str) -> bool:
     shifted = run.encode(encoding)[1:-1].decode(encoding, "replace")
     cost = text_cost(shifted) + _ASCII_COST * sum(char < "A" for char in shifted)
-    return cost + _REQUIRED_GAIN < 0.6 * text_cost(run)
+    return cost + _REQUIRED_GAIN < _MAX_COST_SHARE * text_cost(run)

@@ -1,8 +1,15 @@
-"""Picks out, by table look-ups alone, the few lines that need a careful look.
+"""Picks out, by table look-ups alone, the few lines that need the careful path.
 
-Each character of the basic plane has a 32-bit sign: a weight, and two sets of eight bits. A line is
-suspect if weights that stand near each other reach THRESHOLD, or if a character's `opens` bits meet the
-`follows` bits of the next. A doubled character, as Chinese has many, weighs once. `_utf8.c` applies the same rule.
+Scoring every line with the language model would be far too slow. So a sieve table has a 32-bit entry for each character
+of the basic plane, and a line is *suspect* in either of two cases:
+
+- Weights (bits 0 to 7) that stand near each other add up to THRESHOLD. U+FFFD is enough alone, and it takes two rare
+  hanzi. A doubled character, as Chinese has many, weighs once.
+- A character's `opens` bits (8 to 15) meet the `follows` bits (16 to 23) of the next. Each bit stands for a family of
+  mojibake. In `cafÃ©`, `Ã` opens a pair of UTF-8 read as cp1252, and `©` follows in one.
+
+Suspect does not mean flagged: `mojibake.py` and `transcode.py` decide that. `table_for` also gives full weight to
+characters that a verdict is unsure of. `native/_utf8.c` applies the same rule to the same tables.
 """
 
 import re
@@ -22,11 +29,12 @@ from ..native import native
 
 SieveTable = NDArray[np.uint32]
 
-THRESHOLD = 100
-_REACH_BYTES = 300  # bytes of UTF-8; any long text has a few rare characters somewhere
-_RARE_COST = 13.0
-_OPENER_COST, _FOLLOWER_COST = 11.0, 8.0  # sound text has pairs of commoner hanzi
-_CHUNK_CHARACTERS = 1 << 20
+THRESHOLD = 100  # the weight that makes a line suspect; it fits in a byte, and divides into halves and quarters
+_REACH_BYTES = 300  # of UTF-8, between weights that add up: any long text has a few rare characters somewhere
+_RARE_COST = 13.0  # points, from which a character has weight: about one in 400,000
+_OPENER_COST, _FOLLOWER_COST = 11.0, 8.0  # least points for a pair's hanzi: sound text has pairs of commoner ones
+_CHUNK_CHARACTERS = 1 << 20  # looked up at once, which bounds numpy's memory
+_WEIGHT_MASK = 0xFF
 _OPENS_SHIFT, _FOLLOWS_SHIFT = 8, 16
 _CONTINUATIONS = bytes(range(0x80, 0xC0))
 HARMLESS_CONTINUATIONS = "…‘’“”–—«»\xa0šžŠŽ"
@@ -34,7 +42,7 @@ HARMLESS_CONTINUATIONS = "…‘’“”–—«»\xa0šžŠŽ"
 _WESTERN = ("latin-1", "cp1252", "cp1254")
 _CENTRAL = ("cp1250", "cp1257", "iso8859-2")
 
-# Neighbouring bytes of one encoding, and the code pages through which they turn into mojibake.
+# Neighbouring bytes of one encoding, and the code pages through which they turn into mojibake. Row i has bit i.
 _MOJIBAKE_PAIRS = [
     (
         bytes(range(0xC2, 0xE0)) + _CONTINUATIONS.translate(None, HARMLESS_CONTINUATIONS.encode("cp1252")),
@@ -54,8 +62,9 @@ MOJIBAKE_PAGES = tuple(dict.fromkeys(page for _, _, pages in _MOJIBAKE_PAIRS for
 
 @cache
 def damage_table() -> SieveTable:
-    """Return the signs of stray BOMs, of mojibake, and of text read in the wrong encoding."""
+    """Return the table that catches BOMs inside text, mojibake, and text read in the wrong encoding."""
     table = np.zeros(0x10000, np.uint32)
+    # Hanzi and private characters have half weight, but for the common ones.
     table[0x3400:0xA000] = table[0xE000:0xFB00] = THRESHOLD // 2
     table[letter_costs() < _RARE_COST] = table[code_points(_everyday_hanzi())] = 0
     table[code_points("縺繧繝")] = THRESHOLD // 2  # UTF-8's kana, read as Shift_JIS
@@ -91,12 +100,19 @@ def _everyday_hanzi() -> str:
 
 @cache_by_identity
 def table_for(verdict: Verdict) -> SieveTable:
-    """Add to the signs of damage whatever the verdict is unsure of."""
-    table = wide_table() if unit_size(verdict.encoding) > 1 else damage_table()
+    """Return the table that catches damage, and whatever the verdict is unsure of."""
     if verdict.familiar is not None:
-        table = unfamiliar_table(verdict.familiar, 0x800 if verdict.encoding == "utf-8" else 0x10000)
+        # In UTF-8, it is the two-byte characters that legacy text yields by accident.
+        below = 0x800 if verdict.encoding == "utf-8" else 0x10000
+        table = unfamiliar_table(verdict.familiar, below)
+    elif unit_size(verdict.encoding) > 1:
+        table = wide_table()
+    else:
+        table = damage_table()
     others = (*verdict.rivals, *verdict.doubted)
-    return table | _disputed_table(verdict.encoding, others) if others else table
+    if others:
+        return table | _disputed_table(verdict.encoding, others)
+    return table
 
 
 def marks_doubts_exactly(verdict: Verdict) -> bool:
@@ -107,22 +123,23 @@ def marks_doubts_exactly(verdict: Verdict) -> bool:
 
 @cache
 def wide_table() -> SieveTable:
-    """Add the signs of UTF-16 that is out of step, where half of a line end joins half of another character."""
+    """Also catch UTF-16 that is out of step, where half of a line end joins half of another character."""
     table = damage_table().copy()
     table[0xAC00:0xD7A4][letter_costs()[0xAC00:0xD7A4] >= _RARE_COST] = THRESHOLD // 2  # Hangul that no word has
     table[code_points("\u0a00\u0a0d\u0d00\u0d0a")] = THRESHOLD
     halves = np.arange(0x21, 0x7F) << 8
     halves = halves[~np.isin(halves, code_points("\u3000一"))]  # sound text is full of these two
-    table[halves] |= np.uint32(THRESHOLD // 4) * (table[halves] == 0)
+    table[halves[table[halves] == 0]] = THRESHOLD // 4
     return table
 
 
 @lru_cache(maxsize=16)
 def _disputed_table(encoding: str, others: tuple[str, ...]) -> SieveTable:
-    """Return signs for the characters that one of the `others` may read otherwise."""
+    """Return a table that catches the characters that one of the `others` may read otherwise."""
     table = np.zeros(0x10000, np.uint32)
     if UNKNOWN in others or not all(map(is_single_byte, (encoding, *others))):
-        table[ord(" ") if is_ebcdic(encoding) else 0x80 :] = THRESHOLD
+        first_disputed = ord(" ") if is_ebcdic(encoding) else 0x80
+        table[first_disputed:] = THRESHOLD
         return table
     for byte in range(0x100):
         char, *readings = (try_decode(bytes([byte]), page) for page in (encoding, *others))
@@ -133,7 +150,7 @@ def _disputed_table(encoding: str, others: tuple[str, ...]) -> SieveTable:
 
 @lru_cache(maxsize=16)
 def unfamiliar_table(familiar: frozenset[str], below: int) -> SieveTable:
-    """Return signs under which any character from U+0080 to `below` is suspect, unless familiar."""
+    """Return a table under which any character from U+0080 to `below` is suspect, unless familiar."""
     watched = np.zeros(0x10000, bool)
     watched[0x80:below] = True
     watched[[ord(char) for char in familiar if char <= "\uffff"]] = False
@@ -143,12 +160,16 @@ def unfamiliar_table(familiar: frozenset[str], below: int) -> SieveTable:
 def suspect_positions(codes: NDArray[np.uint32], table: SieveTable, line_starts: NDArray[np.intp]) -> NDArray[np.intp]:
     """Return where each group of characters starts whose weights reach THRESHOLD."""
     weights = _weights(codes, table)
-    if not len(positions := np.flatnonzero(weights)):
+    positions = np.flatnonzero(weights)
+    if not len(positions):
         return positions
-    lengths = np.digitize(codes, [0, 0x80, 0x800, 0x10000])
-    is_apart = np.diff(np.cumsum(lengths)[positions] - lengths[positions]) > _REACH_BYTES
-    opens = np.flatnonzero(np.append(True, is_apart | (np.diff(line_starts.searchsorted(positions, "right")) > 0)))
-    return positions[opens[np.add.reduceat(weights[positions], opens, dtype=np.int64) >= THRESHOLD]]
+    utf8_lengths = np.digitize(codes, [0, 0x80, 0x800, 0x10000])
+    byte_offsets = np.cumsum(utf8_lengths)[positions] - utf8_lengths[positions]
+    is_far = np.diff(byte_offsets) > _REACH_BYTES
+    is_on_new_line = np.diff(line_starts.searchsorted(positions, "right")) > 0
+    group_starts = np.flatnonzero(np.append(True, is_far | is_on_new_line))
+    group_weights = np.add.reduceat(weights[positions], group_starts, dtype=np.int64)
+    return positions[group_starts[group_weights >= THRESHOLD]]
 
 
 def is_suspect(text: str, is_wide: bool = False) -> bool:
@@ -163,7 +184,7 @@ def is_suspect(text: str, is_wide: bool = False) -> bool:
 
 
 def weighted_positions(text: str) -> Iterator[int]:
-    """Yield the place of each character that is some sign of damage."""
+    """Yield the position of each character that has weight, or completes a pair."""
     for start, codes in _chunks(text, 1):
         yield from (start + np.flatnonzero(_weights(codes, damage_table()))).tolist()
 
@@ -176,9 +197,12 @@ def _chunks(text: str, overlap: int) -> Iterator[tuple[int, NDArray[np.uint32]]]
 
 
 def _weights(codes: NDArray[np.uint32], table: SieveTable) -> NDArray[np.uint32]:
+    """Return each character's weight. The second of a pair reaches THRESHOLD by itself."""
     entries = table.take(codes, mode="clip")
-    weights = entries & np.uint32(0xFF)
-    weights[1:] *= codes[1:] != codes[:-1]
+    weights = entries & np.uint32(_WEIGHT_MASK)
+    # Multiplying by a mask takes the same time on any text, which indexing with it does not.
+    differs_from_previous = codes[1:] != codes[:-1]
+    weights[1:] *= differs_from_previous
     weights[1:] += _forms_pair(entries) * np.uint32(THRESHOLD)
     return weights
 
@@ -192,7 +216,7 @@ def pattern(table: SieveTable, others: str = "") -> re.Pattern[str]:
 
     pairs = (f"(?<={any_with(1 << _OPENS_SHIFT + bit)}){any_with(1 << _FOLLOWS_SHIFT + bit)}" for bit in range(8))
     # One leading set lets the regex engine skip along quickly.
-    return re.compile(f"{any_with(0xFFFF, others)}(?:(?<={any_with(0xFF, others)})|{'|'.join(pairs)})")
+    return re.compile(f"{any_with(0xFFFF, others)}(?:(?<={any_with(_WEIGHT_MASK, others)})|{'|'.join(pairs)})")
 
 
 def has_mojibake_pair(text: str) -> bool:
@@ -204,7 +228,7 @@ def has_mojibake_pair(text: str) -> bool:
 
 @cache
 def _pairs_only_table() -> SieveTable:
-    table = damage_table() & ~np.uint32(0xFF)
+    table = damage_table() & ~np.uint32(_WEIGHT_MASK)
     table[0x3000:0xFB00] = table[0xFF00:] = 0
     return table
 

@@ -1,4 +1,10 @@
-"""Decodes one record under a verdict, or says why it cannot. The fast paths must agree with this."""
+"""Decodes one record under its file's verdict, or says why it cannot. The fast paths must agree with this.
+
+`transcode` first picks the line's encoding, since a legacy file may have lines in UTF-8. It then decodes strictly, and
+compares the text with what the verdict's alternatives would give. Say that the verdict is cp1252, with cp1250
+`doubted`. `b"K\\xf6ln"` is `Köln` in both, and passes. `b"S\\xe3o"` is `São` or `Săo`, and is flagged
+`uncertain_encoding`. Were cp1250 one of the `rivals`, that record would be rejected as `ambiguous_encoding`.
+"""
 
 import codecs
 import re
@@ -28,12 +34,17 @@ from . import sieve
 from .mojibake import is_plainly_damaged
 from .shifted import has_shifted_units
 
-_EXCERPT_CHARACTERS = 40
-_LONGEST_CHARACTER_BYTES = 6  # bytes, in CESU-8
-MISFIT_BYTES = 12
-_MISFIT_COST_PER_BYTE, MISFIT_LETTER_COST = 5.5, 10.3
-_MISFIT_MARGIN, _MISFIT_MARGIN_PER_BYTE = 30.0, 1.8
-_MIXED_FILE_MARGIN = -1.0  # in a file that is known to have UTF-8 in it, a tie goes to UTF-8
+_EXCERPT_CHARACTERS = 40  # so that two readings fit in one message
+_LONGEST_CHARACTER_BYTES = 6  # a surrogate pair in CESU-8
+
+# A misfit is a line in another code page than its file's. Costs and margins are in points.
+MISFIT_BYTES = 12  # outside ASCII: a line with fewer cannot outweigh its file
+MISFIT_LETTER_COST = 10.3  # the mean cost of a multi-byte page's characters, below which a line is not scored
+_MISFIT_COST_PER_BYTE = 5.5  # text in its own encoding costs up to 5 for each byte outside ASCII
+_MISFIT_MARGIN = 30.0  # by which the other page must win; large, because the record becomes a dead letter
+_MISFIT_MARGIN_PER_BYTE = 1.8  # the same for a long line, where small differences add up
+
+_MIXED_FILE_MARGIN = -1.0  # points: in a file that is known to have UTF-8 in it, a tie goes to UTF-8
 _ASCII = frozenset(map(chr, range(0x80)))
 _TWO_BYTES = re.compile("[\x80-\u07ff]")
 _ISO_2022_ESCAPE = re.compile(rb"\x1b(?:\$|\(I)")
@@ -79,7 +90,10 @@ def transcode(raw: bytes, verdict: Verdict, repair: bool = False) -> Decoded:
     if unit_size(encoding) > 1:
         _require_one_width(raw, text, encoding)
     elif (is_code_page or verdict.doubted or verdict.rivals) and encoding == verdict.encoding and not verdict.is_given:
-        for rival in (*verdict.rivals, *(_better_fit(raw, text, verdict) if is_code_page else ())):
+        rivals = verdict.rivals
+        if is_code_page:
+            rivals += _better_fit(raw, text, verdict)
+        for rival in rivals:
             if try_decode(raw, rival) not in (None, text):
                 readings = dict(zip(("reading", "rival_reading"), excerpts(raw, encoding, rival), strict=True))
                 raise Rejected(Reason.AMBIGUOUS_ENCODING, None, encoding, at=0, bad=b"", rival=rival, **readings)
@@ -102,7 +116,8 @@ def _why_invalid_at(at: int, rest: bytes, encoding: str) -> Rejected | None:
     try:
         decode(rest, encoding)
     except UnicodeDecodeError as error:
-        return None if error.start else _invalid(rest, error, encoding).detached(moved_by=at)
+        if error.start == 0:  # else it was a vendor's character, which only Python's codec refuses
+            return _invalid(rest, error, encoding).detached(moved_by=at)
     return None
 
 
@@ -121,7 +136,8 @@ def _read_as(raw: bytes, encoding: str) -> str:
 def _encoding_of_line(raw: bytes, verdict: Verdict) -> tuple[str, Flag]:
     """A line of a legacy file may be UTF-8, whole or damaged, or have a field that is."""
     legacy = verdict.encoding
-    if len(raw.decode("utf-8", "ignore").encode()) == len(raw):
+    is_valid_utf8 = len(raw.decode("utf-8", "ignore").encode()) == len(raw)  # quicker than raising
+    if is_valid_utf8:
         if raw.startswith(codecs.BOM_UTF8) or (verdict.mixed and is_beyond_accident(raw)):
             return "utf-8", NO_FLAGS
         if verdict.is_given and not verdict.mixed:
@@ -130,13 +146,16 @@ def _encoding_of_line(raw: bytes, verdict: Verdict) -> tuple[str, Flag]:
             return "utf-8" if is_real_utf8(raw, legacy) else legacy, NO_FLAGS
         margin = utf8_margin(raw, legacy)
         encoding = "utf-8" if margin > _MIXED_FILE_MARGIN else legacy
-        return encoding, Flag.UNCERTAIN_ENCODING if abs(margin) < CLEAR_MARGIN else NO_FLAGS
+        if abs(margin) < CLEAR_MARGIN:
+            return encoding, Flag.UNCERTAIN_ENCODING
+        return encoding, NO_FLAGS
     if not verdict.mixed:
         return legacy, NO_FLAGS
     if is_damaged_utf8(raw, legacy):
         return "utf-8", NO_FLAGS
     if word := real_utf8_word(raw, legacy):
-        advice = f"Part of it is UTF-8 (“{printable(word.decode()[:_EXCERPT_CHARACTERS])}”), and the rest is damaged or {legacy}."
+        excerpt = printable(word.decode()[:_EXCERPT_CHARACTERS])
+        advice = f"Part of it is UTF-8 (“{excerpt}”), and the rest is damaged or {legacy}."
         raise Rejected(Reason.INVALID_BYTES, encoding=legacy, at=raw.find(word), bad=word[:4], advice=advice)
     return legacy, NO_FLAGS
 
@@ -149,22 +168,24 @@ def _require_one_width(raw: bytes, text: str, encoding: str) -> None:
         raise Rejected(Reason.SHIFTED_UNITS, encoding=encoding)
 
 
-def _better_fit(raw: bytes, text: str, verdict: Verdict) -> list[str]:
-    """Catch a line that is plainly in another legacy encoding than the rest of its file."""
+def _better_fit(raw: bytes, text: str, verdict: Verdict) -> tuple[str, ...]:
+    """Return the other code page, if the line is a misfit: plainly not in the one of the rest of its file."""
     stands_out = sieve.is_suspect(text) or (is_single_byte(verdict.encoding) and is_surprising(raw, verdict))
     if not stands_out or len(high_bytes(raw)) < MISFIT_BYTES:
-        return []
-    # Rare words are far commoner than whole lines of them, and this costs a tenth of spelling.
+        return ()
+    # Rare words are far commoner than whole lines of them, and this test takes a tenth of the time of scoring.
     if not is_single_byte(verdict.encoding) and mean_letter_cost(text) < MISFIT_LETTER_COST:
-        return []
+        return ()
     words = telling_words(raw)
-    cost, evidence = text_cost(decode_loosely(words, verdict.encoding)), len(high_bytes(words))
-    if cost < _MISFIT_COST_PER_BYTE * evidence:
-        return []
+    cost, high_count = text_cost(decode_loosely(words, verdict.encoding)), len(high_bytes(words))
+    plausible_cost = _MISFIT_COST_PER_BYTE * high_count
+    if cost < plausible_cost:
+        return ()
     best = rank(words)[0]
-    margin = max(_MISFIT_MARGIN, _MISFIT_MARGIN_PER_BYTE * evidence)
-    fits = best.text and text_cost(best.text) < min(cost - margin, _MISFIT_COST_PER_BYTE * evidence)
-    return [best.encoding] if fits else []
+    margin = max(_MISFIT_MARGIN, _MISFIT_MARGIN_PER_BYTE * high_count)
+    if best.text and text_cost(best.text) < min(cost - margin, plausible_cost):
+        return (best.encoding,)
+    return ()
 
 
 def _join_surrogates(pair: re.Match[bytes]) -> bytes:
