@@ -1,4 +1,9 @@
-"""Decodes a block of lines: in bulk where the scanner vouches for them, and one by one elsewhere."""
+"""Decodes a block of lines: in bulk where the scanner vouches for them, and one by one elsewhere.
+
+The scanner turns the whole block into UTF-8, and marks the suspect lines. Only those go through the careful path in
+`text/`, which gives them their flags or rejects them. Of 10,000 lines with one bad byte and one `cafÃ©`, Python sees
+two. Where many lines are suspect, the shortcuts in `suspects.py` settle most of them first.
+"""
 
 from dataclasses import dataclass, field, replace
 
@@ -53,7 +58,9 @@ class Lines:
 
     def count(self) -> int:
         """Return the number of lines, less a last one that holds nothing but BOMs and padding."""
-        return len(self.starts) - int(self.starts[-1] == self.stops[-1] and not self.terminators[-1])
+        if self.starts[-1] == self.stops[-1] and not self.terminators[-1]:
+            return len(self.starts) - 1
+        return len(self.starts)
 
     def code_of(self, encoding: str) -> int:
         if encoding not in self.encodings:
@@ -66,12 +73,15 @@ def decode_block(block: Block, framing: Framing, judge: Judge) -> Lines:
     (bounds, stops, text, suspect), encodings, codes, flags = _scan_block(data, framing, verdict, judge)
     terminators = bounds[1:] - stops
     lines = Lines(block, bounds, bounds[:-1], stops, terminators, text, encodings, codes, flags)
-    careful = suspect.copy() if suspect.any() or not terminators[-1] else None
-    if judge.verdict.encoding == "ascii" and b"\x1b" in data and is_surprising(data, judge.verdict):
+    # The scanner misses two things: ISO-2022, whose bytes are all ASCII, and a mark that ends the file.
+    has_iso_2022 = judge.verdict.encoding == "ascii" and b"\x1b" in data and is_surprising(data, judge.verdict)
+    is_unterminated = not terminators[-1]
+    if has_iso_2022 or is_unterminated or suspect.any():
         careful = suspect.copy()
-        careful[np.searchsorted(bounds, np.flatnonzero(np.frombuffer(data, np.uint8) == 0x1B), "right") - 1] = True
-    if careful is not None:
-        careful[-1] |= not terminators[-1]
+        careful[-1] |= is_unterminated
+        if has_iso_2022:
+            escapes = np.flatnonzero(np.frombuffer(data, np.uint8) == 0x1B)
+            careful[np.searchsorted(bounds, escapes, "right") - 1] = True
         _settle_suspects(lines, careful, verdict, judge)
     return lines
 
@@ -91,7 +101,7 @@ def _settle_suspects(lines: Lines, careful: NDArray[np.bool_], verdict: Verdict,
 
 
 class _SuspectLines:
-    """Each shortcut takes some rows, and returns those that it has settled."""
+    """Corrects the lines of a scan. Each shortcut takes some rows, and returns those that it has settled."""
 
     def __init__(self, lines: Lines, judge: Judge) -> None:
         lines.starts, lines.stops = lines.starts.copy(), lines.stops.copy()
@@ -131,6 +141,7 @@ class _SuspectLines:
         self.decode_each(rows[representatives == rows])
         is_altered = np.zeros(len(lines.starts), bool)
         is_altered[[*self.changed, *lines.rejected]] = True
+        # Only flags and the encoding carry over. A changed text or a rejection belongs to its own line.
         is_settled = (representatives == rows) | ~is_altered[representatives]
         settled, representatives = rows.compress(is_settled), representatives[is_settled]
         lines.flags[settled], lines.encoding_codes[settled] = (
@@ -151,15 +162,21 @@ class _SuspectLines:
         except Rejected as why:
             why.encoding = why.encoding or judge.verdict.encoding
             lines.rejected[at] = why.detached()
-            return decode_loosely(lines.raw(at, at), why.encoding) if judge.options.kind.is_table else ""
+            if judge.options.kind.is_table:  # its quotes still say where the row ends
+                return decode_loosely(lines.raw(at, at), why.encoding)
+            return ""
         lines.encoding_codes[at] = lines.code_of(encoding)
         return text
 
 
 def _verdict_on(block: bytes, judge: Judge) -> Verdict:
+    """Return the verdict to scan under. If the sample was all ASCII and this block is not, that is the late one."""
     first = judge.known_verdict
-    late = judge.late_verdict if first.encoding == "ascii" and first.partial and not block.isascii() else first
-    return late if late.encoding == "utf-8" or is_legacy(late.encoding) else first
+    if first.encoding == "ascii" and first.partial and not block.isascii():
+        late = judge.late_verdict
+        if late.encoding == "utf-8" or is_legacy(late.encoding):
+            return late
+    return first
 
 
 def _scan_block(
@@ -177,8 +194,10 @@ def _scan_block(
         codes[in_second] = len(encodings)
         encodings.append(second)
     elif sieve.marks_doubts_exactly(verdict) and np.count_nonzero(found.suspect) >= suspects.MIN_BULK_LINES:
+        # Lines that are suspect only under the doubts need nothing but their flag.
         undoubted = scan(data, verdict.encoding, framing, sieve.table_for(replace(verdict, doubted=())))
-        flags[found.suspect & ~undoubted.suspect], found = results.Flag.UNCERTAIN_ENCODING, undoubted
+        flags[found.suspect & ~undoubted.suspect] = results.Flag.UNCERTAIN_ENCODING
+        found = undoubted
     return found, encodings, codes, flags
 
 

@@ -1,4 +1,11 @@
-"""Reaches a source's verdict from a sample, and goes back for more evidence when a line surprises it."""
+"""Reaches a source's verdict from a sample, and goes back for more evidence when a line surprises it.
+
+The *first verdict* may have seen only a little of the source. A line is *surprising* if it has something that the
+sample did not, as when a log that seemed ASCII has `b"M\\xfcller"` a gigabyte in. That line alone is weak evidence. So
+the judge searches the surrounding region for all such lines, and detects their encoding together. This *late verdict*
+holds for every surprising line of the region, whichever worker reads it. The encoding of percent escapes is found in
+the same way, when the first one outside ASCII turns up.
+"""
 
 import threading
 from dataclasses import dataclass, field, replace
@@ -19,8 +26,9 @@ from ..text.percent import HIGH_ESCAPE, Escapes, are_surely_utf8, judge_escapes,
 from ..text.transcode import Decoded, excerpts, is_surprising, transcode
 from .scan import scan
 
-_POOL_CHARACTERS = 200_000
+_POOL_CHARACTERS = 200_000  # of lines with escapes: bounds the time to judge them, even if they are one huge line
 _NEARBY_BYTES = 16 << 20  # the least stretch that may settle its own escapes
+_NEARBY_CONFIDENCE = 0.999  # that it must reach, so that the rest of its region would not disagree
 
 
 def hints_of(options: Options) -> Hints:
@@ -32,7 +40,9 @@ def first_verdict(source: Source, options: Options) -> Verdict:
     verdict = detect(sample, options.encoding, hints_of(options), partial)
     if partial and not verdict.firm:
         # Nothing may be written under a verdict that the rest of the file could overturn.
-        more = _surprising_lines(source, 0, verdict if verdict.fallback else Verdict("ascii", "structure", "assumed"))
+        # Against ASCII, every line that could be evidence is surprising.
+        against = verdict if verdict.fallback else Verdict("ascii", "structure", "assumed")
+        more = _surprising_lines(source, 0, against)
         verdict = detect(sample + b"\n" + more, options.encoding, hints_of(options), partial)
     return verdict
 
@@ -88,21 +98,27 @@ class Judge:
     @property
     def known_verdict(self) -> Verdict:
         """The first verdict, or the late one if that has only vouched for more characters. Lines read alike in both."""
-        late = self._findings.late if self._was_surprised else None
-        return late if late and replace(late, familiar=self.verdict.familiar) == self.verdict else self.verdict
+        late = self._late_if_used()
+        if late and replace(late, familiar=self.verdict.familiar) == self.verdict:
+            return late
+        return self.verdict
 
     def describe(self, account: Account) -> None:
-        verdict = self.verdict
-        if not is_legacy(verdict.encoding) and self._findings.late and self._was_surprised:
-            verdict = self._findings.late
+        """Note in the account which encoding was used and why, and any doubt of it."""
+        verdict, late = self.verdict, self._late_if_used()
+        if late and not is_legacy(verdict.encoding):
+            verdict = late
         account.encoding, account.decided_by = verdict.label, verdict.basis
         account.evidence, account.runner_up = verdict.evidence, verdict.runner_up
         account.confidence = verdict.confidence
-        late = self._findings.late if self._was_surprised else None
-        found = (_doubts(each.fallback or each, "uncertain_encoding", "encoding") for each in (late, verdict) if each)
-        account.doubts += next(filter(None, found), [])
-        if escapes := self._escapes:
-            account.doubts += _doubts(escapes.fallback or escapes, "uncertain_escapes", "percent_charset")
+        late_doubts = late and _doubts(late, "uncertain_encoding", "encoding")
+        account.doubts += late_doubts or _doubts(verdict, "uncertain_encoding", "encoding")
+        if self._escapes:
+            account.doubts += _doubts(self._escapes, "uncertain_escapes", "percent_charset")
+
+    def _late_if_used(self) -> Verdict | None:
+        """Findings are shared, and what another range has found must not change this one's result."""
+        return self._findings.late if self._was_surprised else None
 
     def _escapes_verdict(self) -> Verdict:
         self._escapes = self._escapes or self._escapes_verdict_nearby() or self._escapes_verdict_in_region()
@@ -123,10 +139,12 @@ class Judge:
         found = judge_escapes(pool, self.options, self.verdict.encoding)
         if found.label == "utf-8":
             return found if are_surely_utf8(pool) else None
-        is_sure = (found.confidence or 0) >= 0.999 and not found.rivals
-        return found if found.label == found.encoding and is_legacy(found.encoding) and is_sure else None
+        is_one_page = found.label == found.encoding and is_legacy(found.encoding)
+        is_sure = (found.confidence or 0) >= _NEARBY_CONFIDENCE and not found.rivals
+        return found if is_one_page and is_sure else None
 
     def _judge_surprises(self) -> Verdict:
+        """Reach the late verdict. It must not change how the sampled lines read: such lines are already written."""
         first, hints = self.verdict, hints_of(self.options)
         surprises = _surprising_lines(self.source, self._offset, first)
         sample = take_sample(self.source)[0]
@@ -150,16 +168,22 @@ class Judge:
             ):
                 return []
             text = normalize_prefixes(decode_loosely(chunk, self.verdict.encoding), self.options)
-            lines = text.replace("\r", "\n").split("\n") if HIGH_ESCAPE.search(text) else []
-            return list(filter(HIGH_ESCAPE.search, lines))
+            if not HIGH_ESCAPE.search(text):
+                return []
+            return list(filter(HIGH_ESCAPE.search, text.replace("\r", "\n").split("\n")))
 
-        source, framing = self.source, self._framing
-        lines = search(source, span, framing, select) if span else search_region(source, self._offset, framing, select)
+        if span:
+            lines = search(self.source, span, self._framing, select)
+        else:
+            lines = search_region(self.source, self._offset, self._framing, select)
         pool = "\n".join(lines)
-        return pool if len(pool) <= _POOL_CHARACTERS else pool[:_POOL_CHARACTERS].rsplit("%", 1)[0]
+        if len(pool) > _POOL_CHARACTERS:
+            return pool[:_POOL_CHARACTERS].rsplit("%", 1)[0]  # the cut may have fallen inside an escape
+        return pool
 
 
 def _doubts(verdict: Verdict, kind: str, setting: str) -> list[Doubt]:
+    verdict = verdict.fallback or verdict  # in a mixed file, only the code page can be in doubt
     if verdict.is_unknown:
         return [Doubt("unknown_encoding", verdict.refusal().detail, {})]
     if not verdict.doubted:
@@ -173,21 +197,29 @@ def _doubts(verdict: Verdict, kind: str, setting: str) -> list[Doubt]:
 
 def _extend_familiar(surprises: bytes, verdict: Verdict) -> frozenset[str] | None:
     """Add to the familiar characters those that have turned up in sound lines, and in no others."""
+    if not verdict.familiar:
+        return verdict.familiar
     sound, unsound = set[str](), set[str]()
-    for line in surprises.split(b"\n") if verdict.familiar else ():
+    for line in surprises.split(b"\n"):
         try:
             is_sound = transcode(line, verdict)[1] == verdict.encoding
         except Rejected:
             is_sound = False
-        (sound if is_sound else unsound).update(decode_loosely(line, verdict.encoding))
-    return verdict.familiar and verdict.familiar | (sound - unsound)
+        characters = decode_loosely(line, verdict.encoding)
+        if is_sound:
+            sound.update(characters)
+        else:
+            unsound.update(characters)
+    return verdict.familiar | (sound - unsound)
 
 
 def _surprising_lines(source: Source, offset: int, against: Verdict) -> bytes:
     def select(chunk: bytes) -> list[bytes]:
         if chunk.isascii():
-            shifts = b"\x1b" in chunk and is_surprising(chunk, against)
-            return [line for line in chunk.splitlines() if is_surprising(line, against)] if shifts else []
+            has_iso_2022 = b"\x1b" in chunk and is_surprising(chunk, against)
+            if not has_iso_2022:
+                return []
+            return [line for line in chunk.splitlines() if is_surprising(line, against)]
         framing = LF if b"\n" in chunk else BARE_CR
         bounds, stops, _, suspect = scan(chunk, against.encoding, framing, sieve.table_for(against))
         spans = zip(bounds[:-1][suspect].tolist(), stops[suspect].tolist(), strict=True)

@@ -1,4 +1,8 @@
-"""Reads the percent escapes of many values in one code page."""
+"""Reads the percent escapes of many values in one code page.
+
+Regexes pick the values that `text/percent.py` would decode without hesitation, such as `q=%D6%D0%CE%C4` in GBK, and not
+`20%de`. Their unescaped bytes are laid out as lines, for the scanner to decode as it does a block of a file.
+"""
 
 from functools import cache
 from itertools import filterfalse
@@ -20,7 +24,10 @@ from .unescape import unescape
 _BREAK = "[^" + FIELD_CHAR[1:-1] + r"\x00\r\n\x80-\xff]"
 _ESCAPE = "%[0-9A-Fa-f]{2}"
 # A field that text/percent.py believes, wherever it stands: it has no escape above ASCII, or several, or one in a word.
-_CREDIBLE = f"(?:(?:{LITERAL_CHAR}*{_ESCAPE}){{2,}}|{LITERAL_CHAR}*(?:%[0-7][0-9A-Fa-f]|[A-Za-z]%(?:[A-F][0-9A-F]|[89][A-F])))?{LITERAL_CHAR}*"
+_SEVERAL_ESCAPES = f"(?:{LITERAL_CHAR}*{_ESCAPE}){{2,}}"
+_ASCII_ESCAPE = "%[0-7][0-9A-Fa-f]"
+_ESCAPE_IN_WORD = "[A-Za-z]%(?:[A-F][0-9A-F]|[89][A-F])"
+_CREDIBLE = f"(?:{_SEVERAL_ESCAPES}|{LITERAL_CHAR}*(?:{_ASCII_ESCAPE}|{_ESCAPE_IN_WORD}))?{LITERAL_CHAR}*"
 _ALL_CREDIBLE = f"^{_CREDIBLE}(?:{_BREAK}{_CREDIBLE})*$"
 _LOWEST_TRAIL, _ANY_TRAIL = 0x40, "%[89A-Fa-f].%[4-7]"
 _CUT_FIELD = f"(?:^|{_BREAK}){LITERAL_CHAR}*{CUT_UTF8}(?:$|{_BREAK})"
@@ -30,9 +37,11 @@ _UTF8_FIELD = rf"(?:^|{_BREAK}){FIELD_CHAR}*(?:{UTF8_CHARACTER}{FIELD_CHAR}*)+(?
 def in_code_page(
     written: pa.BinaryArray, unescaped: pa.BinaryArray, encoding: str, sieve_table: sieve.SieveTable
 ) -> tuple[NDArray[np.intp], pa.StringArray]:
-    """Return the places of the values whose escapes plainly spell text in a code page, and that text."""
+    """Return the rows of the values whose escapes are plainly text in a code page, and that text."""
     is_plain = matching(written, _ALL_CREDIBLE) & ~matching(unescaped, _UTF8_FIELD)
-    rows = np.flatnonzero(is_plain & ~matching(written, _CUT_FIELD) if is_single_byte(encoding) else is_plain)
+    if is_single_byte(encoding):
+        is_plain &= ~matching(written, _CUT_FIELD)
+    rows = np.flatnonzero(is_plain)
     if not len(rows):
         return rows, from_strings([])
     nothing, newline = from_strings(["", "\n"]).view(pa.binary())
@@ -45,7 +54,10 @@ def with_trail_bytes(
     written: pa.BinaryArray, unescaped: pa.BinaryArray, encoding: str, sieve_table: sieve.SieveTable
 ) -> pa.BinaryArray:
     """Also unescape ASCII that is only the second half of a character, as in `%81%5B`, which is Shift_JIS's ー."""
-    if not _has_ascii_trails(encoding) or not (has_trails := matching(written, _ANY_TRAIL)).any():
+    if not _has_ascii_trails(encoding):
+        return unescaped
+    has_trails = matching(written, _ANY_TRAIL)
+    if not has_trails.any():
         return unescaped
     has_trails &= matching(written, _only_trails(encoding))
     return where(has_trails, binary_array(*unescape(*string_parts(written), _LOWEST_TRAIL, sieve_table)[:2]), unescaped)

@@ -1,4 +1,8 @@
-"""Scans a block of a file that mixes UTF-8 lines with legacy ones, keeping the plain cases in bulk."""
+"""Scans a block of a file that mixes UTF-8 lines with legacy ones, keeping the plain cases in bulk.
+
+The block is scanned once in each encoding, and each line takes the scan that is beyond doubt for it. In a GBK log, a
+line with ten hanzi in valid UTF-8 takes the second scan. A line with only two could be an accident, and stays suspect.
+"""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -40,6 +44,8 @@ def _count_bytes(block: bytes, bounds: NDArray[np.int32]) -> tuple[NDArray[np.in
     goes_on = follows | (data <= ord("\r"))  # a sequence may be cut by the line's end
     is_long = leads >= 0xE0
     opens = (leads >= 0xC2) & follows[1:-2] & (goes_on[2:-1] | ~is_long)
-    lengths = opens * (np.uint8(2) + is_long + (leads >= 0xF0))
+    # Masks are added and multiplied as numbers, because this runs on every byte of the block.
+    sequence_lengths = np.uint8(2) + is_long + (leads >= 0xF0)
+    lengths = opens * sequence_lengths
     high, well_formed = (np.add.reduceat(each, bounds[:-1], dtype=np.int32) for each in (leads >= 0x80, lengths))
     return high, well_formed

@@ -22,4 +22,6 @@ def binary_array(bounds: NDArray[np.int32], data: object) -> pa.BinaryArray:
 def matching(values: pa.Array, pattern: str) -> NDArray[np.bool_]:
     """Mark the values in which RE2 finds `pattern`. Against binary values, it matches bytes."""
     found = kernel("match_substring_regex", values, options=MatchSubstringOptions(pattern))
-    return from_mask(kernel("and_kleene", found, kernel("is_valid", values)) if values.null_count else found)
+    if values.null_count:
+        found = kernel("and_kleene", found, kernel("is_valid", values))
+    return from_mask(found)

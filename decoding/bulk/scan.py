@@ -1,4 +1,10 @@
-"""Turns a block of lines into UTF-8 in bulk, and marks the lines it cannot vouch for."""
+"""The scanner: turns a block of lines into UTF-8 in bulk, and marks the lines it cannot vouch for.
+
+One pass finds the line ends, decodes each line into an Arrow array, and applies the sieve (`text/sieve.py`). It never
+raises and never flags; it only marks a line as suspect, for the careful path to decide. In cp1252,
+`b"caf\\xe9\\n\\x81\\ncaf\\xc3\\xa9\\n"` gives `café`, then a line that is suspect because it does not decode, and one
+that is because it could be UTF-8. `native/_scan.c` does the work where it can, and `scan_with_codec` elsewhere.
+"""
 
 from itertools import pairwise
 from typing import NamedTuple
@@ -33,11 +39,15 @@ class Scan(NamedTuple):
 
 
 def scan(block: bytes, encoding: str, framing: Framing, sieve_table: sieve.SieveTable) -> Scan:
-    """A line is suspect if it fails to decode, holds a NUL, trips `signs`, or could be UTF-8 instead."""
-    if native is None or not (charmap := charmap_of(encoding)):
+    """A line is suspect if it fails to decode, holds a NUL, is caught by the sieve, or could be UTF-8 instead."""
+    charmap = native and charmap_of(encoding)
+    if not charmap:
         return scan_with_codec(block, encoding, framing, sieve_table)
-    # In other encodings, the summaries only tell what is valid UTF-8. So any will do, and these are at hand.
-    growth, summarized = (1, sieve_table) if encoding == "utf-8" else (3, sieve.damage_table())
+    if encoding == "utf-8":
+        growth, summarized = 1, sieve_table
+    else:
+        growth = 3  # the most bytes of UTF-8 that one code unit becomes
+        summarized = sieve.damage_table()  # here summaries only tell what is valid UTF-8, so any will do
     tables = character_table(charmap.codes, sieve_table), sieve_table, summaries_of(summarized)
     utf8 = pa.allocate_buffer(len(block) // len(framing.newline) * growth + native.SLACK, resizable=True)
     count, bounds, stops, offsets, suspect = native.scan(block, charmap.mode, max(framing.newline), *tables, utf8)
@@ -82,6 +92,7 @@ def scan_with_codec(block: bytes, encoding: str, framing: Framing, sieve_table: 
 
 
 def _frame(block: bytes, framing: Framing) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
+    """Return a Scan's `bounds` and `stops`."""
     unit = len(framing.newline)
     units = np.frombuffer(block, f"<u{unit}", len(block) // unit)
     newlines = np.flatnonzero(units == int.from_bytes(framing.newline, "little"))

@@ -1,4 +1,9 @@
-"""Tells the C scanner how to read an encoding, in tables made from Python's codecs."""
+"""Tells the C scanner how to read an encoding, in tables made from Python's codecs.
+
+The scanner knows no code page. Each byte, or pair of bytes, is decoded here once, and becomes a row that holds its
+UTF-8 and its sieve entry: for cp1252, row 0xE9 has `C3 A9`. So the scanner agrees with the codec by construction. Bytes
+that do not decode get a row that makes their line suspect.
+"""
 
 from functools import cache
 from typing import NamedTuple
@@ -16,10 +21,10 @@ from ..text.sieve import SieveTable
 _UTF8_MODE, _UTF16_MODES = 0, {"utf-16-le": 1, "utf-16-be": 2}
 _SINGLE_BYTE_MODE, _DOUBLE_BYTE_MODE, _EBCDIC_MODE = 3, 4, 5
 _DOUBLE_BYTE = ("gb18030", "cp932", "cp950", "cp949", "euc_jp", "johab")
-_NO_CHARACTER = 0xD800
+_NO_CHARACTER = 0xD800  # a surrogate, which no codec yields
 
 Codes = NDArray[np.uint16]
-"""The code of the character that each byte spells, or that each two bytes start with."""
+"""The code of the character that each byte stands for, or that each two bytes start with."""
 
 
 class Charmap(NamedTuple):
@@ -47,17 +52,20 @@ def charmap_of(encoding: str) -> Charmap | None:
 
 @cache_by_identity
 def character_table(codes: Codes, sieve_table: SieveTable) -> bytes:
-    """With each character's sign beside its UTF-8, the scanner needs one look-up and not two."""
+    """With each character's sieve entry beside its UTF-8, the scanner needs one look-up and not two."""
     return (_characters().take(codes) | sieve_table.take(codes).astype(np.uint64) << np.uint64(32)).tobytes()
 
 
 @cache_by_identity
 def summaries_of(sieve_table: SieveTable) -> bytes:
-    """Return a byte for each character of three bytes, in the order of `place_of_three` in _utf8.c."""
+    """Squeeze the entry of each three-byte character into one byte, so that the table fits the processor's cache.
+
+    `in_full` in _utf8.c reads the bits back, and `place_of_three` gives the order of the bytes.
+    """
     weight, opens, follows, _ = sieve_table.astype("<u4", copy=False).view(np.uint8).reshape(-1, 4).T
     # Everyday hanzi have the bits 0x20 and 0x40, so each of those is a group by itself.
-    groups = [(pairs & 0x9F > 0) | pairs >> 4 & 6 for pairs in (opens, follows)]
-    summaries = (weight > 0) | groups[0] << 2 | groups[1] << 5
+    opens_groups, follows_groups = (((bits & 0x9F) > 0) | ((bits & 0x60) >> 4) for bits in (opens, follows))
+    summaries = (weight > 0) | (opens_groups << 2) | (follows_groups << 5)
     summaries[:0x800] = summaries[0xD800:0xE000] = 2  # too long a form, or a surrogate
     by_bytes = summaries.reshape(4, 4, 64, 64).transpose(0, 2, 1, 3).ravel()
     return bytes(by_bytes.take((np.arange(0x10000, dtype=np.uint16) ^ 0x8080).view(">u2")))
@@ -75,7 +83,7 @@ def _of_pairs(encoding: str) -> Codes:
     # Each pair gets a line of its own. Vendor characters fail here, and so take the careful path.
     lines = (pairs << 16 | 0x200A).astype(">u4").tobytes() + b"  "
     texts = lines.decode(encoding, "replace").split(" \n")[:-1]
-    # A pair that spelt ASCII could pass for a line's end.
+    # A pair that decoded to ASCII could pass for a line's end.
     pairs = pairs[[len(char) == 1 and "\x7f" < char < "\ufffd" for char in texts]]
     # The scanner takes any byte beyond ASCII, but for half-width kana, to open a pair.
     singles[(singles > 0x7F) & ((singles < 0xFF61) | (singles > 0xFF9F))] = _NO_CHARACTER
@@ -86,7 +94,7 @@ def _of_pairs(encoding: str) -> Codes:
 
 @cache
 def _characters() -> NDArray[np.uint64]:
-    """Return each code of the basic plane as `Character` in _scan.c, less its sign."""
+    """Return each code of the basic plane as `Character` in _scan.c, less its sieve entry."""
     utf8, lengths, first = np.full((0x10000, 4), 0xFF, np.uint8), np.zeros(0x10000, np.uint64), 0
     for length, stop in enumerate((0x80, 0x800, 0x10000), 1):
         text = np.arange(first, stop, dtype="<u4").tobytes().decode("utf-32-le", "ignore")  # less the surrogates

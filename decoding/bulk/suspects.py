@@ -1,4 +1,12 @@
-"""Settles many suspect lines at once, where a block has many. The careful path would say the same of each."""
+"""Settles many suspect lines at once, where a block has many. The careful path would say the same of each.
+
+A file in which every line is suspect would otherwise be read at Python's pace. There are three shortcuts:
+
+- `undecodable` rejects lines with bad bytes, where no other encoding could apply.
+- `damage_in` flags lines of which only damage is in question, most of them with one regex.
+- `representatives` groups lines that have the same words outside ASCII. `1,Köln,ok` and `2,Köln,late` get the same
+  flags, so only the first takes the careful path.
+"""
 
 import re
 from collections.abc import Iterable
@@ -21,8 +29,8 @@ from .patterns import UTF8_CHARACTER, matching
 
 MIN_BULK_LINES = 8
 """Fewer suspect lines than this are quicker one by one."""
-_MIN_REGEX_LINES = 100  # Arrow compiles it afresh each time, and a long one slowly
-_PROBED_LINES = 3
+_MIN_REGEX_LINES = 100  # Arrow compiles a regex afresh each time, and a long one slowly
+_PROBED_LINES = 3  # tried in Python, to guess whether a regex will pay, and which
 _LONGEST_DUPLICATE_BYTES = 500  # of a longer line, only some words are scored
 
 _is_utf8 = re.compile(rf"[\x00-\x7f]*+(?:{UTF8_CHARACTER}[\x00-\x7f]*+)*+".encode()).fullmatch
@@ -35,12 +43,15 @@ def damage_in(lines: pa.StringArray, raws: Iterable[bytes], verdict: Verdict) ->
     """Mark the lines of which nothing is in question but whether they are damaged, and then those that are."""
     is_damaged = _plainly_damaged(lines)
     is_settled = is_damaged & (verdict.encoding == "utf-8")  # whatever odd letters they have
-    if len(rest := np.flatnonzero(~is_settled)) and not (verdict.mixed or verdict.fallback or verdict.is_unknown):
+    rest = np.flatnonzero(~is_settled)
+    has_one_encoding = not (verdict.mixed or verdict.fallback or verdict.is_unknown)
+    if len(rest) and has_one_encoding:
         texts = (take(lines, rest) if is_settled.any() else lines).to_pylist()
         starts = np.cumsum([0, *(len(each) + 1 for each in texts[:-1])])
         is_settled[rest] = _covered_by_verdict(code_points("\n".join(texts)), starts, verdict)
         pairs = zip(is_damaged[rest].tolist(), texts, strict=True)
         is_damaged[rest] = [is_plain or bool(assess(text, False)[1]) for is_plain, text in pairs]
+    # Lines that could be UTF-8 instead, hold a NUL or may open with a BOM are left to the careful path.
     if is_legacy(verdict.encoding):
         is_settled &= [not (_is_utf8(raw) or raw.startswith(ANY_BOM)) for raw in raws]
     offsets, data = string_parts(lines)
@@ -52,26 +63,32 @@ def damage_in(lines: pa.StringArray, raws: Iterable[bytes], verdict: Verdict) ->
 def _plainly_damaged(lines: pa.StringArray) -> Mask:
     """Mark most such lines, or none if they seem few. The kind that the first ones have is looked for first."""
     is_damaged = np.zeros(len(lines), bool)
-    first = lines[:_PROBED_LINES].to_pylist() if len(lines) >= _MIN_REGEX_LINES else []
+    if len(lines) < _MIN_REGEX_LINES:
+        return is_damaged
+    first = lines[:_PROBED_LINES].to_pylist()
     if not any(map(is_plainly_damaged, first)):
         return is_damaged
-    if usual := next((kind for kind in PLAIN_DAMAGE if all(re.search(kind, line) for line in first)), None):
+    usual = next((kind for kind in PLAIN_DAMAGE if all(re.search(kind, line) for line in first)), None)
+    if usual:
         is_damaged = matching(lines, usual)
-    if len(rest := np.flatnonzero(~is_damaged)) >= _MIN_REGEX_LINES:
+    rest = np.flatnonzero(~is_damaged)
+    if len(rest) >= _MIN_REGEX_LINES:
         is_damaged[rest] = matching(take(lines, rest), "|".join(PLAIN_DAMAGE))
     return is_damaged
 
 
 def _covered_by_verdict(codes: NDArray[np.uint32], starts: Rows, verdict: Verdict) -> Mask:
     """Mark the lines that have no character that the verdict is unsure of, and could fit no other code page."""
-    sieve_table, usual = (each.take(codes, mode="clip") for each in (sieve.table_for(verdict), sieve.damage_table()))
-    is_covered: Mask = ~np.logical_or.reduceat((sieve_table != usual) | (codes == 0x1B), starts)
+    entries, usual = (table.take(codes, mode="clip") for table in (sieve.table_for(verdict), sieve.damage_table()))
+    is_unsure = (entries != usual) | (codes == 0x1B)  # ESC may open ISO-2022
+    is_covered: Mask = ~np.logical_or.reduceat(is_unsure, starts)
     if not is_legacy(verdict.encoding) or verdict.is_given:
         return is_covered
-    letters = np.add.reduceat(codes >= 0x80, starts, dtype=int)
+    is_high = codes >= 0x80
+    letters = np.add.reduceat(is_high, starts, dtype=int)
     if is_single_byte(verdict.encoding):
         return is_covered & (letters < MISFIT_BYTES)
-    costs = np.add.reduceat(letter_costs().take(codes, mode="clip") * (codes >= 0x80), starts, dtype=np.float64)
+    costs = np.add.reduceat(letter_costs().take(codes, mode="clip") * is_high, starts, dtype=np.float64)
     return is_covered & (costs / np.maximum(letters, 1) < MISFIT_LETTER_COST)
 
 

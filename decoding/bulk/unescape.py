@@ -1,4 +1,8 @@
-"""Replaces the percent escapes in many values at once, as if they all spelt UTF-8."""
+"""Replaces the percent escapes in many values at once, as if they all were UTF-8.
+
+It works on the one buffer behind an Arrow column, and notes for each value what it met. `caf%C3%A9` becomes `café` and
+is HIGH; `caf%E9` is DOUBTFUL too, so the caller reads it in another way.
+"""
 
 from functools import cache
 from itertools import product
@@ -16,7 +20,7 @@ from ..text import sieve
 from . import scan
 from .scan_tables import summaries_of
 
-# What a value held. These match the enum in _scan.c.
+# Bits for what a value held: an escape of ASCII, one above it, and one that needs care. They match _unescape.c.
 LOW, HIGH, DOUBTFUL = 1, 2, 4
 _NOT_AN_ESCAPE, _UNICODE_ESCAPE = -1, -2
 
@@ -31,7 +35,7 @@ class Unescaped(NamedTuple):
 def unescape(
     offsets: NDArray[np.int32], data: NDArray[np.uint8], lowest: int, sieve_table: sieve.SieveTable
 ) -> Unescaped:
-    """Decode the escapes that spell `lowest` or a higher byte."""
+    """Decode the escapes that stand for `lowest` or a higher byte."""
     if scan.native is None:
         return unescape_with_numpy(offsets, data, lowest, sieve_table)
     result = Unescaped(offsets.copy(), pa.allocate_buffer(len(data)), np.zeros(len(offsets) - 1, np.uint8))

@@ -263,7 +263,7 @@ def test_a_summary_loses_no_kind_of_pair():
 
 @needs_native
 @pytest.mark.parametrize("entry", [sieve.THRESHOLD, 1 << 8, 1 << 16], ids=["weight", "opens", "follows"])
-def test_no_cyrillic_letters_sign_is_lost_among_small_russian_ones(entry):
+def test_no_cyrillic_letters_entry_is_lost_among_small_russian_ones(entry):
     letters = list(map(chr, range(0x400, 0x480)))
     block = "".join(f"мир é{letter}é {'.' * 120}\n" for letter in letters).encode()
     for letter in letters:
