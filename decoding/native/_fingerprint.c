@@ -1,4 +1,6 @@
-/* Included by _scan.c: tells bulk/suspects.py which lines have the same words. */
+/* Included by _scan.c: tells bulk/suspects.py which lines have the same words outside ASCII.
+ * "1,Köln,ok" and "2,Köln,late" get one fingerprint, so only one of them need be scored.
+ */
 
 /* Hashes the words that have a byte outside ASCII, each with the byte before it. A run of digits counts as one. */
 static uint64_t fingerprint_of(const byte *at, const byte *stop) {

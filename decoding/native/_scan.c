@@ -2,6 +2,10 @@
  *
  * It knows no encoding but UTF-8 and UTF-16's pairs: the others come as tables made from Python's codecs.
  * It never reports an error. A line that it cannot decode is marked suspect, for Python to redo.
+ *
+ * Each byte costs one look-up, which gives both its UTF-8 and its entry in the sieve (text/sieve.py). A line's entries
+ * are or-ed together, and only if that union could be suspect is the line read again, for the exact rule. So in cp1252
+ * "café" is read once, and "Ã la ©", which has both halves of a pair, twice. Start at fill().
  */
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
@@ -9,7 +13,7 @@
 #include <string.h>
 
 enum { UTF8, UTF16_LE, UTF16_BE, SINGLE_BYTE, DOUBLE_BYTE, EBCDIC };
-enum { LARGE_BLOCK = 16384 }; /* for less, handing over the GIL costs more than it gains */
+enum { LARGE_BLOCK = 16384 }; /* bytes; for less, handing over the GIL costs more than it gains */
 
 #define INLINE static inline Py_ALWAYS_INLINE /* keeps a Line in registers */
 
@@ -18,7 +22,7 @@ typedef uint8_t byte;
 #include "_masks.c"
 #include "_utf8.c"
 
-/* What a byte, or two as they lie in memory, spell: from the top, a length, a entry, and four bytes for its UTF-8. */
+/* What a byte, or two as they lie in memory, decode to. From the top: a length, a sieve entry, and 4 bytes of UTF-8. */
 typedef uint64_t Character;
 #define NO_CHARACTER UINT32_MAX /* no UTF-8 has all four bytes, so this shows in a union too */
 
@@ -206,7 +210,8 @@ INLINE Found fill_from_utf8(const Block *block, Found found) {
         stop -= stop < end && stop > at && stop[-1] == '\r';
         if (seen & INVALID) seen = see_utf8(block->sieve, at, stop, end);
         const int sound = !(seen & INVALID) && !(may_hold_nul && memchr(at, 0, stop - at));
-        const int is_clear = sound && !(may_be_suspect(seen) && is_suspect_utf8(at, stop, end, block->sieve.entries, 0));
+        const int is_clear =
+            sound && !(may_be_suspect(seen) && is_suspect_utf8(at, stop, end, block->sieve.entries, 0));
         if (sound && end - stop >= STEP) out = copy_in_steps(out, at, stop - at);
         else if (sound) out = (byte *)memcpy(out, at, stop - at) + (stop - at);
         add_line(&found, block, stop, at = next, out, is_clear);
@@ -237,8 +242,9 @@ static PyObject *scan(PyObject *module, PyObject *args) {
     int table_length = block.unit == 2 || block.mode == DOUBLE_BYTE ? TABLE_ENTRIES : block.mode == UTF8 ? 0 : 256;
     /* No byte of a code page, or unit of UTF-16, becomes more than three bytes of UTF-8. */
     if (block.mode < UTF8 || block.mode > EBCDIC || source.len > INT32_MAX / 4 ||
-        target.len < source.len / block.unit * (block.mode == UTF8 ? 1 : 3) + SLACK || entries.len != TABLE_ENTRIES * 4 ||
-        summaries.len != TABLE_ENTRIES || table.len != table_length * (Py_ssize_t)sizeof(Character)) {
+        target.len < source.len / block.unit * (block.mode == UTF8 ? 1 : 3) + SLACK ||
+        entries.len != TABLE_ENTRIES * 4 || summaries.len != TABLE_ENTRIES ||
+        table.len != table_length * (Py_ssize_t)sizeof(Character)) {
         PyErr_SetString(PyExc_ValueError, "bad mode, or a buffer of the wrong size");
         goto done;
     }
@@ -276,7 +282,7 @@ done:
 
 static PyMethodDef methods[] = {
     {"costs", costs, METH_VARARGS, "Fill the target with the cost of each text in each language."},
-    {"is_suspect", is_suspect, METH_VARARGS, "Tell whether a text is_suspect the entries."},
+    {"is_suspect", is_suspect, METH_VARARGS, "Tell whether a text is suspect under a sieve table."},
     {"fingerprints", fingerprints, METH_VARARGS, "Return 64 bits for each pair of a start and a stop in the source."},
     {"split", split, METH_VARARGS, "Append rows from `line` and `row` on; return the next line and row."},
     {"transpose", transpose, METH_VARARGS, "Fill the offsets and the target; return where each column starts."},

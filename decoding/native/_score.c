@@ -3,7 +3,8 @@
  */
 
 enum { KINDS = 17, LATIN_CAPITAL = 9, POINT = 15 }; /* as in kinds.py */
-enum { ORDER = 4, BUCKET_BITS = 18, MOST_LANGUAGES = 128, TABLES = 8 };
+enum { ORDER = 4, BUCKET_BITS = 18, TABLES = 8 }; /* as in model.py */
+enum { MOST_LANGUAGES = 128 };                    /* an entry names its language in a signed byte */
 
 typedef struct {
     uint16_t letter;

@@ -2,7 +2,7 @@
 
 enum { LOW = 1, HIGH = 2, DOUBTFUL = 4 };
 
-/* Returns the byte that an escape spells, or -1 if there is no escape here. */
+/* Returns the byte that an escape stands for, or -1 if there is no escape here. */
 INLINE int escape_at(const byte *at, const byte *stop) {
     static const byte hex[256] = {
         ['0'] = 1,  2,  3,  4,  5,  6,  7, 8, 9, 10, /* each digit's value, plus one */
@@ -24,7 +24,8 @@ INLINE byte *unescape_value(const byte *at, const byte *percent, const byte *sto
         if (out > run) {
             const uint32_t seen = see_utf8(sieve, run, out, end);
             *found |= HIGH;
-            if (seen & INVALID || (may_be_suspect(seen) && is_suspect_utf8(run, out, end, sieve.entries, 0))) *found |= DOUBTFUL;
+            if (seen & INVALID || (may_be_suspect(seen) && is_suspect_utf8(run, out, end, sieve.entries, 0)))
+                *found |= DOUBTFUL;
         } else if (value >= lowest) {
             *found |= LOW;
             *out++ = value;
@@ -52,7 +53,7 @@ static PyObject *unescape(PyObject *module, PyObject *args) {
         PyThreadState *thread = source.len >= LARGE_BLOCK ? PyEval_SaveThread() : NULL;
         const byte *at = source.buf, *const last = at + offsets[found.len];
         byte *out = target.buf, *end = out + target.len;
-        /* Values without a percent are copied together, on the way to the next percent. */
+        /* Values without a `%` are copied together, on the way to the next one. */
         for (Py_ssize_t i = 0; i < found.len;) {
             const byte *percent = at < last ? memchr(at, '%', last - at) : NULL;
             const Py_ssize_t saved = (at - (byte *)source.buf) - (out - (byte *)target.buf);

@@ -1,6 +1,12 @@
-/* Included by _scan.c: checks UTF-8, and applies the rule in text/sieve.py to it. */
+/* Included by _scan.c: checks UTF-8, and applies the rule in text/sieve.py to it.
+ *
+ * An entry of the sieve has a weight in bits 0 to 7, `opens` in 8 to 15 and `follows` in 16 to 23.
+ * see_utf8() validates and ors the entries together, in any order. is_suspect_utf8() walks them in order, and runs only
+ * if the union has a weight or both halves of a pair: it tells "Ã©" from "© Ã".
+ */
 
-enum { THRESHOLD = 100, REACH = 300, TABLE_ENTRIES = 0x10000 };
+enum { THRESHOLD = 100, REACH = 300 }; /* a weight and a distance in bytes, as in sieve.py */
+enum { TABLE_ENTRIES = 0x10000 };      /* the basic plane; U+FFFF stands for all above it */
 enum { STRIDE = WINDOW - 4 }; /* a character that starts within this also ends within the window */
 
 /* A character of three bytes also has a `summary` of its entry. Those of all Chinese fit the fastest cache. */
@@ -92,8 +98,9 @@ static uint32_t see_utf8(Sieve sieve, const byte *at, const byte *stop, const by
     return seen;
 }
 
-/* Tells whether valid UTF-8 is_suspect the entries. ASCII is passed over, unless it has entries too. */
-static int is_suspect_utf8(const byte *start, const byte *stop, const byte *end, const uint32_t *entries, int with_ascii) {
+/* Tells whether valid UTF-8 is suspect. ASCII is passed over, unless it has entries too. */
+static int is_suspect_utf8(const byte *start, const byte *stop, const byte *end, const uint32_t *entries,
+                           int with_ascii) {
     byte spare[SLACK];
     uint32_t weight = 0, previous = 0, before = 0;
     for (Py_ssize_t done = 0, follower = -1, weighed = 0; done < stop - start; done += WINDOW) {
