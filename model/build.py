@@ -1,4 +1,8 @@
-"""Writes the model. The same word lists give the same bytes."""
+"""Writes the model. The same word lists give the same bytes.
+
+For each language, `words.py` gathers weighted words, `ngrams.py` turns them into n-gram weights, and `pairs.py` counts
+their pairs of bytes in each code page. `characters.py` adds what no list shows. `detection/model.py` reads it all.
+"""
 
 import numpy as np
 from utf8_beam.decoding.core.languages import Language, languages
@@ -14,7 +18,12 @@ _EAST_ASIAN = ("zh", "zh-hant", "ja", "ko")
 
 
 def _budget(language: Language) -> int:
-    return 40_000 if language.name in _EAST_ASIAN else 14_000 if language.rarity < 4 else 6_000
+    """Return how many n-grams to keep. The file must stay small, so most go to large scripts and common languages."""
+    if language.name in _EAST_ASIAN:
+        return 40_000
+    if language.rarity < 4:
+        return 14_000
+    return 6_000
 
 
 def main() -> None:

@@ -29,8 +29,14 @@ _SCRIPTS = [
     (0xF900, 0xFAFF, HAN_AND_KANA),
     (0xFF66, 0xFF9F, HALF_WIDTH_KANA),
 ]
-_UNSEEN_LETTER_COST, _UNSEEN_IDEOGRAPH_COST, _UNMODELLED_LETTER_COST, _POINT_COST = 14.0, 16.0, 4.5, 4.0
-_WIDE_LETTER_COST, _BOX_COST = 8.0, 10.0
+# Estimates, in points: negative natural logarithms of a probability.
+_UNSEEN_LETTER_COST = 14.0  # of a letter that a language's words lack
+_UNSEEN_IDEOGRAPH_COST = 16.0  # more, since there are so many to share the chance
+_UNMODELLED_LETTER_COST = 4.5  # no n-grams lower it, so it is that of an ordinary letter
+_POINT_COST = 4.0  # of a Hebrew or Arabic vowel point
+_WIDE_LETTER_COST = 8.0  # of a full-width Latin letter
+_BOX_COST = 10.0  # of a box-drawing character, which DOS pages make of others' letters
+_REPEAT_DISCOUNT = 4  # a text that has used a symbol is likely to use it again
 
 
 @cache
@@ -40,15 +46,20 @@ def characters() -> NDArray[np.void]:
         script, kind, cost = _classify(char)
         letter = ord(char.lower()[0]) if script else 0
         is_repeatable = kind in (Kind.BOX, Kind.WIDE_MARK, Kind.SYMBOL) and cost <= RARE_SYMBOL_COST
-        rows.append((letter, script, kind, cost * STEPS_PER_POINT, (cost - 4 * is_repeatable) * STEPS_PER_POINT))
+        again = cost - _REPEAT_DISCOUNT if is_repeatable else cost
+        rows.append((letter, script, kind, cost * STEPS_PER_POINT, again * STEPS_PER_POINT))
     return np.array(rows, CHARACTER)
 
 
 def _classify(char: str) -> tuple[int, Kind, float]:
+    """Return a character's script (0 if it is no letter), its kind and its cost."""
     category = unicodedata.category(char)
     if char.isascii() and not char.isalpha() and char not in PUNCTUATION:
-        is_control = category == "Cc" and char not in "\t\n\r"
-        return 0, Kind.DIGIT if char.isdigit() else Kind.EDGE, CONTROL_COST * is_control
+        if char.isdigit():
+            return 0, Kind.DIGIT, 0.0
+        if category == "Cc" and char not in "\t\n\r":
+            return 0, Kind.EDGE, CONTROL_COST
+        return 0, Kind.EDGE, 0.0
     if char in PUNCTUATION:
         return 0, PUNCTUATION[char], RARE_SYMBOL_COST
     if "\uff01" <= char <= "\uff5e" and char.isalpha():

@@ -1,7 +1,9 @@
 """Counts the n-grams of one language, and turns them into weights that add up to a word's cost.
 
-The model is Witten-Bell's: P(c | h) = count(hc) / (N + T) + left(h) * P(c | h without its first letter),
-where N counts h, T is the number of letters seen after it, and left(h) is what the first term leaves over.
+The model is Witten-Bell's: P(c | h) = count(hc) / (N + T) + backoff(h) * P(c | h without its first letter), where N
+counts h, T is the number of letters seen after it, and backoff(h) is what the first term leaves over. An n-gram's
+weight is what it changes in the cost that its shorter form gives. In German, `sch` has a negative weight, because `h`
+is likelier after `sc` than after `c`. So scoring needs no back-off: it adds the weights of whichever n-grams were kept.
 """
 
 from typing import NamedTuple
@@ -13,7 +15,7 @@ from utf8_beam.decoding.detection.model import STEPS_PER_POINT, code_points, has
 from .characters import characters
 
 _SMOOTHING = 4.0  # multiplies T: names and codes are less like the lists than the lists are like themselves
-_ACCENT_FACTOR = 4.0
+_ACCENT_FACTOR = 4.0  # favours keeping n-grams with a letter outside ASCII, since only they tell pages apart
 _ENDS_KEPT = 0.25  # of the ends of words, in a script without spaces
 
 

@@ -1,4 +1,8 @@
-"""Counts how often each byte follows each other, in every code page that extends ASCII."""
+"""Counts how often each byte follows each other, in every code page that extends ASCII.
+
+Each language's words are encoded in each of its pages, so `für` adds `66 FC` and `FC 72` to cp1252, and `66 81` and
+`81 72` to cp850. The costs of these pairs are the quick filter of `decoding/detection/pages.py`.
+"""
 
 from itertools import cycle
 
@@ -14,8 +18,9 @@ from .characters import characters
 
 _CLASSES = max(BYTE_CLASSES) + 1
 _FIRST_HIGH = BYTE_CLASSES[0x80]
-_WORDS = 20_000
-_ASCII_COST, _UNSEEN_COST = 2.5, 12.0
+_WORDS = 20_000  # drawn from each language, so that a long list counts no more than a short one
+_ASCII_COST = 2.5  # points for a pair within ASCII: the same in every page, so that it favours none
+_UNSEEN_COST = 12.0  # the most points for a pair, so that a single odd one rules no page out
 _BETWEEN_IDEOGRAPHS = ["", "", "，", "", " ", "", "、", "", "a", "", "。", "", "", "：", "1", "（", "", "）", "", " "]
 
 
@@ -33,7 +38,9 @@ class PairCounts:
         for page in self._counts.keys() & language.pages.keys():
             gaps = cycle(" " if is_single_byte(page) else _BETWEEN_IDEOGRAPHS)
             text = "".join(word + next(gaps) for word in sample)
-            capitals = (text.replace("i", "İ") if language.code in ("tr", "az") else text).upper()
+            capitals = text.upper()
+            if language.code in ("tr", "az"):
+                capitals = text.replace("i", "İ").upper()
             data = f"{text}{text.title()}{capitals}".encode(page, "replace").translate(BYTE_CLASSES)
             classes = np.frombuffer(data, np.uint8).astype(np.intp)
             counts = np.bincount(classes[:-1] * _CLASSES + classes[1:], minlength=_CLASSES**2)

@@ -1,4 +1,8 @@
-"""Gathers a language's words, each with a weight, and spells them as its code pages and its capitals do."""
+"""Gathers a language's words, each with a weight, in the forms that its code pages and its capitals give them.
+
+The lists have no frequencies, so weights stand in for them: a stop word counts as 25 listed words. A word's weight is
+shared among the ways in which files write it. Greek `οδός` is also counted as `οδοσ`, which is `ΟΔΟΣ` in lower case.
+"""
 
 import re
 import subprocess
@@ -19,9 +23,10 @@ from .characters import LATIN, characters
 
 _TESSERACT_VERSION = "1:4.1.0-2"
 _LISTS = Path("build/model/words")
-_MOST_WORDS = 120_000
+_MOST_WORDS = 120_000  # of one list, which bounds the time to build
 _SHORT_WORD_WEIGHTS = {1: 3.0, 2: 3.0, 3: 2.0}  # the lists have no frequencies, and short words are the common ones
-_CLDR_WEIGHT, _STOP_WORD_WEIGHT = 3.0, 25.0
+_CLDR_WEIGHT = 3.0  # in listed words: places, dates and units are what tables hold
+_STOP_WORD_WEIGHT = 25.0  # they are the commonest words of all
 _ASCII_WEIGHT = 0.3  # detection looks at the other words
 _CLDR_LOCALES = {"no": "nb", "uz": "uz_Cyrl", "sr-latn": "sr_Latn", "zh-hant": "zh_Hant"}
 # Tesseract's lists leave out the words that have these languages' rarer letters.
@@ -33,7 +38,7 @@ _VIETNAMESE_TONES = re.compile("[\u0300\u0301\u0303\u0309\u0323]")
 
 
 def weighted_words(language: Language) -> dict[str, float]:
-    """Return words as the model spells them: one script, lower case, no vowel points."""
+    """Return words as the model sees them: one script, lower case, no vowel points."""
     listed = _tesseract(language.words) if language.words else []
     stride = 1 + len(listed) // _MOST_WORDS
     short = {} if language.code in ("zh", "ja", "ko") else _SHORT_WORD_WEIGHTS
@@ -47,7 +52,7 @@ def weighted_words(language: Language) -> dict[str, float]:
     for word, weight in written:
         for form, share in _forms(word.translate(_folding()), language):
             for part in _runs().findall(form):
-                # Word lists from the web have mojibake in them, which no code page of the language can spell.
+                # Word lists from the web have mojibake in them, which no code page of the language can encode.
                 if language.code in ("vi", "ro", "fa", "ur") or part.encode(page, "replace").count(b"?") == 0:
                     words[part] += weight * share * (_ASCII_WEIGHT if part.isascii() else 1)
     scripts = characters()["script"]
