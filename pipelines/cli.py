@@ -14,7 +14,6 @@ from typing import TYPE_CHECKING, Any
 from ..decoding.core.errors import JobError, SettingsError
 from .arguments import parsers
 from .console import BAD_USAGE, DONE, FAILED, FAILED_DELIVERY, complain, say
-from .lean_beam import import_lean_beam
 from .process import exit_promptly, tune_libraries
 from .redaction import RedactingFormatter, hide_secrets_in, redacted
 
@@ -70,7 +69,6 @@ def _dispatch(arguments: list[str]) -> int:
     flags, settings, beam_values = _read_flags(commands[name], rest)
     if name == "inspect":
         return _inspect(flags, settings, beam_values)
-    import_lean_beam()
     from .jobs import run_job
 
     return run_job(name, flags, settings, beam_values)

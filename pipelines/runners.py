@@ -17,7 +17,7 @@ from apache_beam.runners.portability.fn_api_runner import FnApiRunner
 
 from ..decoding.core.errors import SettingsError
 from ..decoding.core.threads import cores
-from ..storage.core.beam_private import end_bundles_promptly, flag_parser, without_state
+from ..storage.core.beam_private import flag_parser
 from ..storage.stores import require_extra
 from . import flink_flags  # noqa: F401  (Beam finds options by their class)
 
@@ -69,8 +69,6 @@ def new_pipeline(options: Any) -> Iterator[Any]:
         if is_local(options):
             # DirectRunner would download Prism, and its other modes open ports on every interface.
             runner = FnApiRunner()
-            end_bundles_promptly()
-            cleanup.enter_context(without_state())
             checks = options.view_as(TypeOptions)  # the graph is our own, and checking is slow
             checks.pipeline_type_check, checks.disable_beartype = False, True
         elif is_dataflow(options):

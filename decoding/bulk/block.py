@@ -12,7 +12,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from ..core import results
-from ..core.arrays import string_parts, take, with_values
+from ..core.arrays import string_parts, with_values
 from ..core.blocks import Block, Framing
 from ..core.charsets import decode_loosely, is_legacy
 from ..core.errors import Rejected
@@ -129,7 +129,7 @@ class _SuspectLines:
             return rows[:0]
         lines = self._lines
         raws = lines.raws(rows).values() if is_legacy(verdict.encoding) else ()
-        is_settled, is_damaged = suspects.damage_in(take(lines.text, rows), raws, verdict)
+        is_settled, is_damaged = suspects.damage_in(lines.text.take(rows), raws, verdict)
         lines.flags[rows[is_settled & is_damaged]] = results.Flag.DAMAGED
         return rows[is_settled]
 

@@ -9,12 +9,12 @@ from itertools import filterfalse
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from ..core.arrays import from_strings, only, string_parts, take, where
+from ..core.arrays import only, string_parts
 from ..core.blocks import LF
 from ..core.charsets import is_single_byte, try_decode
-from ..core.kernels import joined
 from ..text import sieve
 from ..text.percent import CUT_UTF8, FIELD_CHAR, LITERAL_CHAR
 from . import scan
@@ -43,9 +43,9 @@ def in_code_page(
         is_plain &= ~matching(written, _CUT_FIELD)
     rows = np.flatnonzero(is_plain)
     if not len(rows):
-        return rows, from_strings([])
-    nothing, newline = from_strings(["", "\n"]).view(pa.binary())
-    lines = joined(take(unescaped, rows), newline, separator=nothing)
+        return rows, pa.array([], pa.string())
+    nothing, newline = pa.array(["", "\n"], pa.string()).view(pa.binary())
+    lines = pc.binary_join_element_wise(unescaped.take(rows), newline, nothing)
     found = scan.scan(string_parts(lines)[1].tobytes(), encoding, LF, sieve_table)
     return rows[~found.suspect], only(found.text, ~found.suspect)
 
@@ -60,7 +60,9 @@ def with_trail_bytes(
     if not has_trails.any():
         return unescaped
     has_trails &= matching(written, _only_trails(encoding))
-    return where(has_trails, binary_array(*unescape(*string_parts(written), _LOWEST_TRAIL, sieve_table)[:2]), unescaped)
+    return pc.if_else(
+        has_trails, binary_array(*unescape(*string_parts(written), _LOWEST_TRAIL, sieve_table)[:2]), unescaped
+    )
 
 
 @cache

@@ -5,9 +5,9 @@ line with ten hanzi in valid UTF-8 takes the second scan. A line with only two c
 """
 
 import numpy as np
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from ..core.arrays import where
 from ..core.blocks import Framing
 from ..detection.characters import common_letters
 from ..detection.utf8 import BEYOND_ACCIDENT_BYTES, DAMAGED_SHARE
@@ -33,7 +33,7 @@ def rescan_mixed(block: bytes, first: Scan, verdict: Verdict, framing: Framing) 
         encoding, suspect = "utf-8", first.suspect | may_be_utf8
         second = scan(block, encoding, framing, sieve.unfamiliar_table(common_letters(), 0x800))
         in_second = ~second.suspect & (high >= BEYOND_ACCIDENT_BYTES)
-    text = where(in_second, second.text, first.text)
+    text = pc.if_else(in_second, second.text, first.text)
     return first._replace(text=text, suspect=suspect & ~in_second), encoding, in_second
 
 

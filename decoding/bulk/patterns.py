@@ -2,10 +2,8 @@
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
-
-from ..core.arrays import from_mask
-from ..core.kernels import MatchSubstringOptions, kernel
 
 UTF8_CHARACTER = (
     r"(?:[\xc2-\xdf]|\xe0[\xa0-\xbf]|\xed[\x80-\x9f]|[\xe1-\xec\xee\xef][\x80-\xbf]"
@@ -21,7 +19,5 @@ def binary_array(bounds: NDArray[np.int32], data: object) -> pa.BinaryArray:
 
 def matching(values: pa.Array, pattern: str) -> NDArray[np.bool_]:
     """Mark the values in which RE2 finds `pattern`. Against binary values, it matches bytes."""
-    found = kernel("match_substring_regex", values, options=MatchSubstringOptions(pattern))
-    if values.null_count:
-        found = kernel("and_kleene", found, kernel("is_valid", values))
-    return from_mask(found)
+    found = pc.match_substring_regex(values, pattern)
+    return np.asarray(found.fill_null(False))

@@ -11,12 +11,12 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from ..core.arrays import holds_byte, string_parts, take, with_values
+from ..core.arrays import holds_byte, string_parts, with_values
 from ..core.charsets import is_legacy
 from ..core.errors import Rejected
-from ..core.kernels import kernel
 from ..core.results import Flag
 from ..detection.model import code_points
 from ..detection.verdict import Verdict
@@ -80,10 +80,10 @@ def decode_column(values: pa.StringArray, escapes: Escapes) -> DecodedColumn | N
             replaced[row], flags[row] = escapes.decode(values[row].as_py())
         except Rejected as why:
             replaced[row], rejected[row] = "", why.detached()
-    in_bulk = take(pa.concat_arrays(parts), order) if len(parts) > 1 else parts[0]
+    in_bulk = pa.concat_arrays(parts).take(order) if len(parts) > 1 else parts[0]
     decoded = with_values(in_bulk, replaced)
     if values.null_count:
-        present = kernel("is_valid", values).buffers()[1]
+        present = pc.is_valid(values).buffers()[1]
         decoded = pa.StringArray.from_buffers(len(values), *decoded.buffers()[1:], present)
     return DecodedColumn(decoded, flags, rejected)
 

@@ -13,7 +13,6 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from ..core.arrays import take
 from ..core.blocks import BARE_CR, LF, Framing
 from ..core.charsets import BOMS, decode, is_legacy, is_stateful, try_decode
 from ..detection.model import code_points
@@ -125,4 +124,4 @@ def _without_terminators(utf8: bytes, bounds: NDArray[np.int32], stops: NDArray[
     offsets = np.empty(2 * len(stops) + 1, np.int32)
     offsets[::2], offsets[1::2] = bounds, stops
     both = pa.StringArray.from_buffers(2 * len(stops), pa.py_buffer(offsets), pa.py_buffer(utf8))
-    return take(both, np.arange(0, 2 * len(stops), 2))
+    return both.take(np.arange(0, 2 * len(stops), 2))

@@ -15,7 +15,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from ..core.arrays import string_parts, take
+from ..core.arrays import string_parts
 from ..core.charsets import ANY_BOM, BOMS, is_legacy, is_single_byte
 from ..core.errors import Rejected
 from ..detection.model import code_points, letter_costs
@@ -46,7 +46,7 @@ def damage_in(lines: pa.StringArray, raws: Iterable[bytes], verdict: Verdict) ->
     rest = np.flatnonzero(~is_settled)
     has_one_encoding = not (verdict.mixed or verdict.fallback or verdict.is_unknown)
     if len(rest) and has_one_encoding:
-        texts = (take(lines, rest) if is_settled.any() else lines).to_pylist()
+        texts = (lines.take(rest) if is_settled.any() else lines).to_pylist()
         starts = np.cumsum([0, *(len(each) + 1 for each in texts[:-1])])
         is_settled[rest] = _covered_by_verdict(code_points("\n".join(texts)), starts, verdict)
         pairs = zip(is_damaged[rest].tolist(), texts, strict=True)
@@ -73,7 +73,7 @@ def _plainly_damaged(lines: pa.StringArray) -> Mask:
         is_damaged = matching(lines, usual)
     rest = np.flatnonzero(~is_damaged)
     if len(rest) >= _MIN_REGEX_LINES:
-        is_damaged[rest] = matching(take(lines, rest), "|".join(PLAIN_DAMAGE))
+        is_damaged[rest] = matching(lines.take(rest), "|".join(PLAIN_DAMAGE))
     return is_damaged
 
 

@@ -11,11 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from ..core.arrays import as_mask, from_numpy
 from ..core.blocks import LF
-from ..core.kernels import kernel
 from ..text import sieve
 from . import scan
 from .scan_tables import summaries_of
@@ -66,7 +65,7 @@ def unescape_with_numpy(
 
     decoded, kept = data.copy(), np.ones(len(data), bool)
     decoded[places], kept[places + 1], kept[places + 2] = values, False, False
-    shrunk = kernel("filter", from_numpy(decoded), as_mask(kept)).buffers()[1]
+    shrunk = pc.filter(pa.array(decoded), pa.array(kept)).buffers()[1]
     return Unescaped((offsets - 2 * places.searchsorted(offsets)).astype(np.int32), shrunk, found)
 
 

@@ -11,9 +11,9 @@ from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from ..core.arrays import from_strings, string_parts, with_values
-from ..core.kernels import joined, kernel
+from ..core.arrays import string_parts, with_values
 from ..core.options import Options
 from ..core.results import COMMIT_COLUMNS, EXTRA_COLUMNS, PROVENANCE_COLUMNS, Records
 
@@ -150,12 +150,12 @@ def placed(columns: Mapping[str, pa.Array], schema_by_key: Mapping[str, str]) ->
 
 
 def _as_json_objects(columns: dict[str, pa.StringArray]) -> pa.StringArray:
-    nothing, quote, null, end = from_strings(["", '"', "null", "}"])
+    nothing, quote, null, end = pa.array(["", '"', "null", "}"], pa.string())
     openings = (f"{', ' if at else '{'}{_as_json(name)}: " for at, name in enumerate(columns))
     parts = []
-    for opening, values in zip(from_strings(list(openings)), columns.values(), strict=True):
+    for opening, values in zip(pa.array(list(openings), pa.string()), columns.values(), strict=True):
         ends, data = string_parts(values)
         escaped = np.unique(ends.searchsorted(np.flatnonzero(_NEEDS_ESCAPE[data]), "right") - 1).tolist()
         plain = with_values(values, {at: _as_json(values[at].as_py())[1:-1] for at in escaped if values[at].is_valid})
-        parts += [opening, kernel("coalesce", joined(quote, plain, quote, separator=nothing), null)]
-    return joined(*parts, end, separator=nothing)
+        parts += [opening, pc.coalesce(pc.binary_join_element_wise(quote, plain, quote, nothing), null)]
+    return pc.binary_join_element_wise(*parts, end, nothing)

@@ -10,11 +10,10 @@ from typing import Any, NamedTuple, Optional, Self
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from .arrays import from_strings, take
 from .errors import Rejected
-from .kernels import joined
 from .reasons import Reason
 
 MAX_RECORD_BYTES = 64 << 20
@@ -73,8 +72,8 @@ Result = Records | DeadLetter
 
 
 def with_line_ends(text: pa.StringArray, ends: NDArray[np.uint8]) -> pa.StringArray:
-    marks = from_strings(LINE_ENDS)
-    return joined(text, take(marks, ends), separator=marks[0])
+    marks = pa.array(LINE_ENDS, pa.string())
+    return pc.binary_join_element_wise(text, marks.take(ends), marks[0])
 
 
 def kept_length(length: int) -> int:

@@ -5,15 +5,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from ..bulk import scan
 from ..bulk.block import Lines
 from ..bulk.percent import decode_column
 from ..columns.schema import column_key
-from ..core.arrays import as_mask, string_parts, take, where
+from ..core.arrays import string_parts
 from ..core.errors import Rejected
-from ..core.kernels import TrimOptions, kernel
 from ..core.results import LINE_ENDS, Account, DeadLetter, Flag, Records, Result
 from .base import Text
 from .decode import line_ends
@@ -96,7 +96,7 @@ class Batch:
         cells, firsts, lasts = grid.cells[begin * width : end * width], grid.firsts[begin:end], grid.lasts[begin:end]
         counts, rows = grid.counts[begin:end], rows - begin
         if options.trim:
-            cells = kernel("utf8_trim", cells, options=TrimOptions(_PADDING))
+            cells = pc.utf8_trim(cells, _PADDING)
         flags = _over_lines(np.bitwise_or, lines.flags, firsts, lasts)
         flags |= (counts < len(names)) * np.uint8(Flag.SHORT_ROW)
         if decoded := decode_column(cells, self._judge.escapes):
@@ -104,7 +104,7 @@ class Batch:
             wanted = np.zeros(width, bool)
             wanted[: len(names)] = [not chosen or column_key(name) in chosen for name in names]
             flags |= np.bitwise_or.reduce(decoded.flags.reshape(-1, width) * wanted, axis=1)
-            cells = decoded.values if wanted.all() else where(np.tile(wanted, len(flags)), decoded.values, cells)
+            cells = decoded.values if wanted.all() else pc.if_else(np.tile(wanted, len(flags)), decoded.values, cells)
             failed = {at // width: why for at, why in sorted(decoded.rejected.items())[::-1] if wanted[at % width]}
             for at in np.intersect1d(rows, list(failed)).astype(int).tolist():
                 yield self.reject(int(firsts[at]), int(lasts[at]), failed[at])
@@ -154,7 +154,7 @@ def _columns(
             for at in range(width)
         )
     else:
-        buffers = (take(cells, rows * width + at).buffers()[1:] for at in range(width))
+        buffers = (cells.take(rows * width + at).buffers()[1:] for at in range(width))
     for at, (places, values) in enumerate(buffers):
-        present = as_mask(counts > at).buffers()[1] if at >= fewest else None
+        present = pa.array(counts > at).buffers()[1] if at >= fewest else None
         yield pa.StringArray.from_buffers(count, places, values, present)

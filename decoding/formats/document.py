@@ -9,7 +9,7 @@ from ..bulk.block import Lines, decode_block
 from ..bulk.judge import Judge
 from ..bulk.percent import decode_column
 from ..core import blocks, results
-from ..core.arrays import from_bytes, string_parts, with_values
+from ..core.arrays import string_parts, with_values
 from ..core.blocks import Block, Framing, Oversized
 from ..core.errors import Rejected
 from ..core.results import DeadLetter, Records, Result, with_line_ends
@@ -38,7 +38,7 @@ class FormatReader(Reader):
         except Rejected as why:
             yield account.count_dead(DeadLetter.of(why, data[start:stop], source.name, text.origin + start))
             return
-        columns = {"text": from_bytes([b"".join(document.parts)], pa.string())}
+        columns = {"text": pa.array([b"".join(document.parts)], pa.string())}
         offsets = np.array([text.origin + start], np.int64)
         encoding, flags = ",".join(document.encodings) or judge.verdict.encoding, np.array([document.flags], np.uint8)
         records = Records(source.name, columns, offsets, [encoding], np.zeros(1, np.uint8), flags)

@@ -11,16 +11,16 @@ from heapq import heappop, heappush
 from typing import IO, NamedTuple
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from ..columns.schema import fit, outside_schema
 from ..core import blocks
-from ..core.arrays import from_strings, holds_byte, string_parts
+from ..core.arrays import holds_byte, string_parts
 from ..core.errors import JobError
-from ..core.kernels import JoinOptions, MatchSubstringOptions, ReplaceSubstringOptions, joined, kernel
 from ..core.results import LINE_ENDS, Account, DeadLetter, Flag, Item, Records, with_line_ends
 from ..core.source import IN_MEMORY_BYTES, Source
 
-_NOTHING, _COMMA, _QUOTE, _CRLF, _EMPTY_ROW = from_strings(["", ",", '"', "\r\n", '""'])
+_NOTHING, _COMMA, _QUOTE, _CRLF, _EMPTY_ROW = pa.array(["", ",", '"', "\r\n", '""'], pa.string())
 
 
 class Chunk(NamedTuple):
@@ -67,7 +67,7 @@ def source_of(file: IO[bytes], name: str) -> Iterator[Source]:
 def stream(items: Iterable[Item], columns: Sequence[str] | None = None) -> Iterator[Part]:
     """Yield everything in the order of the source. With `columns`, the records are a table's, and a header leads."""
     if columns:
-        yield Chunk(string_parts(_csv_rows([from_strings([name]) for name in columns]))[1].data)
+        yield Chunk(string_parts(_csv_rows([pa.array([name], pa.string()) for name in columns]))[1].data)
     waiting: list[tuple[int, int, DeadLetter]] = []  # a heap: a block's letters come before its records
     line_end, is_open = "\n" if columns is None else "\r\n", False
 
@@ -114,15 +114,15 @@ def _table_rows(records: Records, columns: Sequence[str]) -> pa.StringArray:
 
 def _csv_rows(columns: list[pa.StringArray]) -> pa.StringArray:
     """RFC 4180, with quotes only where they are needed."""
-    rows = joined(*map(_quoted, columns), separator=_COMMA, options=JoinOptions("replace"))
+    rows = pc.binary_join_element_wise(*map(_quoted, columns), _COMMA, null_handling="replace")
     if len(columns) == 1:  # readers skip an empty line
-        rows = kernel("if_else", kernel("equal", rows, _NOTHING), _EMPTY_ROW, rows)
-    return joined(rows, _CRLF, separator=_NOTHING)
+        rows = pc.if_else(pc.equal(rows, _NOTHING), _EMPTY_ROW, rows)
+    return pc.binary_join_element_wise(rows, _CRLF, _NOTHING)
 
 
 def _quoted(values: pa.StringArray) -> pa.StringArray:
     if not any(holds_byte(values, byte) for byte in (b'"', b",", b"\n", b"\r")):
         return values
-    doubled = kernel("replace_substring", values, options=ReplaceSubstringOptions('"', '""'))
-    needs_quotes = kernel("match_substring_regex", values, options=MatchSubstringOptions('[",\r\n]'))
-    return kernel("if_else", needs_quotes, joined(_QUOTE, doubled, _QUOTE, separator=_NOTHING), values)
+    doubled = pc.replace_substring(values, '"', '""')
+    needs_quotes = pc.match_substring_regex(values, '[",\r\n]')
+    return pc.if_else(needs_quotes, pc.binary_join_element_wise(_QUOTE, doubled, _QUOTE, _NOTHING), values)

@@ -15,7 +15,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...decoding.core.arrays import as_mask, from_numpy
 from ...decoding.core.results import ADDED_COMMIT
 from ..core.folder import DEAD_LETTERS, RECORDS, folder_of
 from ..log.state import Counts, Extent, SourceState
@@ -82,7 +81,7 @@ class _Side:
             choices = {name: partial(_is_within, *span) for name, span in spans.items()}
             firsts = [first for first, _ in spans.values() if first is not None]
             for table in self._revision.rows(part, since=min(firsts) if len(firsts) == len(spans) else None):
-                table = table.filter(as_mask(chosen_rows(table, choices)))
+                table = table.filter(chosen_rows(table, choices))
                 self._note(table)
                 yield table
 
@@ -155,7 +154,7 @@ def _with_earlier_commits(lost: dict[str, list[Extent]], table: pa.Table) -> pa.
     for name, rows in by_source(table):
         for extent in sorted(lost.get(name, ()), key=lambda extent: -extent.commit):
             commits[rows[(extent.first <= offsets[rows]) & (offsets[rows] <= extent.last)]] = extent.commit
-    return table.set_column(table.column_names.index(ADDED_COMMIT), ADDED_COMMIT, from_numpy(commits))
+    return table.set_column(table.column_names.index(ADDED_COMMIT), ADDED_COMMIT, pa.array(commits))
 
 
 def _extents_in(part_folder: str, extents: Sequence[Extent]) -> list[Extent]:

@@ -14,7 +14,6 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from ...decoding.core.arrays import as_mask
 from ...decoding.core.results import REMOVED_COMMIT
 from ...decoding.core.threads import map_ahead
 from ..core import folder
@@ -205,13 +204,13 @@ class Revision:
                 if part in self._unlisted:
                     table = _without_sources(table, self._unlisted[part])
                 if void:
-                    table = table.filter(as_mask(~chosen_rows(table, void)))
+                    table = table.filter(~chosen_rows(table, void))
                 is_leaving = chosen_rows(table, leaving) if leaving else np.zeros(len(table), bool)
                 if places is not None:
                     is_leaving |= np.isin(np.arange(position, position + len(table)), places)
                     position += len(table)
                 if is_leaving.any():
-                    gone, table = table.filter(as_mask(is_leaving)), table.filter(as_mask(~is_leaving))
+                    gone, table = table.filter(is_leaving), table.filter(~is_leaving)
                     superseded.write(with_commit(gone, REMOVED_COMMIT, self.run.number))
                     left.update({name: len(rows) for name, rows in by_source(gone)})
                 if len(table):
@@ -285,4 +284,4 @@ class Revision:
 
 
 def _without_sources(table: pa.Table, names: Collection[str]) -> pa.Table:
-    return table.filter(as_mask(np.array([name not in names for name in table["source_file"].to_pylist()], bool)))
+    return table.filter(pa.array(np.array([name not in names for name in table["source_file"].to_pylist()], bool)))

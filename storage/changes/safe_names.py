@@ -7,7 +7,6 @@ from functools import partial
 import pyarrow as pa
 
 from ...decoding.columns.schema import column_key
-from ...decoding.core.arrays import from_strings
 from ...decoding.core.results import EXTRA_COLUMNS
 from ..core.folder import FILES, RECORDS, SUPERSEDED, folder_of
 from ..parts.output_schema import safe_renames, with_renames
@@ -51,5 +50,5 @@ def _with_renamed_json(renames: Mapping[str, str], column: str, table: pa.Table)
             dict(zip(names, found.values(), strict=True)) if isinstance(found, dict) else names, ensure_ascii=False
         )
 
-    values = from_strings([text and renamed(text) for text in table[column].to_pylist()])
+    values = pa.array([text and renamed(text) for text in table[column].to_pylist()], pa.string())
     return table.set_column(table.column_names.index(column), column, values)

@@ -3,7 +3,6 @@
 import argparse
 import pickle
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
 from typing import Any
 
 import apache_beam as beam
@@ -11,7 +10,6 @@ import pyarrow as pa
 from apache_beam.io.filesystems import FileSystems
 from apache_beam.options import pipeline_options
 from apache_beam.options.value_provider import RuntimeValueProvider
-from apache_beam.transforms import userstate
 from apache_beam.typehints.arrow_type_compatibility import PyarrowBatchConverter, arrow_schema_from_beam_schema
 from apache_beam.typehints.row_type import RowTypeConstraint
 from apache_beam.typehints.schemas import named_fields_from_element_type, schema_from_element_type
@@ -20,7 +18,6 @@ Fields = dict[str, Any]
 """Each field's type, by name."""
 
 _ROWS_AT_ONCE = 4096
-_SAMPLING_MS = 10
 
 
 def file_system_options() -> Any:
@@ -38,23 +35,6 @@ def flag_parser() -> argparse.ArgumentParser:
     for action in parser._actions:
         action.default = argparse.SUPPRESS
     return parser
-
-
-def end_bundles_promptly() -> None:
-    """A bundle ends only when the thread that times its steps next wakes, which is every 200 ms by default."""
-    from apache_beam.runners.worker.statesampler import StateSampler
-
-    StateSampler.__init__.__defaults__ = (_SAMPLING_MS,)
-
-
-@contextmanager
-def without_state() -> Iterator[None]:
-    """Spare a graph that has no state or timers Beam's search for them, which reads every signature many times."""
-    search, userstate.get_dofn_specs = userstate.get_dofn_specs, lambda _: (set(), set())
-    try:
-        yield
-    finally:
-        userstate.get_dofn_specs = search
 
 
 def fields_of(row_type: Any) -> Fields | None:

@@ -9,7 +9,6 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from ...decoding.core.arrays import from_numpy, from_strings
 from ...decoding.core.errors import JobError
 from ..core import folder
 from ..stores.parquet import BadParquet, open_parquet
@@ -71,7 +70,7 @@ def read_rows(run: Run, segment: Segment, rows: NDArray[np.intp], columns: list[
             stop = start + file.metadata.row_group(group).num_rows
             wanted = rows[rows.searchsorted(start) : rows.searchsorted(stop)]
             if len(wanted):
-                yield file.read_row_group(group, columns, use_threads=False).take(from_numpy(wanted - start))
+                yield file.read_row_group(group, columns, use_threads=False).take(wanted - start)
             start = stop
 
     return _read(run, segment, pick) if len(rows) else iter(())
@@ -99,8 +98,8 @@ def _index_of(state: SourceState) -> tuple[Any, ...]:
 
 def _table(index: list[tuple[Any, ...]], states: list[str]) -> pa.Table:
     columns = zip(zip(*index, strict=True), INDEX.values(), strict=True)
-    arrays = [from_numpy(np.array(values, kind)) for values, kind in columns]
-    return pa.Table.from_arrays([*arrays, from_strings(states)], schema=_SCHEMA)
+    arrays = [pa.array(np.array(values, kind)) for values, kind in columns]
+    return pa.Table.from_arrays([*arrays, pa.array(states, pa.string())], schema=_SCHEMA)
 
 
 def _in_full_groups(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:

@@ -9,10 +9,10 @@ from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, NamedTuple, Self
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from ...decoding.core.errors import JobError
-from ...decoding.core.kernels import kernel
 from ...decoding.core.results import COMMIT_COLUMNS
 from ...decoding.core.threads import as_writer, cores_per_writer
 from ..log.commit import Run
@@ -109,7 +109,7 @@ def _repeats(column: pa.ChunkedArray) -> bool:
     """Tell whether a dictionary pays: at most about a fifth of the values are distinct, going by a sample."""
     if column.type != pa.string() or len(column) < _SAMPLE_ROWS:
         return False
-    repeats = _SAMPLE_ROWS - len(kernel("unique", column[:_SAMPLE_ROWS]))
+    repeats = _SAMPLE_ROWS - len(pc.unique(column[:_SAMPLE_ROWS]))
     # A sample of n from d equally likely values has about n * n / 2d repeats.
     return bool(repeats >= min(_SAMPLE_ROWS**2 / (2 * len(column) / 5), _SAMPLE_ROWS / 2))
 

@@ -6,7 +6,6 @@ from typing import Any
 import pyarrow as pa
 
 from ...decoding.columns.schema import column_key
-from ...decoding.core.arrays import from_strings
 from ...decoding.core.results import EXTRA_COLUMNS
 
 
@@ -25,8 +24,10 @@ def refit(table: pa.Table, schema: pa.Schema) -> pa.Table:
         for key in set(map(column_key, schema.names[: schema.names.index(EXTRA_COLUMNS)])) & set(spellings.values()):
             names = [name for name, each in spellings.items() if each == key]
             values = columns[key].to_pylist() if key in columns else [None] * len(table)
-            columns[key] = from_strings([_taken(*pair, names) for pair in zip(extras, values, strict=True)])
-        columns[EXTRA_COLUMNS] = from_strings([json.dumps(e, ensure_ascii=False) if e else None for e in extras])
+            columns[key] = pa.array([_taken(*pair, names) for pair in zip(extras, values, strict=True)], pa.string())
+        columns[EXTRA_COLUMNS] = pa.array(
+            [json.dumps(e, ensure_ascii=False) if e else None for e in extras], pa.string()
+        )
     arrays = [columns.get(column_key(field.name), pa.nulls(len(table), field.type)) for field in schema]
     return pa.Table.from_arrays(arrays, schema=schema)
 

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ...decoding.core.arrays import as_mask, from_bytes, from_numpy, from_strings
 from ...decoding.core.results import ADDED_COMMIT, FLAG_NAMES, Account, Doubt, Records
 
 _TEXT, _COUNT = pa.string(), pa.int64()
@@ -51,13 +50,15 @@ def record_table(batches: list[Records], names: Sequence[str]) -> pa.Table:
             encoding_codes[stop - len(batch.offsets) : stop] = places[batch.encoding_codes]
     file_codes = np.array([files[batch.source_file] for batch in batches], np.int32).repeat(counts)
     flags = np.concatenate([batch.flags for batch in batches])
-    flag_codes = pa.Array.from_buffers(pa.int8(), len(flags), [as_mask(flags > 0).buffers()[1], pa.py_buffer(flags)])
+    flag_codes = pa.Array.from_buffers(pa.int8(), len(flags), [pa.array(flags > 0).buffers()[1], pa.py_buffer(flags)])
     columns = _value_columns(batches, names)
     columns |= {
         "source_file": _dictionary(file_codes, files),
-        "source_offset": from_numpy(np.concatenate([batch.offsets for batch in batches])),
+        "source_offset": pa.array(np.concatenate([batch.offsets for batch in batches])),
         "source_encoding": _dictionary(encoding_codes, encodings),
-        "text_flags": pa.DictionaryArray.from_arrays(flag_codes, from_strings([name or "" for name in FLAG_NAMES])),
+        "text_flags": pa.DictionaryArray.from_arrays(
+            flag_codes, pa.array([name or "" for name in FLAG_NAMES], pa.string())
+        ),
     }
     return pa.Table.from_arrays(list(columns.values()), list(columns))
 
@@ -67,22 +68,13 @@ def with_commit(table: pa.Table, column: str, commit: int) -> pa.Table:
     place = table.num_columns
     if column == ADDED_COMMIT and "text_flags" in table.column_names:
         place = table.column_names.index("text_flags") + 1
-    return table.add_column(place, column, from_numpy(np.full(len(table), commit, np.int64)))
+    return table.add_column(place, column, pa.array(np.full(len(table), commit, np.int64)))
 
 
 def table_of(rows: Sequence[Sequence[Any]], schema: pa.Schema) -> pa.Table:
     """Build a table from tuples in the schema's order."""
-    columns = []
-    for kind, values in zip(schema.types, list(zip(*rows, strict=True)) or [()] * len(schema), strict=True):
-        if values.count(None) == len(values):
-            columns.append(pa.nulls(len(values), kind))
-        elif kind in (_TEXT, pa.binary()):
-            columns.append(from_strings(values) if kind == _TEXT else from_bytes(values, kind))
-        else:
-            present = as_mask(np.array([value is not None for value in values], bool)).buffers()[1]
-            numbers = np.array([value or 0 for value in values], np.int64 if kind == _COUNT else np.float64)
-            columns.append(pa.Array.from_buffers(kind, len(values), [present, pa.py_buffer(numbers)]))
-    return pa.Table.from_arrays(columns, schema=schema)
+    columns = list(zip(*rows, strict=True)) or [()] * len(schema)
+    return pa.Table.from_arrays(list(map(pa.array, columns, schema.types)), schema=schema)
 
 
 def file_table(rows: Iterable[dict[str, Any]]) -> pa.Table:
@@ -135,7 +127,7 @@ def _places(names: Iterable[str]) -> dict[str, int]:
 
 
 def _dictionary(codes: np.ndarray[Any, Any], names: Iterable[str]) -> pa.DictionaryArray:
-    return pa.DictionaryArray.from_arrays(from_numpy(codes), from_strings(list(names)), safe=False)
+    return pa.DictionaryArray.from_arrays(pa.array(codes), pa.array(list(names), pa.string()), safe=False)
 
 
 def _value_columns(batches: list[Records], names: Sequence[str]) -> dict[str, Any]:

@@ -9,7 +9,6 @@ import numpy as np
 import pyarrow as pa
 
 from ...decoding.columns.schema import column_key, name_columns
-from ...decoding.core.arrays import from_numpy
 from ...decoding.core.results import ADDED_COMMIT, COMMIT_COLUMNS, REMOVED_COMMIT
 from ...decoding.reading.letters import layout_of_version_1
 from ..core import folder
@@ -60,4 +59,4 @@ def _with_commits_from_names(table: pa.Table, otherwise: int) -> pa.Table:
     for name, rows in by_source(table):
         if found := _DATED.search(name):
             commits[rows] = min(int(found[1]), otherwise)
-    return table.set_column(table.column_names.index(ADDED_COMMIT), ADDED_COMMIT, from_numpy(commits))
+    return table.set_column(table.column_names.index(ADDED_COMMIT), ADDED_COMMIT, pa.array(commits))

@@ -13,7 +13,6 @@ from support import CHINESE, GERMAN, RUSSIAN, read, read_in_ranges, sizes
 from utf8_beam.decoding.bulk import block, scan, suspects
 from utf8_beam.decoding.bulk.judge import first_verdict
 from utf8_beam.decoding.bulk.percent import decode_column
-from utf8_beam.decoding.core.arrays import from_strings
 from utf8_beam.decoding.core.blocks import LF, Framing, blocks
 from utf8_beam.decoding.core.charsets import BOMS, decode, try_decode
 from utf8_beam.decoding.core.errors import Rejected
@@ -339,7 +338,7 @@ def test_a_column_is_percent_decoded_as_its_values_are(values, mode, native, pag
     verdict = Verdict(page, "statistics", "") if page else verdict
     escapes = Escapes(options, lambda: verdict)
     with mock.patch.object(scan, "native", native), mock.patch.object(suspects, "MIN_BULK_LINES", 1):
-        column = decode_column(from_strings([None, "%", *values])[2:], escapes)
+        column = decode_column(pa.array([None, "%", *values], pa.string())[2:], escapes)
     for at, value in enumerate(values):
         try:
             expected = escapes.decode(value) if value else (value, 0)
@@ -353,7 +352,7 @@ def test_a_column_is_percent_decoded_as_its_values_are(values, mode, native, pag
 def test_escaped_trail_bytes_are_decoded_in_bulk(page, word):
     escapes = Escapes(Options(), lambda: Verdict(page, "statistics", ""))
     with mock.patch.object(escapes, "decode", side_effect=AssertionError):
-        column = decode_column(from_strings([f"/s?q={quote(word, encoding=page)}%20a"] * 10), escapes)
+        column = decode_column(pa.array([f"/s?q={quote(word, encoding=page)}%20a"] * 10, pa.string()), escapes)
     assert column.values.to_pylist() == [f"/s?q={word}%20a"] * 10
 
 

@@ -3,13 +3,13 @@ import io
 import json
 from unittest import mock
 
+import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import read, read_in_ranges, sizes
 from utf8_beam.decoding.bulk import scan
 from utf8_beam.decoding.columns.schema import fit
-from utf8_beam.decoding.core.arrays import from_strings
 from utf8_beam.decoding.core.results import Records
 from utf8_beam.decoding.formats.csv import repeats, splitter
 
@@ -211,7 +211,9 @@ def test_blocks_and_ranges_change_no_fixed_table(data, length, above, below, siz
 @given(st.text(), st.lists(st.tuples(st.none() | st.text(), st.text()), min_size=1, max_size=4))
 def test_extra_columns_are_what_json_would_write(name, rows):
     names = [f"x{name}", "y"]
-    columns = {name: from_strings(list(cells)) for name, cells in zip(names, zip(*rows, strict=True), strict=True)}
+    columns = {
+        name: pa.array(list(cells), pa.string()) for name, cells in zip(names, zip(*rows, strict=True), strict=True)
+    }
     fitted = fit(Records("in", columns, [0] * len(rows), [], None, None), [])
     assert fitted.columns["extra_columns"].to_pylist() == [
         json.dumps(row, ensure_ascii=False) for row in records(names, rows)

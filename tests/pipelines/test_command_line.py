@@ -268,39 +268,11 @@ def test_the_example_configs_run(out, config, records):
     assert len(table(out)) == records
 
 
-def test_the_command_spares_beams_connectors_and_leaves_them_importable(drop, out):
-    script = "import sys; from utf8_beam.pipelines.cli import main; assert not main(); "
-    script += "assert not {'pymongo', 'apache_beam.io.gcp.bigquery'} & set(sys.modules); import pandas, bson"
-    subprocess.run([sys.executable, "-c", script, "run", drop, "--output", out], check=True)
-
-
 def test_a_prompt_exit_keeps_the_status_the_output_and_other_exit_handlers():
     script = "import atexit; from utf8_beam.pipelines.process import exit_promptly; "
     script += "exit_promptly(lambda: atexit.register(print, 'cleaned', end='') and 3)"
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert (done.returncode, done.stdout, done.stderr) == (3, "cleaned", "")
-
-
-def test_the_libraries_that_beam_is_spared_work_when_it_comes_to_need_them():
-    script = """
-import sys
-from utf8_beam.pipelines.lean_beam import import_lean_beam
-import_lean_beam()
-spared = {"asyncio", "beartype", "cryptography", "fastavro", "httplib2", "yaml"}
-assert not spared & {name.partition(".")[0] for name in sys.modules}
-from apache_beam.coders import AvroGenericCoder
-from apache_beam.internal.http_client import get_new_http
-from apache_beam.transforms import external
-from apache_beam.typehints.typehints import is_consistent_with
-import grpc, httplib2
-assert isinstance(get_new_http(), httplib2.Http)
-assert is_consistent_with(bool, int) and not is_consistent_with(int, bool)
-coder = AvroGenericCoder('{"type": "record", "name": "r", "fields": [{"name": "a", "type": "int"}]}')
-assert coder.decode(b"\\x02").record == {"a": 1}
-assert issubclass(grpc.aio.AioRpcError, grpc.RpcError)
-assert external.yaml.dump({"a": 1}) == "a: 1\\n"
-"""
-    subprocess.run([sys.executable, "-c", script], check=True)
 
 
 def test_inspect_shows_evidence_without_beam_or_raw_controls(tmp_path):

@@ -6,11 +6,8 @@ from typing import Optional
 import apache_beam as beam
 import pyarrow as pa
 import pytest
-from apache_beam.coders import VarIntCoder
 from apache_beam.io.filesystems import FileSystems
 from apache_beam.options.pipeline_options import PipelineOptions
-from apache_beam.runners.worker.statesampler import StateSampler
-from apache_beam.transforms import userstate
 from support import local_pipeline
 from utf8_beam.storage.core import beam_private
 from utf8_beam.transforms import Record
@@ -30,22 +27,6 @@ def test_beam_still_keeps_the_options_in_filesystems_pipeline_options():
 def test_beam_still_has_its_argument_parser_and_add_argparse_args():
     values, rest = beam_private.flag_parser().parse_known_args(["--runner=Flink", "--s3_region_name", "x", "--other"])
     assert (vars(values), rest) == ({"runner": "Flink", "s3_region_name": "x"}, ["--other"])
-
-
-def test_beam_still_samples_at_a_period_that_is_a_default_argument(monkeypatch):
-    monkeypatch.setattr(StateSampler.__init__, "__defaults__", StateSampler.__init__.__defaults__)
-    beam_private.end_bundles_promptly()
-    assert StateSampler("step", None).sampling_period_ms == 10
-
-
-def test_beam_still_looks_for_state_through_get_dofn_specs():
-    class Counting(beam.DoFn):
-        def process(self, element, seen=beam.DoFn.StateParam(userstate.BagStateSpec("seen", VarIntCoder()))):  # noqa: B008
-            yield element
-
-    with beam_private.without_state():
-        assert not userstate.is_stateful_dofn(Counting())
-    assert userstate.is_stateful_dofn(Counting())
 
 
 def test_beam_still_describes_row_types():

@@ -2,7 +2,6 @@
 
 import pyarrow.parquet as pq
 from support import CHINESE, cli, lines_of, read, table, write_files
-from utf8_beam.decoding.core.arrays import from_strings
 from utf8_beam.storage.output import Output
 from utf8_beam.storage.parts.output_schema import OutputSchema
 from utf8_beam.storage.reading import writer
@@ -46,8 +45,3 @@ def test_a_wide_table_has_larger_row_groups(tmp_path):
         return max(pq.read_metadata(part).num_row_groups for part in (tmp_path / str(width) / "records").iterdir())
 
     assert (row_groups(40), row_groups(60)) == (2, 1)
-
-
-def test_strings_that_repeat_keep_their_order_and_nulls():
-    values = ["é", None, "", "b", "é"] * 200
-    assert from_strings(values).to_pylist() == values

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...columns.schema import column_key
-from ...core.arrays import string_parts, take
+from ...core.arrays import string_parts
 from ..batch import Grid
 from .cells import is_value
 from .layout import Layout
@@ -39,7 +39,7 @@ class Repeats:
             pairs = data.take(starts, mode="clip").astype(np.intp) << 8 | data.take(starts + 1, mode="clip")
             kept = np.where(starts == ends[places + 1], self._opens_empty, self._openings[pairs])
             rows, places = rows[kept], places[kept]
-        cells = take(grid.cells, places).to_pylist() if len(rows) else []
+        cells = grid.cells.take(places).to_pylist() if len(rows) else []
         found = zip(rows.tolist(), cells, strict=True)
         return [at for at, cell in found if (column_key(cell) in self._known if cell else self._opens_empty)]
 
