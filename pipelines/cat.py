@@ -14,7 +14,7 @@ from ..decoding.core.results import Account
 from ..decoding.core.source import Source
 from ..decoding.core.terminal import printable
 from ..decoding.reading.read import read_file, table_headers
-from ..decoding.reading.streaming import Chunk, Gap, Part, source_of, stream
+from ..decoding.reading.streaming import Chunk, Gap, StreamItem, source_of, stream
 from ..storage.inputs.matching import match
 from ..storage.stores import store_for
 from ..storage.stores.base import Entry, scheme_of
@@ -87,7 +87,7 @@ def _write(data: memoryview) -> None:
         sys.stdout.flush()
 
 
-def _complaints(part: Part) -> Iterator[str]:
+def _complaints(part: StreamItem) -> Iterator[str]:
     if isinstance(part, Gap):
         letter = part.letter
         yield f"{letter.source_file}, offset {letter.source_offset}: {letter.reason}: {letter.detail}"

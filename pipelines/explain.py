@@ -1,4 +1,4 @@
-"""`utf8-beam explain`: how characters are spelt in bytes, and why some bytes are not UTF-8."""
+"""`utf8-beam explain`: how characters are encoded as bytes, and why some bytes are not UTF-8."""
 
 import re
 import unicodedata
@@ -93,9 +93,9 @@ def _explain_character(char: str) -> Iterator[str]:
         yield f"  {form:10} {_hex(char.encode(form))}"
     is_wide = unicodedata.east_asian_width(char) != "N" and code > 0x2000
     for label in () if char.isascii() else (_EAST_ASIAN * is_wide + _CODE_PAGES):
-        spelt = char.encode(codec_name(label), "ignore")
-        if spelt and try_decode(spelt, codec_name(label)) == char:
-            yield f"  {'gb18030' if len(spelt) == 4 else label:10} {_hex(spelt)}"
+        encoded = char.encode(codec_name(label), "ignore")
+        if encoded and try_decode(encoded, codec_name(label)) == char:
+            yield f"  {'gb18030' if len(encoded) == 4 else label:10} {_hex(encoded)}"
 
 
 def _hex(data: bytes) -> str:

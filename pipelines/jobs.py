@@ -12,7 +12,7 @@ from ..storage.core.trouble import describe
 from ..storage.inputs.job import NEEDS_PATHS
 from ..storage.output import Output
 from ..storage.reading.replays import Attempt
-from ..storage.reporting.overview import claim, read_overview, write_overview
+from ..storage.reporting.overview import read_overview, reserve_folder, write_overview
 from ..storage.stores import output_store_for
 from ..storage.stores.finding import absolute
 from ..transforms import NormalizeFiles
@@ -59,7 +59,7 @@ def run_job(command: str, flags: Any, settings: Settings, beam_values: dict[str,
 def _tables_in(path: str, configured: list[str] | None) -> dict[str, str]:
     """Return each table's folder by its name. An ordinary output is one table with no name."""
     if configured:
-        claim(path, configured)
+        reserve_folder(path, configured)
     overview = (read_overview(path) or {}) if configured is None else {}
     names = configured or [name for name in overview if output_store_for(path).stat(f"{path}/{name}/{record_of(1)}")]
     return {name: f"{path}/{name}" for name in sorted(names)} or {"": path}

@@ -84,7 +84,7 @@ def decompress(source: Source, codec: Codec) -> Iterator[bytes]:
     """Yield the content of all streams in `source`, or raise Broken."""
     stream = codec.new_stream() if codec.is_raw else None
     produced = verified = stream_start = 0
-    for end, data in _pieces(source, _INPUT_BYTES if codec.caps_output else _UNCAPPED_INPUT_BYTES):
+    for end, data in _input_chunks(source, _INPUT_BYTES if codec.caps_output else _UNCAPPED_INPUT_BYTES):
         while data := data if stream else data.lstrip(b"\x00"):  # tapes and xz pad between streams
             if not stream:
                 stream, stream_start = codec.new_stream(), end - len(data)
@@ -114,7 +114,7 @@ def _explain(error: Exception, subject: str) -> tuple[Reason, str]:
     return Reason.CORRUPT_ARCHIVE, f"{subject} is corrupt ({error}). Ask for a new copy."
 
 
-def _pieces(source: Source, size: int) -> Iterator[tuple[int, bytes]]:
+def _input_chunks(source: Source, size: int) -> Iterator[tuple[int, bytes]]:
     for offset in range(0, source.size, _INPUT_BYTES):
         data = source.read(offset, _INPUT_BYTES)
         for at in range(0, len(data), size):

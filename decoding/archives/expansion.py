@@ -9,7 +9,7 @@ from ..core.errors import Rejected
 from ..core.reasons import Reason
 from ..core.source import IN_MEMORY_BYTES, Fault, Retracted, Source
 from .compression import Broken
-from .streams import Chunks, Replayed
+from .streams import Chunks, SeekableStream
 
 MAX_DEPTH = 8
 MAX_MEMBERS = 1_000_000
@@ -50,7 +50,7 @@ def expand(stored: Source, chunks: Chunks, budget: Budget, claimed: int | None) 
     """Unpack as it is read if rows can be taken back. Otherwise unpack it first, keeping only small content."""
     if stored.retractable and not stored.fault and claimed and claimed > IN_MEMORY_BYTES and budget.allows(claimed):
         budget.spend(claimed)
-        fetch = Replayed(partial(_as_claimed, chunks, claimed)).fetch
+        fetch = SeekableStream(partial(_as_claimed, chunks, claimed)).fetch
         return Source(stored.name, claimed, fetch, streamed=True, retractable=True)
     size, kept, fault = 0, [], stored.fault
     try:
@@ -68,7 +68,9 @@ def expand(stored: Source, chunks: Chunks, budget: Budget, claimed: int | None) 
         fault = Fault(broken.reason, broken.detail, broken.unread)
     if size <= IN_MEMORY_BYTES:
         return Source.of(stored.name, b"".join(kept)[:size], fault, stored.retractable)
-    return Source(stored.name, size, Replayed(partial(_until_broken, chunks)).fetch, True, fault, stored.retractable)
+    return Source(
+        stored.name, size, SeekableStream(partial(_until_broken, chunks)).fetch, True, fault, stored.retractable
+    )
 
 
 def _as_claimed(chunks: Chunks, size: int) -> Iterator[bytes]:

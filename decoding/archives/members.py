@@ -25,11 +25,11 @@ class MemberNames:
         return self._prefix + name
 
 
-def stray_bytes(archive: Source, start: int, stop: int, names: MemberNames) -> list[Refusal]:
+def unlisted_bytes(archive: Source, start: int, stop: int, names: MemberNames) -> list[Refusal]:
     """Refuse the bytes from `start` to `stop`, unless they are only padding."""
     steps = range(start, stop, _STEP_BYTES)
     if not any(archive.read(at, min(_STEP_BYTES, stop - at)).strip(_PADDING) for at in steps):
         return []
     detail = f"The archive's {stop - start:,} bytes from byte {start} on belong to no member. Ask for a new copy."
-    stray = archive.part(names.take(f"(bytes {start} to {stop})"), start, stop - start)
-    return [Refusal(stray, Rejected(Reason.CORRUPT_ARCHIVE, detail))]
+    unlisted = archive.part(names.take(f"(bytes {start} to {stop})"), start, stop - start)
+    return [Refusal(unlisted, Rejected(Reason.CORRUPT_ARCHIVE, detail))]

@@ -1,4 +1,4 @@
-"""Lets a stream that can only be replayed from its start be read like a file."""
+"""Lets a stream that can only be read again from its start be read like a file."""
 
 import io
 import threading
@@ -64,7 +64,7 @@ class _Cursor:
         return b"".join(taken)
 
 
-class Replayed:
+class SeekableStream:
     """Keeps a few places in the stream, so that a search ahead does not cost the reader its own."""
 
     def __init__(self, chunks: Chunks) -> None:

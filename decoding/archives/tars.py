@@ -12,7 +12,7 @@ from ..core.reasons import Reason
 from ..core.source import Fault, Source
 from ..detection.names import readable_names
 from .expansion import Budget, Refusal
-from .members import MemberNames, stray_bytes
+from .members import MemberNames, unlisted_bytes
 from .streams import SourceFile
 
 _CONTINUED = b"M"  # GNU: the rest of a file from the volume before
@@ -60,7 +60,7 @@ def tar_members(source: Source, languages: tuple[str, ...], budget: Budget) -> I
         detail = f"The tar header at byte {end} is corrupt, so nothing after it can be read. Ask for a new copy."
         yield Refusal(source.part(source.name, end, source.size - end), Rejected(Reason.CORRUPT_ARCHIVE, detail))
     elif end is not None and listing.has_ended and not source.fault:
-        yield from stray_bytes(source, end, source.size, names)
+        yield from unlisted_bytes(source, end, source.size, names)
     elif end is not None and end < source.size:
         yield Refusal(source.part(source.name, end, source.size - end), Rejected(cut.reason, cut.detail))
     elif end is not None or source.fault:

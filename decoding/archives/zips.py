@@ -13,7 +13,7 @@ from ..detection.names import readable_names
 from . import compression, expansion
 from .compression import Broken, decompress
 from .expansion import Budget, Refusal, expand
-from .members import MemberNames, stray_bytes
+from .members import MemberNames, unlisted_bytes
 from .zip_directory import BadDirectory, Directory, Member, SplitZip, last_directory
 
 _LOCAL_HEADER = struct.Struct("<4s22xHH")
@@ -55,7 +55,7 @@ def is_zip(head: bytes) -> bool:
 
 
 def zip_members(file: Source, languages: tuple[str, ...], budget: Budget) -> Iterator[Source | Refusal]:
-    """Go through the file in order, so that each byte is a member's, a directory's or stray."""
+    """Go through the file in order, so that each byte is a member's, a directory's or unlisted."""
     directories = _directories(file, budget)
     members = [member for directory in directories for member in directory.members]
     _refuse_office_file({member.name for member in members})
@@ -66,7 +66,7 @@ def zip_members(file: Source, languages: tuple[str, ...], budget: Budget) -> Ite
         slack = 0
         for member in directory.members:
             if member.offset > reached + slack:
-                yield from stray_bytes(file, reached, min(member.offset, directory.start), names)
+                yield from unlisted_bytes(file, reached, min(member.offset, directory.start), names)
                 reached = min(member.offset, directory.start)
             name, start = names.take(next(readable)), _content_start(file, member, reached, directory.start)
             if start is None:
@@ -79,9 +79,9 @@ def zip_members(file: Source, languages: tuple[str, ...], budget: Budget) -> Ite
             if not is_folder and not (member.is_link and member.size <= _LONGEST_PATH):
                 yield _unpacked(stored, member, budget)
         if directory.start > reached + slack:
-            yield from stray_bytes(file, reached, directory.start, names)
+            yield from unlisted_bytes(file, reached, directory.start, names)
         reached = directory.stop
-    yield from stray_bytes(file, reached, file.size, names)
+    yield from unlisted_bytes(file, reached, file.size, names)
 
 
 def _directories(file: Source, budget: Budget) -> list[Directory]:

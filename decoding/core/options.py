@@ -150,8 +150,8 @@ def _languages(value: object) -> tuple[str, ...]:
 
 def _delimiter(value: object) -> str:
     text = _DELIMITER_NAMES.get(str(value).lower(), str(value))
-    is_misspelt = len(text) > 1 and text.isalpha() and text.isascii() and text not in (ONE_COLUMN, SPACES)
-    if not text or is_misspelt or re.search("[\r\n\x00\ud800-\udfff]", text) or not isinstance(value, str):
+    is_unknown_name = len(text) > 1 and text.isalpha() and text.isascii() and text not in (ONE_COLUMN, SPACES)
+    if not text or is_unknown_name or re.search("[\r\n\x00\ud800-\udfff]", text) or not isinstance(value, str):
         raise SettingsError(f"expected characters such as ; or ~|~, or a name such as tab, not {value!r}")
     return text
 

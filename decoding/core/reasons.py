@@ -7,18 +7,18 @@ from typing import Self
 class Reason(StrEnum):
     """Each has its code, the option that a replay should try (if any helps), and its sentence."""
 
-    mended_by: str | None
+    option_to_try: str | None
     sentence: str
 
-    def __new__(cls, code: str, mended_by: str | None = None, sentence: str = "{cause}") -> Self:
+    def __new__(cls, code: str, option_to_try: str | None = None, sentence: str = "{cause}") -> Self:
         reason = str.__new__(cls, code)
-        reason._value_, reason.mended_by, reason.sentence = code, mended_by, sentence
+        reason._value_, reason.option_to_try, reason.sentence = code, option_to_try, sentence
         return reason
 
     @property
     def is_row_shape(self) -> bool:
         """Whether the row decoded, but did not split into the table's columns."""
-        return self.mended_by in ("delimiter", "quote")
+        return self.option_to_try in ("delimiter", "quote")
 
     INVALID_BYTES = "invalid_bytes", "encoding", "{where} is not valid in {encoding}. {advice}"
     TRUNCATED_CHARACTER = (
@@ -124,6 +124,6 @@ def replay_option(reason: str) -> str | None:
     return _REPLAY_OPTIONS.get(reason)
 
 
-_REPLAY_OPTIONS = {reason.value: reason.mended_by for reason in Reason}
+_REPLAY_OPTIONS = {reason.value: reason.option_to_try for reason in Reason}
 USUAL_FACTS = {"flag": "--encoding", "advice": "If the record is in another encoding, replay it with --encoding."}
 """What the sentences say unless they are told otherwise."""

@@ -6,7 +6,7 @@ _INVISIBLE = ("Cc", "Cf", "Cs", "Zl", "Zp")
 
 
 def printable(text: str) -> str:
-    """Spell out control, bidirectional and other invisible characters as escapes."""
+    """Write control, bidirectional and other invisible characters as escapes."""
     if text.isprintable():
         return text
     return "".join(ascii(char)[1:-1] if unicodedata.category(char) in _INVISIBLE else char for char in text)

@@ -38,7 +38,7 @@ class Gap(NamedTuple):
     line_end: str
 
 
-Part = Chunk | Gap | Account
+StreamItem = Chunk | Gap | Account
 
 
 @contextmanager
@@ -64,7 +64,7 @@ def source_of(file: IO[bytes], name: str) -> Iterator[Source]:
         yield Source(name, file.seek(0, io.SEEK_END) - start, fetch, is_local=True)
 
 
-def stream(items: Iterable[Item], columns: Sequence[str] | None = None) -> Iterator[Part]:
+def stream(items: Iterable[Item], columns: Sequence[str] | None = None) -> Iterator[StreamItem]:
     """Yield everything in the order of the source. With `columns`, the records are a table's, and a header leads."""
     if columns:
         yield Chunk(string_parts(_csv_rows([pa.array([name], pa.string()) for name in columns]))[1].data)

@@ -12,7 +12,7 @@ from ..columns.schema import union_of
 from ..core.options import Options
 from ..core.results import Account, DeadLetter
 from .read import read_file, table_headers
-from .streaming import Chunk, Gap, Part, source_of, stream
+from .streaming import Chunk, Gap, StreamItem, source_of, stream
 
 Handler = Callable[[DeadLetter], str | None]
 
@@ -59,7 +59,7 @@ def open_text(
 
 
 class _Utf8Stream(io.RawIOBase):
-    def __init__(self, parts: Iterator[Part], on_error: Handler | None) -> None:
+    def __init__(self, parts: Iterator[StreamItem], on_error: Handler | None) -> None:
         self.resources = ExitStack()
         self._parts, self._on_error = parts, on_error
         self._ahead: deque[Chunk | Gap] = deque()

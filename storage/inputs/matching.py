@@ -65,7 +65,7 @@ def list_inputs(
 
 
 def _named_length(named: str) -> int:
-    """Return how much of the paths that an input finds is spelt out in the input."""
+    """Return how much of the paths that an input finds is literal text in the input."""
     return len(MAGIC.split(named)[0])
 
 

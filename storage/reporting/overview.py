@@ -39,7 +39,7 @@ def read_overview(root: str) -> dict[str, dict[str, Any]] | None:
     return dict(tables)
 
 
-def claim(root: str, names: list[str]) -> None:
+def reserve_folder(root: str, names: list[str]) -> None:
     """Make a folder one of these tables and no others, before any of them is written."""
     store = output_store_for(root)
     pages = (f"{root}/{page}" for page in (*folder.PAGES, folder.record_of(1)))

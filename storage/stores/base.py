@@ -123,7 +123,7 @@ class OutputStore(Store):
 
     @abstractmethod
     def clear(self, folder: str) -> None:
-        """Delete a folder of leftovers."""
+        """Delete a folder of files that no commit needs."""
 
     def require_commits(self, scratch: str) -> None:
         """Raise SettingsError if a commit could never succeed here. `scratch` is a path that it may use."""

@@ -12,7 +12,7 @@ from typing import Any, BinaryIO, ClassVar, TypeVar, cast
 from ...decoding.core.threads import Item, ahead
 from ..core.beam_private import file_system_options
 from .base import Entry, Move, OutputStore
-from .buffering import Leftovers
+from .buffering import RecentFiles
 from .remote import REQUESTS_AT_ONCE, RemoteStore
 
 BUSY_STATUSES = (408, 429, 500, 502, 503, 504)
@@ -31,7 +31,7 @@ class Busy(OSError):
 
 class BucketStore(RemoteStore, OutputStore):
     pins_reads = True
-    _last_clients: ClassVar[dict[type, tuple[Any, Any, Leftovers]]] = {}
+    _last_clients: ClassVar[dict[type, tuple[Any, Any, RecentFiles]]] = {}
     _lock = threading.Lock()
 
     def __init__(self) -> None:
@@ -40,8 +40,8 @@ class BucketStore(RemoteStore, OutputStore):
         with self._lock:
             last = self._last_clients.get(type(self))
             if not last or last[0] is not options:
-                last = self._last_clients[type(self)] = options, self._new_client(options), Leftovers()
-        _, self._client, self._leftovers = last
+                last = self._last_clients[type(self)] = options, self._new_client(options), RecentFiles()
+        _, self._client, self._recent = last
 
     @abstractmethod
     def _new_client(self, options: Any) -> Any:
@@ -82,8 +82,8 @@ class BucketStore(RemoteStore, OutputStore):
         return first if first and first.path == path else None
 
     def _whole(self, file: Entry) -> bytes:
-        if not (content := self._leftovers.take(file)):
-            self._leftovers.keep(file, content := super()._whole(file))
+        if not (content := self._recent.take(file)):
+            self._recent.keep(file, content := super()._whole(file))
         return content
 
     @contextmanager

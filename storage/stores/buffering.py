@@ -42,7 +42,7 @@ class Buffered:
         return start
 
 
-class Leftovers:
+class RecentFiles:
     """Keeps the latest small files for one more reading: a table is read for its header, and then for its rows."""
 
     def __init__(self) -> None:

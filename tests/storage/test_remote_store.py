@@ -125,8 +125,8 @@ def test_many_small_objects_make_many_tasks():
     assert len(list(packs(files, lambda file: file))) == 196
 
 
-def test_leftovers_are_bounded_and_serve_once():
-    leftovers, files = buffering.Leftovers(), [Entry(name, 12 << 20, "1") for name in "abc"]
+def test_recent_files_are_bounded_and_serve_once():
+    recent, files = buffering.RecentFiles(), [Entry(name, 12 << 20, "1") for name in "abc"]
     for file in [files[0], *files]:
-        leftovers.keep(file, DATA[: file.size])
-    assert [bool(leftovers.take(file)) for file in [*files, files[2]]] == [False, True, True, False]
+        recent.keep(file, DATA[: file.size])
+    assert [bool(recent.take(file)) for file in [*files, files[2]]] == [False, True, True, False]

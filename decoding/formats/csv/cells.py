@@ -1,4 +1,4 @@
-"""What a cell looks like: a number or date, a column's name, or the leavings of a wrong delimiter."""
+"""What a cell looks like: a number or date, a column's name, or text that a wrong delimiter left unsplit."""
 
 import re
 from collections import Counter
@@ -20,7 +20,7 @@ _PERIOD = re.compile(rf"(?:19|20)\d\d(?:[-/]\d{{1,4}}){{0,2}}|\d\d?[-/.]\d\d?[-/
 _NUMBER_WITH_COMMAS = re.compile(
     r"[^\w,;]{0,2}(?:\d{1,3}(?:,\d{3})+(?:\.\d+)?|(?:\d+|\d{1,3}(?:[. ]\d{3})+),\d+)[^,;]{0,4}"
 )
-_LEAVINGS = re.compile(r"[\t|^\x01\x1f\r]|[,;](?! +[^\W\d]| \d{4}\b)")
+_UNSPLIT_DELIMITER = re.compile(r"[\t|^\x01\x1f\r]|[,;](?! +[^\W\d]| \d{4}\b)")
 _NO_NAME = re.compile(r"://|\w@\w|^/\w|[.!?]\s+\w+ \w+ \w+|\w\.(?:[a-z]{3}|html)$|\d{5}|=|^[-+*<{\[]")
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[^\W\d_]+")
 _NAMING_WORDS = re.compile(
@@ -61,7 +61,7 @@ def is_usual_name(cell: str) -> bool:
 @cache_if_short
 def untidiness(cell: str) -> float:
     """Return from 0 to 1 how much an unquoted, trimmed cell looks as if it should have been split or unquoted."""
-    marks = 0 if _NUMBER_WITH_COMMAS.fullmatch(cell) else len(_LEAVINGS.findall(cell))
+    marks = 0 if _NUMBER_WITH_COMMAS.fullmatch(cell) else len(_UNSPLIT_DELIMITER.findall(cell))
     marks += cell.count('"') % 2 + (cell.startswith("'") or cell.endswith("'"))
     return marks / (marks + 1)
 

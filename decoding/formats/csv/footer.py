@@ -31,7 +31,7 @@ class Footer:
         if options.skip_footer and skipped:
             cells = layout.dialect.split(skipped[0]) or []
             is_row = len(cells) == layout.usual_cells and all(cells[: len(layout.columns)]) and VALUES in layout.kinds
-            if is_row and not layout.misfits(cells) and not _TOTAL.fullmatch(cells[0]):
+            if is_row and not layout.has_wrong_kinds(cells) and not _TOTAL.fullmatch(cells[0]):
                 detail = f"A line that was skipped as a footer looks like a row: {skipped[0][:200]}"
                 return Doubt("footer", detail, {"skip_footer": options.skip_footer - 1})
         count = self._short_at_end if self._short_at_end == self._short < min(self._rows, _LONGEST) else 0

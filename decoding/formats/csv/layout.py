@@ -62,9 +62,9 @@ class Layout:
         """Judge a row that has more cells than is usual, the last of them empty."""
         if not self.usual_cells or len(cells) <= max(width, self.usual_cells):
             return False
-        return self.misfits(cells) or (self.may_hide_shift and len(cells) <= max(width, self.usual_cells) + 2)
+        return self.has_wrong_kinds(cells) or (self.may_hide_shift and len(cells) <= max(width, self.usual_cells) + 2)
 
-    def misfits(self, cells: list[str]) -> bool:
+    def has_wrong_kinds(self, cells: list[str]) -> bool:
         return any(
             not is_missing(cell) and (is_word(cell) if kind == VALUES else kind == WORDS and is_value(cell))
             for kind, cell in zip(self.kinds, map(str.strip, cells), strict=False)

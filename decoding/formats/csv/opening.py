@@ -18,14 +18,14 @@ FIELDS = "#Fields:"
 _TITLES_KNOWN, _LONGEST_TITLE = 40, 1000
 
 
-class Opening(NamedTuple):
+class OpenedTable(NamedTuple):
     layout: Layout
     """Its columns are still as written; unnamed ones are empty."""
     has_header: bool
     doubts: list[Doubt]
 
 
-def open_table(text: Text, options: Options) -> Opening | None:
+def open_table(text: Text, options: Options) -> OpenedTable | None:
     """Return None if there is no row. Raise Rejected if there are too many columns."""
     heads = read_heads(text)
     if not heads[0].lines:
@@ -56,7 +56,7 @@ def open_table(text: Text, options: Options) -> Opening | None:
     else:
         layout.columns = [""] * (len(options.columns) or _width(layout, top, start.body))
     layout.learn_rows(start.body)
-    return Opening(layout, start.header_rows > 0, list(doubts_about(best, rival)))
+    return OpenedTable(layout, start.header_rows > 0, list(doubts_about(best, rival)))
 
 
 def _width(layout: Layout, top: Row, body: Body) -> int:
@@ -64,7 +64,7 @@ def _width(layout: Layout, top: Row, body: Body) -> int:
     layout.learn_rows(body)
     wider = [row for row in (top, *body.rows) if len(row.cells) > body.width]
     if len(wider) <= max(1, len(body.rows) / 10):
-        wider = [row for row in wider if not layout.misfits(row.cells)]
+        wider = [row for row in wider if not layout.has_wrong_kinds(row.cells)]
     return max([body.width, *(row.used for row in wider)])
 
 
@@ -73,7 +73,7 @@ def fields_in(line: str) -> list[str]:
     return names.split(",") if "," in names else names.split()
 
 
-def _w3c_log(head: Head, options: Options) -> Opening | None:
+def _w3c_log(head: Head, options: Options) -> OpenedTable | None:
     directives = next((at for at, line in enumerate(head.lines) if line and line[0] != "#"), len(head.lines))
     at = next((at for at in reversed(range(directives)) if head.lines[at].startswith(FIELDS)), None)
     if at is None or options.no_header or not (names := fields_in(head.lines[at])):
@@ -84,4 +84,4 @@ def _w3c_log(head: Head, options: Options) -> Opening | None:
     layout.header_start, layout.data_start = head.bounds[at : at + 2]
     rows = [row for row in rows_of(head, Dialect(delimiter), directives) if not row.cells[0].startswith("#")]
     layout.learn_rows(Body(Row(at, at, head.lines[at], names), rows))
-    return Opening(layout, True, [])
+    return OpenedTable(layout, True, [])

@@ -185,7 +185,7 @@ class FormatReader(TableReader):
 
     def _settle(self, batch: Batch, grid: Grid, splitter: Splitter, text: Text) -> Iterator[Result]:
         """Take out of a grid the rows that are no records, and give the others their names."""
-        for first, last, why, cells in splitter.misfits:
+        for first, last, why, cells in splitter.rejected_rows:
             if not (cells and self._skips_title(batch, first, last, cells)):
                 yield batch.reject(first, last, why)
         is_record, parts = np.ones(len(grid.counts), bool), [(0, self._names)]

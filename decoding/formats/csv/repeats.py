@@ -84,7 +84,7 @@ class Repeats:
         shared = set(map(column_key, filter(None, cells))) & set(self._keys)
         if not shared or any(map(is_value, map(str.strip, cells))):
             return False
-        return 2 * len(shared) > max(len(cells), 2) or self._layout.misfits(cells)
+        return 2 * len(shared) > max(len(cells), 2) or self._layout.has_wrong_kinds(cells)
 
     def is_title(self, cells: list[str]) -> bool:
         return _without_empty_end(cells) in self._layout.titles

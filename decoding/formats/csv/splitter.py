@@ -31,13 +31,13 @@ class Splitter:
         """The first line that is not yet split."""
         self.is_waiting = False
         """Whether that line opens a row which may go on in the next block."""
-        self.misfits: list[tuple[int, int, Rejected, list[str] | None]] = []
+        self.rejected_rows: list[tuple[int, int, Rejected, list[str] | None]] = []
         """The first and last line of each row that has no place in the latest grid, why, and its cells."""
 
     def grids(self, stop: int, width: int) -> Iterator[Grid]:
         """Split the rows that start before line `stop`."""
         while self.line < stop and not self.is_waiting:
-            self.misfits = []
+            self.rejected_rows = []
             yield self._grid(stop, width)
 
     def _grid(self, stop: int, width: int) -> Grid:
@@ -91,7 +91,7 @@ class Splitter:
         return end.last if end.last and not self._swallows_rows(first, end.last, width) else first
 
     def _swallows_rows(self, first: int, last: int, width: int) -> bool:
-        """Tell whether a stray quote was closed by chance, by one in a later row."""
+        """Tell whether an unpaired quote was closed by chance, by one in a later row."""
         split, fitting = self._dialect.split, (width, max(width, self._layout.usual_cells))
         if len(split(self._batch.text_of(first, last).rstrip("\r")) or ()) in fitting:
             return False
@@ -99,14 +99,14 @@ class Splitter:
         return any(len(split(text) or self._dialect.split_loosely(text) or ()) in fitting for text in texts)
 
     def _values(self, first: int, last: int, width: int) -> list[str] | None:
-        """Return a row's values, or None if it is empty or a misfit."""
+        """Return a row's values, or None if it is empty or rejected."""
         text = (self._text(first) if first == last else self._batch.text_of(first, last)).rstrip("\r")
         cells, why = None, self._batch.rejection_in(first, last) if self._lines.rejected else None
         if not why:
             cells = self._split(text, width)
             why = self._fault(text, cells, width)
         if why:
-            self.misfits.append((first, last, why, cells))
+            self.rejected_rows.append((first, last, why, cells))
         elif not cells or not text or (width > 1 and not (any(cells) and (len(cells) > 1 or cells[0].strip(" \t")))):
             self._batch.roles[first : last + 1] = EMPTY_ROW
         else:
