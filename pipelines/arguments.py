@@ -1,14 +1,38 @@
-"""The command line's grammar. It imports nothing heavy, so that --help is quick."""
+"""The command line's grammar. It imports nothing heavy, so that --help is quick.
+
+The options of a job are declared on the fields of `Options`, `Rules` and `Job`, and each command takes those of some
+topics. Only what exists on the command line alone, such as --verbose, is declared here.
+"""
 
 import argparse
-from typing import NoReturn
+from collections.abc import Callable, Mapping
+from typing import Any, NoReturn
 
+from ..decoding.core.declarations import Declaration, Topic, flag_of
 from ..decoding.core.errors import SettingsError
-from .reading_flags import add_reading_flags, add_row_flags, add_switch, add_text_flags
+from ..decoding.core.options import READING_OPTIONS
+from ..storage.inputs.job import JOB_OPTIONS
+from ..storage.inputs.rules import RULES_OPTIONS
 
 _BEAM_NOTE = "Beam's pipeline options, such as --runner, may be added."
 _STATUSES = "Exit status: 0 done; 1 failed; 2 bad usage or settings; 3 committed, but a delivery has failed."
 _CAT_STATUSES = "Exit status: 0 done; 1 failed; 2 bad usage; 3 a record was left out, or a reading is uncertain."
+
+
+def _about(*topics: Topic) -> dict[str, Declaration]:
+    """Return the options of these topics, one topic after another."""
+    declared = JOB_OPTIONS | RULES_OPTIONS | READING_OPTIONS
+    return {key: option for topic in topics for key, option in declared.items() if option.topic is topic}
+
+
+_INPUTS = _about(Topic.INPUTS) | {"config": Declaration("the same settings as YAML, and rules per path", "FILE")}
+_FOR_ANY_FORMAT = _about(Topic.RECORDS, Topic.DETECTION, Topic.TEXT)
+_FOR_TABLES = _about(Topic.ROWS, Topic.TABLE)
+_NO_WAIT = {"no_wait": Declaration("on Dataflow, submit the job and exit")}
+_VERBOSE = {"verbose": Declaration("show Beam's log, and tracebacks")}
+
+TEMPLATE_OPTIONS = _INPUTS | _about(Topic.OUTPUT) | _FOR_ANY_FORMAT | _FOR_TABLES | _VERBOSE
+"""The options of `run` that the Flex Template offers: all but --no-wait, which it always gives."""
 
 
 class _Parser(argparse.ArgumentParser):
@@ -26,47 +50,32 @@ def parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParse
         return commands.add_parser(name, help=summary, description=summary, epilog=epilog, allow_abbrev=False)
 
     run = command("run", "convert files into records and dead letters", f"{_BEAM_NOTE} {_STATUSES}")
-    _add_inputs(run)
-    run.add_argument("--output", metavar="DIR", help="the folder to write; a rerun adds what is new")
-    run.add_argument("--max-dead-ratio", metavar="X", help="largest share of bytes that may be dead (default: 0.1)")
-    run.add_argument(
-        "--on-change",
-        metavar="replace|append",
-        help="what other content under a known name does to the earlier rows (default: replace, into superseded/)",
-    )
-    run.add_argument(
-        "--on-repeat",
-        metavar="read|skip",
-        help="what to do with a new file whose bytes the output already holds (default: read, with a warning)",
-    )
-    add_switch(run, "--overwrite", "drop the output's rows and start afresh")
-    add_reading_flags(run)
+    _add_flags(run.add_argument, _INPUTS | _about(Topic.OUTPUT))
+    _add_reading_flags(run)
 
     replay = command("replay", "decode dead letters again, and move those that succeed to the records", _BEAM_NOTE)
     replay.add_argument("--encoding", metavar="NAME", help="the encoding to try")
     replay.add_argument("--source", metavar="GLOB", action="append", help="only letters from these files")
     replay.add_argument("--reason", metavar="CODE", action="append", help="only letters with this reason")
-    add_text_flags(replay)
-    add_row_flags(replay)
+    _add_flags(replay.add_argument, _about(Topic.TEXT, Topic.ROWS))
 
     compact = command("compact", "merge small parts, and make real columns of extra_columns", _BEAM_NOTE)
     accept = command("accept", "clear the failed deliveries of an output, after you have looked at them")
     for job in (replay, compact, accept):
         job.add_argument("output", metavar="DIR", help="the output of an earlier run, or a folder of tables")
         job.add_argument("--config", metavar="FILE", help="a job file, of which only the beam options are used")
-    add_switch(accept, "--verbose", "show tracebacks")
+    _add_flags(accept.add_argument, {"verbose": Declaration("show tracebacks")})
     for job in (run, replay, compact):
-        add_switch(job, "--no-wait", "on Dataflow, submit the job and exit")
-        add_switch(job, "--verbose", "show Beam's log, and tracebacks")
+        _add_flags(job.add_argument, _NO_WAIT | _VERBOSE)
 
     cat = command("cat", "write files in any encoding to standard output as UTF-8", _CAT_STATUSES)
     cat.add_argument("inputs", metavar="INPUT", nargs="*", help="a file, folder or glob, or - for a pipe (the default)")
-    add_reading_flags(cat)
+    _add_reading_flags(cat)
 
     inspect = command("inspect", "show each file's encoding, the evidence and a preview")
-    _add_inputs(inspect)
-    add_reading_flags(inspect)
-    add_switch(inspect, "--json", "print a JSON list")
+    _add_flags(inspect.add_argument, _INPUTS)
+    _add_reading_flags(inspect)
+    _add_flags(inspect.add_argument, {"json": Declaration("print a JSON list")})
 
     explain = command("explain", "show how characters are spelt in bytes")
     subject = explain.add_mutually_exclusive_group(required=True)
@@ -76,8 +85,21 @@ def parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParse
     return main, dict(commands.choices)
 
 
-def _add_inputs(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("inputs", metavar="INPUT", nargs="*", help="a file, folder or glob; local, s3:// or gs://")
-    parser.add_argument("--config", metavar="FILE", help="the same settings as YAML, and rules per path")
-    parser.add_argument("--exclude", metavar="GLOB", action="append", help="leave out these files and archive members")
-    add_switch(parser, "--allow-empty", "accept an input that matches no file")
+def _add_reading_flags(parser: argparse.ArgumentParser) -> None:
+    _add_flags(parser.add_argument, _FOR_ANY_FORMAT)
+    tables = parser.add_argument_group("for tables (--format csv or fixed)")
+    _add_flags(tables.add_argument, _FOR_TABLES)
+
+
+def _add_flags(add_argument: Callable[..., Any], options: Mapping[str, Declaration]) -> None:
+    """Values stay text here. They are parsed later, together with those of a config file."""
+    for key, option in options.items():
+        help = option.help.replace("%", "%%")
+        if key == "inputs":
+            add_argument(key, metavar=option.metavar, nargs="*", help=help)
+        elif option.metavar is None:
+            add_argument(flag_of(key), action="store_true", default=None, help=help)
+        elif option.takes_several:
+            add_argument(flag_of(key), metavar=option.metavar, action="append", help=help)
+        else:
+            add_argument(flag_of(key), metavar=option.metavar, help=help)

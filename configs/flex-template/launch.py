@@ -3,50 +3,53 @@
 The parameters are the options of `utf8-beam run`, with underscores. `make flex-metadata` lists them in metadata.json.
 """
 
-import argparse
 import json
 import os
 import sys
 from tempfile import NamedTemporaryFile
 
 from apache_beam.io.filesystems import FileSystems
-from utf8_beam.pipelines.arguments import parsers
+from utf8_beam.decoding.core.declarations import Declaration, flag_of
+from utf8_beam.pipelines.arguments import TEMPLATE_OPTIONS
 from utf8_beam.pipelines.cli import main
 
 LIST_NOTE = ' For several, give a JSON list: ["a", "b"].'
-OPTIONS = {
-    (action.option_strings or ["--input"])[-1][2:].replace("-", "_"): action
-    for action in parsers()[1]["run"]._actions
-    if action.dest not in ("help", "no_wait")
-}
-
-
-def takes_several(option: argparse.Action) -> bool:
-    return option.nargs == "*" or isinstance(option, argparse._AppendAction)
+OPTIONS = {"input" if key == "inputs" else key: option for key, option in TEMPLATE_OPTIONS.items()}
 
 
 def as_arguments(parameter: str) -> list[str]:
+    """Turn one parameter into the command's arguments: `--no_header=true` becomes `--no-header`."""
     name, _, value = parameter.removeprefix("--").partition("=")
-    if not (option := OPTIONS.get(name)):
+    if name not in OPTIONS:
         return [parameter]  # one of Beam's
-    if option.nargs == 0:
-        return option.option_strings[-1:] * (value == "true")
+    option = OPTIONS[name]
+    if option.metavar is None:
+        return [flag_of(name)] if value == "true" else []
     if name == "config" and "://" in value:
         with FileSystems.open(value) as stored, NamedTemporaryFile(suffix=".yaml", delete=False) as copy:
             copy.write(stored.read())
         value = copy.name
-    values = json.loads(value) if takes_several(option) and value.startswith('["') else [value]
-    return ["=".join([*option.option_strings[-1:], each]) for each in values if each]
+    values = [value]
+    if option.takes_several and value.startswith('["'):
+        values = json.loads(value)
+    if name == "input":
+        return [each for each in values if each]
+    return [f"{flag_of(name)}={each}" for each in values if each]
 
 
-def described(name: str, option: argparse.Action) -> dict[str, object]:
-    sentence = str(option.help).replace("%%", "%")
-    return {
+def described(name: str, option: Declaration) -> dict[str, object]:
+    help_text = f"{option.help[0].upper()}{option.help[1:]}."
+    if option.takes_several:
+        help_text += LIST_NOTE
+    description: dict[str, object] = {
         "name": name,
         "label": name.replace("_", " ").capitalize(),
-        "helpText": f"{sentence[0].upper()}{sentence[1:]}.{LIST_NOTE * takes_several(option)}",
+        "helpText": help_text,
         "isOptional": True,  # a config file may name even the input and the output
-    } | ({"regexes": ["^(true|false)$"]} if option.nargs == 0 else {})
+    }
+    if option.metavar is None:
+        description["regexes"] = ["^(true|false)$"]
+    return description
 
 
 def metadata() -> str:

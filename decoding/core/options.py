@@ -1,53 +1,108 @@
-"""How to read a file: one immutable value, checked when it is made."""
+"""How to read a file: one immutable value, checked when it is made.
+
+A new option is one field of `Options`, as `declarations.py` explains. If only some formats take it, their lines in
+`registry.py` name it too.
+"""
 
 import hashlib
 import json
-import re
 import shlex
-import string
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from difflib import get_close_matches
 from functools import cached_property
 from typing import Any, Self
 
+from .declarations import Topic, declarations_of, flag_of, option, parse_switch, parse_values, require_known, switch
 from .errors import SettingsError
-from .labels import codec_name
+from .option_parsers import (
+    MAX_WIDTH_BYTES,
+    NO_QUOTE,
+    ONE_COLUMN,
+    SPACES,
+    one_of,
+    parse_delimiter,
+    parse_encoding,
+    parse_languages,
+    parse_names,
+    parse_quote,
+    parse_renamings,
+    parse_widths,
+    whole_number,
+)
 from .registry import FORMATS, Format
 
+__all__ = [
+    "NO_QUOTE",
+    "ONE_COLUMN",
+    "PERCENT_MODES",
+    "READING_OPTIONS",
+    "SETTING_NAMES",
+    "SPACES",
+    "Options",
+    "as_flags",
+    "parse_switch",
+    "require_known",
+]
+
 PERCENT_MODES = ("text", "all", "form", "off")
-NO_QUOTE = ONE_COLUMN = "none"
-SPACES = "spaces"  # as a delimiter, any run of them
-_MOST_LAYERS, _MOST_BYTES = 8, 16 << 20
-_DELIMITER_NAMES = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "pipe": "|", "space": " "}
-_DELIMITER_NAMES |= {"none": ONE_COLUMN, "ctrl-a": "\x01", "\\x01": "\x01", "\\001": "\x01"}
+_MAX_PERCENT_LAYERS = 8  # each is a pass over the text, and real data has two or three
 
 
 @dataclass(frozen=True)
 class Options:
     """Fields are named as the command line's flags. Build one from users' values with `parse`."""
 
-    format: str = "lines"
-    encoding: str | None = None
-    language: tuple[str, ...] = ()
-    percent: str = "text"
-    percent_charset: str | None = None
-    percent_columns: tuple[str, ...] = ()
-    percent_layers: int = 1
-    backslash_escapes: bool = False
-    repair: bool = False
-    delimiter: str | None = None
-    quote: str | None = None
-    trim: bool = False
-    skip_rows: int | None = None
-    skip_footer: int = 0
-    no_header: bool = False
-    columns: tuple[str, ...] = ()
-    expect_columns: tuple[str, ...] = ()
-    rename: tuple[tuple[str, str], ...] = ()
-    column_names: str = "written"
-    widths: tuple[int, ...] = ()
-    record_bytes: int | None = None
+    format: str = option(
+        "lines", one_of(*FORMATS), "|".join(FORMATS), "what a record is (default: lines)", Topic.RECORDS
+    )
+    encoding: str | None = option(None, parse_encoding, "NAME", "skip detection; a BOM still wins", Topic.DETECTION)
+    language: tuple[str, ...] = option(
+        (), parse_languages, "zh,ja", "what the data is written in, to help detection", Topic.DETECTION
+    )
+    percent: str = option(
+        "text",
+        one_of(*PERCENT_MODES),
+        "|".join(PERCENT_MODES),
+        "which %XX escapes to decode (default: text)",
+        Topic.TEXT,
+    )
+    percent_charset: str | None = option(
+        None, parse_encoding, "NAME", "the escapes' encoding (default: detected)", Topic.TEXT
+    )
+    percent_columns: tuple[str, ...] = option(
+        (), parse_names, "A,B", "the columns to percent-decode (default: all)", Topic.TABLE
+    )
+    percent_layers: int = option(
+        1, whole_number(1, _MAX_PERCENT_LAYERS), "N", "how many times the text was escaped (default: 1)", Topic.TEXT
+    )
+    backslash_escapes: bool = switch(r"treat \xE4 as %E4, as nginx writes it", Topic.TEXT)
+    repair: bool = switch("undo reversible mojibake", Topic.TEXT)
+    delimiter: str | None = option(
+        None, parse_delimiter, "TEXT", "such as ';', '~|~', tab, spaces or none (default: detected)", Topic.ROWS
+    )
+    quote: str | None = option(None, parse_quote, "CHAR|none", "what encloses a value (default: detected)", Topic.ROWS)
+    trim: bool = switch("strip the padding from values", Topic.ROWS)
+    skip_rows: int | None = option(None, whole_number(), "N", "lines above the header (default: detected)", Topic.TABLE)
+    skip_footer: int = option(0, whole_number(), "N", "lines below the last row, not counting empty ones", Topic.TABLE)
+    no_header: bool = switch("the first row is data (default: detected)", Topic.TABLE)
+    columns: tuple[str, ...] = option(
+        (), parse_names, "A,B", "column names to use in place of the header's", Topic.TABLE
+    )
+    expect_columns: tuple[str, ...] = option(
+        (), parse_names, "A,B", "a table that lacks one of these is a failed delivery", Topic.TABLE
+    )
+    rename: tuple[tuple[str, str], ...] = option(
+        (), parse_renamings, "OLD=NEW,...", "new names for some columns", Topic.TABLE
+    )
+    column_names: str = option(
+        "written", one_of("written", "safe"), "written|safe", "safe: names that BigQuery and Hive load", Topic.TABLE
+    )
+    widths: tuple[int, ...] = option(
+        (), parse_widths, "4,20,8", "with --format fixed: the columns' widths in bytes", Topic.TABLE
+    )
+    record_bytes: int | None = option(
+        None, whole_number(1, MAX_WIDTH_BYTES), "N", "records have N bytes each, and no line ends", Topic.RECORDS
+    )
     feed_encodings: tuple[str, ...] = ()
     """Not a setting: the firm verdicts on the latest earlier files of this file's feed, newest first."""
     settled_names: tuple[tuple[str, str], ...] = ()
@@ -56,16 +111,9 @@ class Options:
     @classmethod
     def parse(cls, values: Mapping[str, Any], where: str = "") -> Self:
         """Check `values`, where None means the default. Errors name the key, after `where`."""
-        parsed = {}
-        for key, value in values.items():
-            require_known(key, SETTING_NAMES, where)
-            try:
-                if value is not None:
-                    parsed[key] = _PARSERS[key](value)
-            except SettingsError as error:
-                raise SettingsError(f"{where}{key}: {error}") from None
-        options = cls(**parsed)
-        if conflict := next(options._conflicts(), None):
+        options = cls(**parse_values(values, READING_OPTIONS, SETTING_NAMES, where))
+        conflict = next(options._conflicts(), None)
+        if conflict:
             raise SettingsError(where + conflict)
         return options
 
@@ -98,114 +146,16 @@ class Options:
         return hashlib.sha256(json.dumps(self.settings, sort_keys=True).encode()).hexdigest()[:12]
 
 
+READING_OPTIONS = declarations_of(Options)
+SETTING_NAMES = list(READING_OPTIONS)
+
+
 def as_flags(settings: Mapping[str, Any]) -> str:
     """Write settings as a shell would take them."""
     words = []
     for key, value in settings.items():
-        words.append(f"--{key.replace('_', '-')}")
+        words.append(flag_of(key))
         if value is not True:
             text = ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
             words.append({"\t": "tab", "\x01": "ctrl-a"}.get(text, text))
     return shlex.join(words)
-
-
-def require_known(key: object, known: list[str], where: str = "") -> None:
-    if key not in known:
-        near = get_close_matches(str(key), known, n=1)
-        advice = f"did you mean {near[0]}?" if near else f"the settings are {', '.join(known)}"
-        raise SettingsError(f"{where}{key}: unknown setting; {advice}")
-
-
-def parse_switch(value: object) -> bool:
-    if not isinstance(value, bool):
-        raise SettingsError(f"expected true or false, not {value!r}")
-    return value
-
-
-def _choice(value: object, choices: tuple[str, ...]) -> str:
-    name = "off" if value is False else str(value).lower()  # YAML reads a bare `off` as false
-    if name not in choices:
-        raise SettingsError(f"expected one of {', '.join(choices)}, not {value!r}")
-    return name
-
-
-def _names(value: object) -> tuple[str, ...]:
-    if isinstance(value, str):
-        return tuple(name.strip() for name in value.split(",")) if value else ()
-    if not isinstance(value, Iterable) or isinstance(value, Mapping):
-        raise SettingsError(f"expected a list of names, not {value!r}")
-    return tuple(map(str, value))
-
-
-def _languages(value: object) -> tuple[str, ...]:
-    from .languages import known_languages
-
-    names = _names("no" if value is False else value)  # YAML reads Norwegian's code as false
-    codes = tuple("no" if name == "False" else name.lower().replace("_", "-").split("-")[0] for name in names)
-    for code in codes:
-        if code not in known_languages():
-            raise SettingsError(f"unknown language {code!r}; use one of {' '.join(sorted(known_languages()))}")
-    return codes
-
-
-def _delimiter(value: object) -> str:
-    text = _DELIMITER_NAMES.get(str(value).lower(), str(value))
-    is_unknown_name = len(text) > 1 and text.isalpha() and text.isascii() and text not in (ONE_COLUMN, SPACES)
-    if not text or is_unknown_name or re.search("[\r\n\x00\ud800-\udfff]", text) or not isinstance(value, str):
-        raise SettingsError(f"expected characters such as ; or ~|~, or a name such as tab, not {value!r}")
-    return text
-
-
-def _quote(value: object) -> str:
-    text = NO_QUOTE if str(value).lower() in (NO_QUOTE, "") else str(value)
-    if text != NO_QUOTE and text not in set(string.punctuation) - {"\\"}:
-        raise SettingsError(f"expected one ASCII punctuation mark or none, not {value!r}")
-    return text
-
-
-def _widths(value: object) -> tuple[int, ...]:
-    widths = _names(str(value) if isinstance(value, int) else value)
-    return tuple(_count(width, least=1, most=_MOST_BYTES) for width in widths)
-
-
-def _renamings(value: Any) -> tuple[tuple[str, str], ...]:
-    """Take a mapping, its items, or `old=new,old=new`."""
-    if isinstance(value, str):
-        value = [pair.rsplit("=", 1) for pair in _names(value)]
-    pairs = list(value.items()) if isinstance(value, Mapping) else value if isinstance(value, list | tuple) else [value]
-    if not all(isinstance(pair, list | tuple) and len(pair) == 2 and pair[1] not in (None, "") for pair in pairs):
-        raise SettingsError(f"expected written names and their new ones, such as Preis=price, not {value!r}")
-    return tuple((str(old).strip(), str(new).strip()) for old, new in pairs)
-
-
-def _count(value: object, least: int = 0, most: int = 1 << 62) -> int:
-    if not str(value).isdecimal() or not least <= int(str(value)) <= most:
-        span = f"from {least} to {most:,}" if most < 1 << 62 else f"{least or 'zero'} or more"
-        raise SettingsError(f"expected a whole number, {span}, not {value!r}")
-    return int(str(value))
-
-
-_PARSERS: dict[str, Any] = {
-    "format": lambda value: _choice(value, tuple(FORMATS)),
-    "encoding": lambda value: codec_name(str(value)),
-    "language": _languages,
-    "percent": lambda value: _choice(value, PERCENT_MODES),
-    "percent_charset": lambda value: codec_name(str(value)),
-    "percent_columns": _names,
-    "percent_layers": lambda value: _count(value, least=1, most=_MOST_LAYERS),
-    "backslash_escapes": parse_switch,
-    "repair": parse_switch,
-    "delimiter": _delimiter,
-    "quote": _quote,
-    "trim": parse_switch,
-    "skip_rows": _count,
-    "skip_footer": _count,
-    "no_header": parse_switch,
-    "columns": _names,
-    "expect_columns": _names,
-    "rename": _renamings,
-    "column_names": lambda value: _choice(value, ("written", "safe")),
-    "widths": _widths,
-    "record_bytes": lambda value: _count(value, least=1, most=_MOST_BYTES),
-}
-SETTING_NAMES = list(_PARSERS)

@@ -1,67 +1,34 @@
-"""The settings of one job: which files go into which output, and how."""
+"""The settings of one job: which files go into which output, and how.
+
+A new option of a whole job is one field of `Job`, as `decoding/core/declarations.py` explains.
+"""
 
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
+from ...decoding.core.declarations import Topic, declarations_of, option, parse_values, switch
 from ...decoding.core.errors import SettingsError
-from ...decoding.core.options import SETTING_NAMES, Options, parse_switch, require_known
+from ...decoding.core.options import SETTING_NAMES, Options
 from ...decoding.core.registry import FORMATS
-from ..log.head import DEFAULT_MAX_DEAD_RATIO
-from .rules import Rules, with_underscores
+from ..core.defaults import DEFAULT_MAX_DEAD_RATIO
+from .rules import RULES_OPTIONS, Rules, with_underscores
 
 Path = str | os.PathLike[str]
 
 NEEDS_PATHS = "run needs at least one INPUT and --output DIR, as arguments or in --config"
 
 
-@dataclass(frozen=True)
-class Job:
-    rules: Rules
-    values: Mapping[str, Any]
-    """As they were given."""
-    inputs: tuple[str, ...] = ()
-    output: str | None = None
-    max_dead_ratio: float = DEFAULT_MAX_DEAD_RATIO
-    on_change: str = "replace"
-    on_repeat: str = "read"
-    allow_empty: bool = False
-    overwrite: bool = False
-
-    @classmethod
-    def parse(cls, values: Mapping[str, Any], where: str = "") -> Self:
-        """Check `values`, where None means the default. Errors name the key, after `where`."""
-        parsed = {}
-        for key, value in values.items():
-            require_known(key, JOB_KEYS, where)
-            try:
-                if key in _PARSERS and value is not None:
-                    parsed[key] = _PARSERS[key](value)
-            except SettingsError as error:
-                raise SettingsError(f"{where}{key}: {error}") from None
-        options = {key: value for key, value in values.items() if key in SETTING_NAMES}
-        return cls(Rules.parse(options, values.get("rules"), values.get("exclude"), where), values, **parsed)
-
-    @property
-    def options(self) -> Options:
-        return self.rules.options
-
-    def options_for(self, name: str) -> Options:
-        return self.rules.options_for(name)
-
-
-def useful_for(format: object, values: Mapping[str, Any]) -> dict[str, Any]:
-    """Leave out, of settings that several tables share, those that one table's format has no use for."""
-    kind = FORMATS.get(str(format or Options.format).lower())
-    useless = {key for other in FORMATS.values() for key in other.settings} - set(kind.settings if kind else ())
-    return {key: value for key, value in with_underscores(values).items() if key not in useless}
-
-
 def parse_path(value: object) -> str:
     if not isinstance(value, str | os.PathLike) or not os.fspath(value):
         raise SettingsError(f"expected a path, not {value!r}")
     return str(os.fspath(value))
+
+
+def _parse_paths(value: object) -> tuple[str, ...]:
+    paths = value if isinstance(value, list | tuple) else [value]
+    return tuple(map(parse_path, paths))
 
 
 def parse_ratio(value: Any) -> float:
@@ -73,7 +40,7 @@ def parse_ratio(value: Any) -> float:
     raise SettingsError(f"expected a number from 0 to 1, not {value!r}")
 
 
-def _one_of(*choices: str) -> Callable[[object], str]:
+def _either(*choices: str) -> Callable[[object], str]:
     def parse(value: object) -> str:
         if str(value).lower() not in choices:
             raise SettingsError(f"expected {' or '.join(choices)}, not {value!r}")
@@ -82,13 +49,62 @@ def _one_of(*choices: str) -> Callable[[object], str]:
     return parse
 
 
-_PARSERS: dict[str, Callable[[Any], Any]] = {
-    "inputs": lambda value: tuple(map(parse_path, value if isinstance(value, list | tuple) else [value])),
-    "output": parse_path,
-    "max_dead_ratio": parse_ratio,
-    "on_change": _one_of("replace", "append"),
-    "on_repeat": _one_of("read", "skip"),
-    "allow_empty": parse_switch,
-    "overwrite": parse_switch,
-}
-JOB_KEYS = [*_PARSERS, "rules", "exclude", *SETTING_NAMES]
+@dataclass(frozen=True)
+class Job:
+    rules: Rules
+    values: Mapping[str, Any]
+    """As they were given."""
+    inputs: tuple[str, ...] = option(
+        (), _parse_paths, "INPUT", "a file, folder or glob; local, s3:// or gs://", Topic.INPUTS, takes_several=True
+    )
+    output: str | None = option(None, parse_path, "DIR", "the folder to write; a rerun adds what is new", Topic.OUTPUT)
+    max_dead_ratio: float = option(
+        DEFAULT_MAX_DEAD_RATIO,
+        parse_ratio,
+        "X",
+        f"largest share of bytes that may be dead (default: {DEFAULT_MAX_DEAD_RATIO})",
+        Topic.OUTPUT,
+    )
+    on_change: str = option(
+        "replace",
+        _either("replace", "append"),
+        "replace|append",
+        "what other content under a known name does to the earlier rows (default: replace, into superseded/)",
+        Topic.OUTPUT,
+    )
+    on_repeat: str = option(
+        "read",
+        _either("read", "skip"),
+        "read|skip",
+        "what to do with a new file whose bytes the output already holds (default: read, with a warning)",
+        Topic.OUTPUT,
+    )
+    allow_empty: bool = switch("accept an input that matches no file", Topic.INPUTS)
+    overwrite: bool = switch("drop the output's rows and start afresh", Topic.OUTPUT)
+
+    @classmethod
+    def parse(cls, values: Mapping[str, Any], where: str = "") -> Self:
+        """Check `values`, where None means the default. Errors name the key, after `where`."""
+        parsed = parse_values(values, JOB_OPTIONS, JOB_KEYS, where)
+        options = {key: value for key, value in values.items() if key in SETTING_NAMES}
+        return cls(Rules.parse(options, values.get("rules"), values.get("exclude"), where), values, **parsed)
+
+    @property
+    def options(self) -> Options:
+        return self.rules.options
+
+    def options_for(self, name: str) -> Options:
+        return self.rules.options_for(name)
+
+
+JOB_OPTIONS = declarations_of(Job)
+JOB_KEYS = [*JOB_OPTIONS, "rules", *RULES_OPTIONS, *SETTING_NAMES]
+
+
+def useful_for(format: object, values: Mapping[str, Any]) -> dict[str, Any]:
+    """Leave out, of settings that several tables share, those that one table's format has no use for."""
+    kind = FORMATS.get(str(format or Options.format).lower())
+    useless = {key for other in FORMATS.values() for key in other.settings}
+    if kind:
+        useless -= set(kind.settings)
+    return {key: value for key, value in with_underscores(values).items() if key not in useless}

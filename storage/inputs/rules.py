@@ -8,6 +8,7 @@ from typing import Any, Self
 
 from xxhash import xxh3_64_intdigest
 
+from ...decoding.core.declarations import Topic, declarations_of, option, parse_values
 from ...decoding.core.errors import SettingsError
 from ...decoding.core.options import SETTING_NAMES, Options, require_known
 from ..core.patterns import path_filter
@@ -23,12 +24,28 @@ _LEFTOVER = re.compile(
 _SCRATCH_FOLDER = re.compile(r"/(?:_temporary|beam-temp-[^/]*)(?:/|$)")  # where Spark and Beam write unfinished files
 
 
+def _parse_pattern(value: object) -> str:
+    try:
+        if isinstance(value, str) and value and path_filter(value):
+            return value
+    except re.error:
+        pass
+    raise SettingsError(f"expected a pattern such as 'tokyo/*.csv', not {value!r}")
+
+
+def _parse_patterns(value: object) -> tuple[str, ...]:
+    patterns = value if isinstance(value, list | tuple) else [value]
+    return tuple(map(_parse_pattern, patterns))
+
+
 @dataclass(frozen=True)
 class Rules:
     options: Options
     """For what no rule matches."""
     by_pattern: tuple[tuple[str, Options], ...] = ()
-    exclude: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = option(
+        (), _parse_patterns, "GLOB", "leave out these files and archive members", Topic.INPUTS, takes_several=True
+    )
 
     @classmethod
     def parse(cls, options: Mapping[str, Any], rules: object = None, exclude: object = None, where: str = "") -> Self:
@@ -41,10 +58,13 @@ class Rules:
             at, values = f"{where}rules[{number}].", with_underscores(rule)
             for key in values:
                 require_known(key, _RULE_KEYS, at)
-            pattern = _pattern(values.pop("path", None), f"{at}path")
+            try:
+                pattern = _parse_pattern(values.pop("path", None))
+            except SettingsError as error:
+                raise SettingsError(f"{at}path: {error}") from None
             by_pattern.append((pattern, Options.parse({**options, **values}, at)))
-        patterns = exclude if isinstance(exclude, list | tuple) else [] if exclude is None else [exclude]
-        return cls(shared, tuple(by_pattern), tuple(_pattern(each, f"{where}exclude") for each in patterns))
+        parsed = parse_values({"exclude": exclude}, RULES_OPTIONS, list(RULES_OPTIONS), where)
+        return cls(shared, tuple(by_pattern), **parsed)
 
     @property
     def all_options(self) -> list[Options]:
@@ -72,6 +92,9 @@ class Rules:
         return lambda name: self.for_member(name.removeprefix(file_name), name)
 
 
+RULES_OPTIONS = declarations_of(Rules)
+
+
 def is_leftover(path: str, below: int = 0) -> bool:
     """Tell whether a path is that of a partial upload, a checksum or a lock, or leads through a scratch folder.
 
@@ -87,12 +110,3 @@ def matches(pattern: str, names: Iterable[str]) -> bool:
 
 def with_underscores(values: Mapping[Any, Any]) -> dict[str, Any]:
     return {str(key).replace("-", "_"): value for key, value in values.items()}
-
-
-def _pattern(value: object, key: str) -> str:
-    try:
-        if isinstance(value, str) and value and path_filter(value):
-            return value
-    except re.error:
-        pass
-    raise SettingsError(f"{key}: expected a pattern such as 'tokyo/*.csv', not {value!r}")

@@ -5,10 +5,9 @@ from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
+from ..core.defaults import DEFAULT_MAX_DEAD_RATIO
 from .segments import Segment
 from .state import Role, SourceState
-
-DEFAULT_MAX_DEAD_RATIO = 0.1
 
 
 @dataclass

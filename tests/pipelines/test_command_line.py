@@ -285,6 +285,12 @@ def test_inspect_shows_evidence_without_beam_or_raw_controls(tmp_path):
     assert len(list(tmp_path.iterdir())) == 1
 
 
+def test_help_loads_no_large_library():
+    script = "import sys; from utf8_beam.pipelines.cli import parsers; parsers()[1]['run'].format_help(); "
+    script += "assert not {'apache_beam', 'pyarrow', 'numpy'} & set(sys.modules)"
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
 def test_inspect_as_json(drop, capsys):
     assert cli("inspect", drop, "--json") == 0
     first, second = json.loads(capsys.readouterr().out)

@@ -3,16 +3,18 @@ import runpy
 
 from support import ROOT
 from utf8_beam.pipelines.arguments import parsers
+from utf8_beam.storage.inputs.job import JOB_KEYS
 
 TEMPLATE = ROOT / "configs/flex-template"
 launch = runpy.run_path(str(TEMPLATE / "launch.py"))
 
 
 def test_the_template_offers_every_option():
-    def names(text):
-        return sorted(parameter["name"] for parameter in json.loads(text)["parameters"])
-
-    assert names((TEMPLATE / "metadata.json").read_text()) == names(launch["metadata"]()), "run: make flex-metadata"
+    stored = json.loads((TEMPLATE / "metadata.json").read_text())
+    assert stored == json.loads(launch["metadata"]()), "run: make flex-metadata"
+    flags = set(vars(parsers()[1]["run"].parse_args([])))
+    assert {parameter["name"] for parameter in stored["parameters"]} == flags - {"inputs", "no_wait"} | {"input"}
+    assert flags >= set(JOB_KEYS) - {"rules"}
 
 
 def test_parameters_become_the_commands_arguments():
