@@ -3,6 +3,7 @@
 from ..core.errors import Rejected
 from ..core.reasons import Reason
 from ..core.source import MEMBER_MARK, Source
+from ..core.unique import unused_name
 from .expansion import Refusal
 
 _STEP_BYTES = 256 << 10
@@ -14,14 +15,12 @@ class MemberNames:
 
     def __init__(self, archive: Source) -> None:
         self._prefix = archive.name + MEMBER_MARK
-        self._copies: dict[str, int] = {}
+        self._taken: set[str] = set()
+        self._last_numbers: dict[str, int] = {}
 
     def take(self, written: str) -> str:
-        name = written
-        while name in self._copies:
-            self._copies[written] += 1
-            name = f"{written} ({self._copies[written]})"
-        self._copies[name] = 1
+        name = unused_name(written, self._taken.__contains__, self._last_numbers)
+        self._taken.add(name)
         return self._prefix + name
 
 

@@ -1,7 +1,5 @@
 """Makes file names in legacy encodings readable."""
 
-from collections.abc import Container
-
 from ..core.charsets import try_decode
 from .detect import detect_lines
 from .ranking import Hints
@@ -15,12 +13,3 @@ def readable_names(names: list[bytes], languages: tuple[str, ...] = ()) -> list[
     encoding = detect_lines(b"\n".join(sorted(steps)), Hints(languages)).encoding
     decoded = {step: try_decode(step, encoding) or step.decode("utf-8", "backslashreplace") for step in steps}
     return ["/".join(decoded.get(step) or step.decode() for step in name.split(b"/")) for name in names]
-
-
-def unused_name(name: str, taken: Container[str]) -> str:
-    """Keep apart two sources whose names read the same: the second is `name (2)`."""
-    candidate, copy = name, 1
-    while candidate in taken:
-        copy += 1
-        candidate = f"{name} ({copy})"
-    return candidate

@@ -7,7 +7,8 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from ...decoding.core.errors import JobError, SettingsError
-from ...decoding.detection.names import readable_names, unused_name
+from ...decoding.core.unique import unused_name
+from ...decoding.detection.names import readable_names
 from ..core.folder import COMMITS, OWN_NAMES
 from ..core.patterns import MAGIC
 from ..stores.base import UNLISTABLE, Entry, is_lasting, scheme_of
@@ -79,6 +80,7 @@ def name_files(paths: list[str], languages: tuple[str, ...]) -> dict[str, str]:
     """Give each path its `source_file`: itself unless it is not UTF-8, and never one that another has."""
     names: dict[str, str] = {}
     taken: set[str] = set()
+    last_numbers: dict[str, int] = {}
     by_folder: dict[str, list[str]] = {}
     for path in paths:
         is_text = path.isascii() or not any("\ud800" <= char <= "\udfff" for char in path)
@@ -86,7 +88,7 @@ def name_files(paths: list[str], languages: tuple[str, ...]) -> dict[str, str]:
     for folder, group in sorted(by_folder.items()):
         written = [path.encode("utf-8", "surrogateescape") for path in group]
         for path, name in zip(group, readable_names(written, languages) if folder else group, strict=True):
-            names[path] = unused_name(name, taken)
+            names[path] = unused_name(name, taken.__contains__, last_numbers)
             taken.add(names[path])
     return names
 

@@ -6,7 +6,7 @@ from itertools import compress
 from ...decoding.core.options import Options
 from ...decoding.core.reasons import Reason
 from ...decoding.core.source import MEMBER_MARK
-from ...decoding.detection.names import unused_name
+from ...decoding.core.unique import unused_name
 from ...decoding.reading.tails import Tail
 from ..core import naming
 from ..inputs.job import Job
@@ -293,7 +293,7 @@ class _Planner:
 
     def _dated(self, file_name: str, member: str) -> str:
         dated = naming.dated_name(file_name, self._ledger.run.number) + member
-        return unused_name(dated, self._taken | self._reserved if self._reserved else self._taken)
+        return unused_name(dated, lambda name: name in self._taken or name in self._reserved)
 
 
 def _unpacked_beside(files: list[Entry], surveys: Collection[Survey]) -> dict[Entry, Survey]:
