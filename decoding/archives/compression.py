@@ -11,6 +11,7 @@ import zstandard
 from zlib_ng import zlib_ng
 
 from ..core.reasons import Reason
+from ..core.signatures import Kind, identify
 from ..core.source import Source
 
 _CHUNK_BYTES = 1 << 20
@@ -58,13 +59,7 @@ DEFLATE = Codec("deflate", lambda: _Inflater(wbits=-15), is_raw=True)
 DEFLATE64 = Codec("Deflate64", _Deflate64, caps_output=False, is_raw=True)
 LZMA = Codec("LZMA", lambda: lzma.LZMADecompressor(lzma.FORMAT_ALONE, _WINDOW_BYTES), is_raw=True)
 
-_SIGNATURES = {
-    rb"\x1f\x8b": GZIP,
-    rb"BZh[1-9](?:1AY&SY|\x17rE8P\x90|1?A?Y?&?S?$)": BZIP2,
-    rb"\xfd7zXZ": XZ,
-    rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18": ZSTD,
-}
-_SIGNATURE = re.compile(b"|".join(b"(%b)" % signature for signature in _SIGNATURES))
+_CODECS_WITH_SIGNATURES = {codec.name: codec for codec in (GZIP, BZIP2, XZ, ZSTD)}
 
 
 class Broken(Exception):
@@ -76,8 +71,7 @@ class Broken(Exception):
 
 
 def codec_of(head: bytes) -> Codec | None:
-    found = _SIGNATURE.match(head)
-    return list(_SIGNATURES.values())[found.lastindex - 1] if found and found.lastindex else None
+    return _CODECS_WITH_SIGNATURES.get(identify(head, Kind.COMPRESSED) or "")
 
 
 def decompress(source: Source, codec: Codec) -> Iterator[bytes]:

@@ -1,6 +1,5 @@
 """Finds the sources inside a file, by its content and never by its name."""
 
-import re
 import threading
 from collections.abc import Iterator
 from dataclasses import replace
@@ -8,6 +7,7 @@ from functools import partial
 
 from ..core.errors import Rejected
 from ..core.reasons import Reason
+from ..core.signatures import Kind, identify
 from ..core.source import Source
 from .claims import claimed_size
 from .compression import codec_of, decompress
@@ -15,25 +15,12 @@ from .expansion import MAX_DEPTH, Budget, Refusal, expand
 from .tars import is_tar, tar_members
 from .zips import is_zip, zip_members
 
-_HEAD_BYTES = 512
-_UNSUPPORTED = {
-    rb"7z\xbc\xaf\x27\x1c": "a 7z archive",
-    rb"Rar!\x1a\x07": "a RAR archive",
-    rb"MSCF\x00{4}": "a Windows cabinet",
-    rb"07070[12][0-9A-Fa-f]{104}[^\n\x00]*\x00|070707[0-7]{70}[^\n\x00]*\x00": "a cpio archive",
-    rb"\x04\x22\x4d\x18|\x02\x21\x4c\x18": "LZ4 data",
-    rb"\x1f\x9d[\x89-\x90]": "data from Unix compress (.Z)",
-    rb"LZIP\x01": "lzip data",
-    rb"\x5d\x00\x00(?:[^\x00]\x00|\x00[^\x00])(?:\xff{8}|.{5}\x00{3})\x00": "LZMA data (.lzma)",
-    rb"\x89LZO\x00": "lzop data",
-    rb"\xff\x06\x00\x00sNaPpY|\x82SNAPPY\x00": "Snappy data",
-}
-_UNSUPPORTED_SIGNATURE = re.compile(b"|".join(b"(%b)" % signature for signature in _UNSUPPORTED), re.DOTALL)
+_HEAD_BYTES = 512  # a tar's header; every signature is shorter
 
 
 def is_packed(source: Source) -> bool:
     head = source.read(0, _HEAD_BYTES)
-    return bool(codec_of(head) or is_zip(head) or is_tar(head) or _UNSUPPORTED_SIGNATURE.match(head))
+    return bool(codec_of(head) or is_zip(head) or is_tar(head) or identify(head, Kind.UNSUPPORTED))
 
 
 def unpack(file: Source, languages: tuple[str, ...] = ()) -> Iterator[Source | Refusal]:
@@ -87,8 +74,7 @@ def _layer(source: Source, languages: tuple[str, ...], budget: Budget) -> Iterat
     elif codec := codec_of(head):
         claimed = claimed_size(source, codec) if source.retractable else None
         yield expand(source, partial(decompress, source, codec), budget, claimed)
-    elif found := _UNSUPPORTED_SIGNATURE.match(head):
-        kind = list(_UNSUPPORTED.values())[(found.lastindex or 0) - 1]
+    elif kind := identify(head, Kind.UNSUPPORTED):
         raise Rejected(Reason.BINARY_FILE, f"This is {kind}, which is not supported; unpack it first.")
     else:
         yield from zip_members(source, languages, budget)

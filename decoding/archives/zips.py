@@ -8,6 +8,7 @@ from zlib_ng import zlib_ng
 
 from ..core.errors import Rejected
 from ..core.reasons import Reason
+from ..core.signatures import Kind, identify
 from ..core.source import Source
 from ..detection.names import readable_names
 from . import compression, expansion
@@ -51,7 +52,7 @@ _OFFICE_FILES = {
 
 
 def is_zip(head: bytes) -> bool:
-    return head.startswith((b"PK\x03\x04", b"PK\x05\x06", b"PK\x07\x08", b"PK00PK"))
+    return bool(identify(head, Kind.ZIP))
 
 
 def zip_members(file: Source, languages: tuple[str, ...], budget: Budget) -> Iterator[Source | Refusal]:

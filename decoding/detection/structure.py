@@ -5,21 +5,9 @@ import re
 from ..core.charsets import is_legacy, try_decode
 from ..core.errors import SettingsError
 from ..core.labels import codec_name
+from ..core.signatures import Kind, identify
 from .verdict import BINARY, Verdict
 
-_WORKBOOK = "an Excel workbook or other Office file; save it as CSV first"
-_SIGNATURES = {
-    rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|RIFF....WEBP|II\*\x00|MM\x00\*": "an image",
-    rb"%PDF-\d": "a PDF document",
-    rb"\xd0\xcf\x11\xe0": _WORKBOOK,
-    rb"PAR1\x15": "a Parquet file",
-    rb"Obj\x01": "an Avro file",
-    rb"SQLite format 3\x00": "an SQLite database",
-    rb"\x7fELF": "a program",
-    rb"7z\xbc\xaf|Rar!\x1a|\x04\x22\x4d\x18": "a 7z, RAR or LZ4 archive; unpack it first",
-    rb"PK\x03\x04|\x1f\x8b\x08|\xfd7zXZ|\x28\xb5\x2f\xfd": "compressed data",
-}
-_SIGNATURE = re.compile(b"|".join(b"(%b)" % pattern for pattern in _SIGNATURES), re.DOTALL)
 _TEXT_BYTES = bytes([*range(0x07, 0x0E), 0x1A, 0x1B, *range(0x20, 0x100)])
 _PADDING = re.compile(rb"(?:\x00{4}){2,}")
 # A file is binary only if it has this many distinct control bytes, and they are this share of it.
@@ -33,10 +21,7 @@ _DECLARATION = re.compile(
 
 def file_type(head: bytes) -> str | None:
     """Name the kind of binary file that starts with `head`, if it has a known signature."""
-    found = _SIGNATURE.match(head)
-    if not found or not found.lastindex:
-        return None
-    return list(_SIGNATURES.values())[found.lastindex - 1]
+    return identify(head, Kind.NOT_TEXT)
 
 
 def without_padding(data: bytes) -> bytes:
