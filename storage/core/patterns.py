@@ -1,4 +1,8 @@
-"""Globs over paths that are only strings: object names, rules and replay filters."""
+"""The one glob syntax, for local names, object names, rules and replay filters. Each glob becomes a regex.
+
+`*` and `?` stay within one step of a path, `**` crosses steps, and `[a-c]` and `[!a-c]` are sets, as in a shell. So
+`logs/**/*.csv` matches `logs/a.csv` and `logs/2024/05/a.csv`. A `[` that nothing closes is plain text.
+"""
 
 import re
 from functools import lru_cache
@@ -6,18 +10,39 @@ from functools import lru_cache
 MAGIC = re.compile(r"[*?\[]")
 PACKING = r"(?:\.(?:gz|bz2|xz|zst|zstd|zip))?"
 """What compressing a file may add to its name."""
-_TOKEN = re.compile(r"\*\*/|\*\*|\[!?\]?[^\]]*\]|.", re.DOTALL)
+_TOKEN = re.compile(r"\*\*/|\*\*|\[!?+\]?+[^\]]*\]|.", re.DOTALL)  # a `]` that comes first in a set is a member
 _WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
+_SET_MEMBER = re.compile(r"(.)(?:-(.))?", re.DOTALL)
 
 
 def glob_regex(pattern: str) -> str:
-    def translate(token: str) -> str:
-        if len(token) > 2 and token[0] == "[":
-            negation, members = ("^", token[2:-1]) if token[1] == "!" and len(token) > 3 else ("", token[1:-1])
-            return f"[{negation}{'-'.join(map(re.escape, members.split('-')))}]"
-        return _WILDCARDS.get(token) or re.escape(token)
+    """Translate a glob. Compile the result with re.DOTALL, since a name may hold a newline."""
+    return "".join(map(_translate, _TOKEN.findall(pattern)))
 
-    return "".join(map(translate, _TOKEN.findall(pattern)))
+
+def has_backward_range(pattern: str) -> bool:
+    """Tell whether a set has a range such as `z-a`, which matches nothing."""
+    sets = filter(_is_set, _TOKEN.findall(pattern))
+    return any(low > high for token in sets for low, high in _ranges_in(token))
+
+
+def _translate(token: str) -> str:
+    if not _is_set(token):
+        return _WILDCARDS.get(token) or re.escape(token)
+    members = "".join(f"{re.escape(low)}-{re.escape(high)}" for low, high in _ranges_in(token) if low <= high)
+    if token.startswith("[!"):
+        return f"[^{members}]" if members else "."
+    return f"[{members}]" if members else "(?!)"
+
+
+def _is_set(token: str) -> bool:
+    return token.startswith("[") and token.endswith("]")
+
+
+def _ranges_in(token: str) -> list[tuple[str, str]]:
+    """Return the first and last character of each member of a set: `[!a-cx]` has a to c, and x to x."""
+    members = token[1:-1].removeprefix("!")
+    return [(low, high or low) for low, high in _SET_MEMBER.findall(members)]
 
 
 @lru_cache(maxsize=256)

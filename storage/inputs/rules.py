@@ -11,7 +11,7 @@ from xxhash import xxh3_64_intdigest
 from ...decoding.core.declarations import Topic, declarations_of, option, parse_values
 from ...decoding.core.errors import SettingsError
 from ...decoding.core.options import SETTING_NAMES, Options, require_known
-from ..core.patterns import path_filter
+from ..core.patterns import has_backward_range, path_filter
 
 _RULE_KEYS = ["path", *(key for key in SETTING_NAMES if key != "format")]
 _LEFTOVER = re.compile(
@@ -25,11 +25,8 @@ _SCRATCH_FOLDER = re.compile(r"/(?:_temporary|beam-temp-[^/]*)(?:/|$)")  # where
 
 
 def _parse_pattern(value: object) -> str:
-    try:
-        if isinstance(value, str) and value and path_filter(value):
-            return value
-    except re.error:
-        pass
+    if isinstance(value, str) and value and not has_backward_range(value):
+        return value
     raise SettingsError(f"expected a pattern such as 'tokyo/*.csv', not {value!r}")
 
 

@@ -3,6 +3,7 @@
 import errno
 import os
 import random
+import re
 import shutil
 import stat
 import threading
@@ -10,13 +11,12 @@ import time
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from fnmatch import fnmatch
 from typing import BinaryIO
 
 import pyarrow as pa
 
 from ...decoding.core.errors import SettingsError
-from ..core.patterns import MAGIC
+from ..core.patterns import MAGIC, glob_regex
 from .base import UNLISTABLE, Entry, Fetch, Move, OutputStore, Unreadable
 
 _WORTH_FLUSHING_BYTES, _FLUSHING_SECONDS = 1 << 20, 0.3
@@ -233,10 +233,14 @@ def _matching(folder: str, step: str) -> tuple[list[str], list[tuple[str, bool]]
     """Return the names that match: those of plain files, and the others, each with whether it may be a link."""
     if not MAGIC.search(step):
         return [], [(step, True)]
+    ignores_case = os.path.normcase("A") == "a"  # on Windows
+    flags = re.DOTALL | re.IGNORECASE if ignores_case else re.DOTALL
+    matches = re.compile(glob_regex(step), flags).fullmatch
+    takes_any, takes_hidden = step == "*", step.startswith(".")
     files, others = [], []
     for child in _children(folder):
         name = child.name
-        if (name[0] != "." or step[0] == ".") and (step == "*" or fnmatch(name, step)):
+        if (name[0] != "." or takes_hidden) and (takes_any or matches(name)):
             if child.is_file(follow_symlinks=False):
                 files.append(name)
             else:

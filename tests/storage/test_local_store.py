@@ -1,8 +1,10 @@
 import errno
+import fnmatch
 import glob
 import itertools
 import ntpath
 import os
+import re
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
@@ -11,6 +13,7 @@ from unittest import mock
 import pytest
 from support import cli, table, texts, write_files
 from utf8_beam.decoding.core.errors import SettingsError
+from utf8_beam.storage.core.patterns import glob_regex
 from utf8_beam.storage.stores import open_each
 from utf8_beam.storage.stores.base import UNLISTABLE, is_lasting
 from utf8_beam.storage.stores.finding import absolute, find
@@ -29,6 +32,16 @@ def drop(tmp_path):
 def test_patterns_match_as_pythons_do(drop, pattern):
     expected = {file.path for path in glob.glob(f"{drop}/{pattern}", recursive=True) for file in find(path)}
     assert {file.path for file in find(f"{drop}/{pattern}")} == expected
+
+
+def test_one_step_of_a_glob_matches_as_in_fnmatch():
+    names = [*"abc-![]^\\\n", "ab", "[]", "[!]", "[a", "a]"]
+    for length in range(6):
+        for pattern in map("".join, itertools.product("ac-![]*", repeat=length)):
+            matches = re.compile(glob_regex(pattern), re.DOTALL).fullmatch
+            assert list(filter(matches, names)) == [name for name in names if fnmatch.fnmatchcase(name, pattern)], (
+                pattern
+            )
 
 
 @pytest.mark.parametrize("call", ["stat", "lstat", "scandir"])
