@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..decoding.core.errors import JobError, SettingsError
 from .arguments import parsers
-from .console import BAD_USAGE, DONE, FAILED, FAILED_DELIVERY, complain, say
+from .console import BAD_USAGE, DONE, FAILED, FAILED_DELIVERY, complain, say, warn_if_extension_is_missing
 from .process import exit_promptly, tune_libraries
 from .redaction import RedactingFormatter, hide_secrets_in, redacted
 
@@ -60,6 +60,7 @@ def _dispatch(arguments: list[str]) -> int:
         from importlib.metadata import version
 
         say(f"utf8-beam {version('utf8-beam')}")
+        warn_if_extension_is_missing()
         return DONE
     name, *rest = arguments
     if name == "explain":
@@ -70,6 +71,9 @@ def _dispatch(arguments: list[str]) -> int:
     if name == "inspect":
         return _inspect(flags, settings, beam_values)
     from .jobs import run_job
+
+    if name == "run":
+        warn_if_extension_is_missing()
 
     return run_job(name, flags, settings, beam_values)
 

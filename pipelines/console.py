@@ -7,11 +7,16 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from ..decoding import native
 from ..decoding.core.terminal import printable
 from .redaction import redacted
 
 DONE, FAILED, BAD_USAGE, FAILED_DELIVERY = range(4)
 """The exit statuses."""
+_NO_EXTENSION = (
+    "the C extension is missing, so tables are read about five times slower; "
+    "install a C compiler, then install utf8-beam again"
+)
 
 
 def say(line: str) -> None:
@@ -23,6 +28,12 @@ def say(line: str) -> None:
 
 def complain(line: str) -> None:
     print(f"utf8-beam: {printable(redacted(line))}", file=sys.stderr)
+
+
+def warn_if_extension_is_missing() -> None:
+    """pip builds the extension if it can, and says nothing if it cannot."""
+    if native.native is None:
+        complain(_NO_EXTENSION)
 
 
 @contextmanager

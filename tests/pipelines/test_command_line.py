@@ -285,6 +285,14 @@ def test_inspect_shows_evidence_without_beam_or_raw_controls(tmp_path):
     assert len(list(tmp_path.iterdir())) == 1
 
 
+@pytest.mark.parametrize(("extension", "warnings"), [(None, 1), (object(), 0)])
+def test_a_missing_c_extension_is_told_once(drop, out, capsys, extension, warnings):
+    for arguments in (["--version"], ["run", drop, "--output", out]):
+        with mock.patch("utf8_beam.decoding.native.native", extension):
+            assert cli(*arguments) == 0
+        assert capsys.readouterr().err.count("the C extension is missing") == warnings
+
+
 def test_help_loads_no_large_library():
     script = "import sys; from utf8_beam.pipelines.cli import parsers; parsers()[1]['run'].format_help(); "
     script += "assert not {'apache_beam', 'pyarrow', 'numpy'} & set(sys.modules)"
