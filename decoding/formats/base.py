@@ -1,4 +1,9 @@
-"""What a format's reader is given, and what it must do."""
+"""What a format's reader is given, and what it must do.
+
+A source is read in one of two ways. From its start, the reader gets `open` and then `read`. From the middle, as for a
+range, a grown log or a replayed letter, it gets `resume` with the layout that `open` noted, and then `read`. A table
+that is cut in two is thus opened once, to learn its header, and the second worker resumes with those column names.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -36,7 +41,10 @@ class Text:
 
     def blocks(self, size: int | None = None) -> Iterator[Block | Hole | Oversized]:
         for block in blocks(self.source, self.start, self.stop, self.framing, size):
-            yield block if isinstance(block, Hole) else block._replace(offset=block.offset + self.origin)
+            if isinstance(block, Hole):
+                yield block
+            else:
+                yield block._replace(offset=block.offset + self.origin)
 
     def decode(self, block: Block, as_text: NDArray[np.intp] | None = None) -> Lines:
         return decode_lines(block, self.framing, self.judge, as_text)

@@ -1,4 +1,10 @@
-"""Settles what becomes of a block's lines in a table (records, dead letters or framing), and counts their bytes."""
+"""Settles what becomes of a block's lines in a table (records, dead letters or framing), and counts their bytes.
+
+Each line has a *role*. Most end a row. In `1,"two\\nlines"\\n,\\n` the first line CONTINUES, so its newline is part of
+a value; the second ENDS_ROW, so its newline is framing; and the third is an EMPTY_ROW, all of which is framing. The
+splitter sets the roles and gives a `Grid` of cells. `Batch.records` turns that into columns, and `count_framing` then
+counts whatever lies between the rows.
+"""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -53,10 +59,14 @@ class Batch:
         return self.lines.block.offset + int(self.lines.starts[line])
 
     def rejection_in(self, first: int, last: int) -> Rejected | None:
-        if why := self.lines.rejected.get(first):
-            return why
-        at = next((at for at in range(first, last + 1) if at in self.lines.rejected), None)
-        return None if at is None else self.lines.rejected[at].detached(self.offset_of(at) - self.offset_of(first))
+        """Return why the first bad line of a row did not decode, with its offset counted from the row's start."""
+        rejected = self.lines.rejected
+        if first in rejected:
+            return rejected[first]
+        for at in range(first + 1, last + 1):
+            if at in rejected:
+                return rejected[at].detached(self.offset_of(at) - self.offset_of(first))
+        return None
 
     def reject(self, first: int, last: int, why: Rejected) -> DeadLetter:
         why.encoding = why.encoding or self.lines.encodings[self.lines.encoding_codes[first]]
@@ -71,13 +81,15 @@ class Batch:
     def count_framing(self, done: int) -> int:
         """Count the empty rows in the first `done` lines, and what lies between rows. Return how many are empty."""
         lines = self.lines
-        done = len(lines.starts) if done >= lines.count() else done
+        if done >= lines.count():  # padding may follow the last line
+            done = len(lines.starts)
         roles, terminators = self.roles[:done], lines.terminators[:done]
         before, after = lines.starts[:done] - lines.bounds[:done], lines.bounds[1 : done + 1] - lines.stops[:done]
         boms, empty = {at: size for at, size in lines.boms.items() if at < done}, 0
         if roles.any():
             closes, is_empty = roles != CONTINUES, roles == EMPTY_ROW
             opens = np.append(True, closes[:-1])
+            # What stands between the lines of one row belongs to that row, and is masked out.
             before, after, terminators = before * opens, after * closes, terminators * closes
             boms = {at: size for at, size in boms.items() if opens[at]}
             sizes = (lines.stops[:done] - lines.starts[:done])[is_empty]
@@ -98,17 +110,20 @@ class Batch:
         if options.trim:
             cells = pc.utf8_trim(cells, _PADDING)
         flags = _over_lines(np.bitwise_or, lines.flags, firsts, lasts)
-        flags |= (counts < len(names)) * np.uint8(Flag.SHORT_ROW)
-        if decoded := decode_column(cells, self._judge.escapes):
+        flags[counts < len(names)] |= np.uint8(Flag.SHORT_ROW)
+        decoded = decode_column(cells, self._judge.escapes)
+        if decoded:
             chosen = set(map(column_key, options.percent_columns))
             wanted = np.zeros(width, bool)
             wanted[: len(names)] = [not chosen or column_key(name) in chosen for name in names]
             flags |= np.bitwise_or.reduce(decoded.flags.reshape(-1, width) * wanted, axis=1)
             cells = decoded.values if wanted.all() else pc.if_else(np.tile(wanted, len(flags)), decoded.values, cells)
+            # Backwards, so that a row is rejected for its first bad cell.
             failed = {at // width: why for at, why in sorted(decoded.rejected.items())[::-1] if wanted[at % width]}
             for at in np.intersect1d(rows, list(failed)).astype(int).tolist():
                 yield self.reject(int(firsts[at]), int(lasts[at]), failed[at])
-            rows = rows[~np.isin(rows, list(failed))] if failed else rows
+            if failed:
+                rows = rows[~np.isin(rows, list(failed))]
         if len(rows) < len(flags):
             firsts, lasts, counts, flags = firsts[rows], lasts[rows], counts[rows], flags[rows]
         if len(rows):
@@ -122,7 +137,9 @@ class Batch:
 def _at(values: NDArray[Any], places: NDArray[np.int32]) -> NDArray[Any]:
     """Pick values at rising places, which usually leave no gap."""
     first, last = int(places[0]), int(places[-1])
-    return values[first : last + 1] if last - first == len(places) - 1 else values.take(places)
+    if last - first == len(places) - 1:
+        return values[first : last + 1]
+    return values.take(places)
 
 
 def _over_lines(
@@ -132,7 +149,8 @@ def _over_lines(
     if not values.any():
         return np.zeros(len(firsts), np.uint8)
     combined = _at(values, firsts).copy()
-    if len(long := np.flatnonzero(lasts > firsts)):
+    long = np.flatnonzero(lasts > firsts)
+    if len(long):
         bounds = np.column_stack([firsts[long], lasts[long] + 1]).ravel()
         combined[long] = combine.reduceat(np.append(values, np.uint8(0)), bounds)[::2]
     return combined

@@ -1,4 +1,9 @@
-"""Decodes a block under any framing. The scanner knows one newline, so it is shown a copy that has only that."""
+"""Decodes a block under any framing. The scanner knows one newline, so it is shown a copy that has only that.
+
+In the copy, every other line end becomes that newline, and a byte that only looks like framing becomes a space. Where
+a bare CR ends a line, `a\\rb\\n` is shown as `a\\nb\\n`. Records of one length have a newline put after each. Offsets
+are then mapped back to the real block, and the few lines that had a byte hidden are decoded again from their own bytes.
+"""
 
 from typing import Any
 
@@ -14,6 +19,8 @@ from ..core.errors import Rejected
 from ..core.reasons import Reason
 from ..core.results import Flag
 from ..text.mojibake import assess
+
+_BARE_CR = 3  # its place in LINE_ENDS. Each other line end's place is its length in code units
 
 
 def units_of(data: bytes, framing: Framing) -> NDArray[Any]:
@@ -33,10 +40,13 @@ def line_ends(lines: Lines, framing: Framing) -> NDArray[np.uint8]:
     unit = len(framing.newline)
     ends = (lines.terminators // unit).astype(np.uint8)
     if not framing.carriage_return:
-        return ends * np.uint8(3)
-    if framing.carriage_return in framing.others and len(units := units_of(lines.block.data, framing)):
+        return ends * np.uint8(_BARE_CR)
+    if framing.carriage_return not in framing.others:
+        return ends
+    units = units_of(lines.block.data, framing)
+    if len(units):
         is_cr = units[lines.bounds[1:] // unit - 1] == int.from_bytes(framing.carriage_return, "little")
-        ends[is_cr & (ends == 1)] = 3
+        ends[is_cr & (ends == 1)] = _BARE_CR
     return ends
 
 
@@ -97,6 +107,9 @@ def _restore(lines: Lines, changed: set[int]) -> None:
     for at in changed:
         if at not in lines.rejected:
             text = try_decode(lines.raw(at, at), lines.encodings[lines.encoding_codes[at]])
-            if text is not None:
-                texts[at] = assess(text, True)[0] if lines.flags[at] & Flag.REPAIRED.value else text
+            if text is None:
+                continue
+            if lines.flags[at] & Flag.REPAIRED.value:
+                text = assess(text, True)[0]
+            texts[at] = text
     lines.text = with_values(lines.text, texts)

@@ -1,4 +1,10 @@
-"""The `fixed` format: columns by their widths in bytes, in lines or in records of one length."""
+"""The `fixed` format: columns by their widths in bytes, in lines or in records of one length.
+
+Widths count the source's bytes, but cells are cut from the decoded UTF-8, where the edges have moved. With widths 2,1
+the GBK bytes of `中a` are cut after byte 2, and the UTF-8 after byte 3. A line whose length has not changed keeps its
+edges. For the others, a copy of the block with a mark at each edge is decoded, to see where the marks land. Any line
+that this leaves in doubt is cut by itself.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -81,7 +87,8 @@ class FormatReader(TableReader):
         for at in _with_surplus(ends, data, len(edges)).tolist():
             lines.rejected.setdefault(at, Rejected(Reason.SURPLUS_BYTES, length=lengths[at], expected=edges[-1]))
         is_row = lengths > 0
-        if not text.framing.length and not lines.terminators[-1] and text.is_last and 0 < lengths[-1] < edges[-1]:
+        ends_in_mid_line = not text.framing.length and not lines.terminators[-1] and text.is_last
+        if ends_in_mid_line and 0 < lengths[-1] < edges[-1]:
             why = Rejected(Reason.SHORT_RECORD, length=lengths[-1], expected=edges[-1], flag="--widths")
             lines.rejected[count - 1] = why
         batch.roles[~is_row] = EMPTY_ROW
@@ -111,10 +118,14 @@ def _field_ends(lines: Lines, edges: NDArray[np.intp], encoding: str) -> NDArray
         in_text[~is_sure] = marked[~is_sure, :-1]
         is_sure |= is_marked
     at_edges = np.append(data, np.uint8(0)).take(offsets[:-1, None] + in_text, mode="clip")
-    is_sure &= ((at_edges & 0xC0) != 0x80).all(axis=1) & (lines.flags & Flag.REPAIRED.value == 0)
+    is_inside_character = (at_edges & 0xC0) == 0x80  # a continuation byte of UTF-8
+    is_sure &= ~is_inside_character.any(axis=1) & (lines.flags & Flag.REPAIRED.value == 0)
     in_text[~is_sure], repaired = 0, {}
     for at in np.flatnonzero(~is_sure).tolist():
-        if at not in lines.rejected and (fields := _fields(lines, at, in_bytes[at].tolist())):
+        if at in lines.rejected:
+            continue
+        fields = _fields(lines, at, in_bytes[at].tolist())
+        if fields:
             in_text[at] = [0, *accumulate(len(field.encode()) for field in fields[:-1])]
             repaired[at] = "".join(fields)
     if repaired:
@@ -134,7 +145,7 @@ def _by_marking(lines: Lines, in_bytes: NDArray[np.intp], encoding: str) -> tupl
     if len(found) != places.size:
         return np.zeros_like(places), np.zeros(len(places), bool)
     is_sure = np.ones(len(places), bool)
-    bad = b"\xef\xbf\xbd"
+    bad = "\N{REPLACEMENT CHARACTER}".encode()
     at = utf8.find(bad)
     while at >= 0:
         is_sure[max(0, found.searchsorted(at) - 1) // places.shape[1]] = False
@@ -155,7 +166,9 @@ def _fields(lines: Lines, at: int, edges: list[int]) -> list[str] | None:
             lines.rejected[at] = Rejected(Reason.SPLIT_CHARACTER, None, encoding, at=error.start, bad=bad, edge=edge)
             return None
     fields = [longer[len(shorter) :] for shorter, longer in pairwise(starts)]
-    return [assess(field, True)[0] for field in fields] if lines.flags[at] & Flag.REPAIRED.value else fields
+    if lines.flags[at] & Flag.REPAIRED.value:
+        return [assess(field, True)[0] for field in fields]
+    return fields
 
 
 def _with_surplus(ends: NDArray[np.int32], data: NDArray[np.uint8], width: int) -> NDArray[np.intp]:

@@ -1,4 +1,9 @@
-"""Notices text that has no line ends because its records all have one length."""
+"""Notices text that has no line ends because its records all have one length.
+
+Each code unit is reduced to its kind: a space, a digit or anything else. The sequence is compared with itself, shifted
+by each *lag* that divides the file's size. `ANNA    042BOB     107` agrees with itself far better at a lag of 11 than
+chance would have it, so the doubt suggests `--record-bytes 11`. (Real records must be longer than these.)
+"""
 
 import numpy as np
 
@@ -6,8 +11,11 @@ from ..core.results import Doubt
 from .base import Text
 from .decode import code_of, units_of
 
-_SAMPLE_BYTES, _SHORTEST, _LONGEST = 64 << 10, 16, 8192
-_LEAST_LIKENESS = 0.45
+_SAMPLE_BYTES = 64 << 10  # holds several of the longest records
+_SHORTEST, _LONGEST = 16, 8192  # code units in a record; a shorter period is common in any text
+_LEAST_LIKENESS = 0.45  # on a scale from 0, the agreement of chance, to 1, full agreement
+_LEAST_DIGIT_SHARE = 0.6  # records that are not padded with spaces are mostly numbers, padded with zeros
+_SPACE, _DIGIT = np.uint8(1), np.uint8(2)  # the kinds of code unit; any other is 0
 
 
 def hint_at_length(text: Text) -> Doubt | None:
@@ -20,8 +28,10 @@ def hint_at_length(text: Text) -> Doubt | None:
         return None
     units = units_of(sample, framing)
     is_digit = np.isin(units, [code_of(digit, encoding) for digit in "0123456789"])
-    kinds = (units == code_of(" ", encoding)) + is_digit * np.uint8(2)
-    if not ((kinds[:-2] == 1) & (kinds[1:-1] == 1) & (kinds[2:] == 1)).any() and is_digit.mean() < 0.6:
+    is_space = units == code_of(" ", encoding)
+    kinds = np.select([is_space, is_digit], [_SPACE, _DIGIT], np.uint8(0))
+    has_padding = (is_space[:-2] & is_space[1:-1] & is_space[2:]).any()
+    if not has_padding and is_digit.mean() < _LEAST_DIGIT_SHARE:
         return None
     chance = ((np.bincount(kinds) / len(kinds)) ** 2).sum()
     lags = np.arange(_SHORTEST, min(_LONGEST, len(units) // 3) + 1)

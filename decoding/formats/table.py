@@ -16,10 +16,11 @@ from .base import Reader, Text
 from .batch import EMPTY_ROW, ENDS_ROW, Batch
 from .lines import pass_over
 
-MAX_COLUMNS = 10_000
-MAX_SKIPPED_CHARACTERS = 256 << 10
+MAX_COLUMNS = 10_000  # more is nearly always one long line of something else, such as JSON
+MAX_SKIPPED_CHARACTERS = 256 << 10  # of titles and footers that one account quotes; further lines are only counted
 _BLANK = ' \t,;|"\r'  # all that an empty row may hold
-_PREVIEW_ROWS, _PREVIEW_COLUMNS, _PREVIEW_CHARACTERS = 3, 30, 60
+_PREVIEW_ROWS, _PREVIEW_COLUMNS, _PREVIEW_CHARACTERS = 3, 30, 60  # what fits in a report
+_FIRST_STEP_BYTES, _LAST_STEP_BYTES = 16 << 10, 1 << 20  # of the search back for a footer, which is usually short
 
 
 class TableReader(Reader):
@@ -34,7 +35,8 @@ class TableReader(Reader):
         return final_names(header, self.options)
 
     def check_expected(self, names: Sequence[str], written: Sequence[str] = ()) -> None:
-        if missing := outside_schema(self.options.expect_columns, [*names, *written]):
+        missing = outside_schema(self.options.expect_columns, [*names, *written])
+        if missing:
             found = f"It has {', '.join(names[:_PREVIEW_COLUMNS])}." if names else "It has no columns at all."
             self.doubt(Doubt("missing_column", f"The table lacks {', '.join(missing)}. {found}", {}))
 
@@ -46,12 +48,17 @@ class TableReader(Reader):
         """Pass on all that a text gives, and finish the account of it."""
         preview = self.account.preview
         for result in results:
-            if isinstance(result, Records) and (wanted := _PREVIEW_ROWS - len(preview)):
+            wanted = _PREVIEW_ROWS - len(preview)
+            if wanted and isinstance(result, Records):
                 names = self.account.header[:_PREVIEW_COLUMNS]
                 columns = [result.columns[name][:wanted].to_pylist() for name in names if name in result.columns]
                 preview += ([(cell or "")[:_PREVIEW_CHARACTERS] for cell in row] for row in zip(*columns, strict=True))
             yield result
-        self.account.skipped += [f"{count} {what}{'s' * (count > 1)}" for what, count in self.tally.items() if count]
+        for what, count in self.tally.items():
+            if count == 1:
+                self.account.skipped.append(f"1 {what}")
+            elif count:
+                self.account.skipped.append(f"{count} {what}s")
         self.tally.clear()
         # Some writers always leave off empty cells. Where few rows are short, something has cut those.
         short, rows = self.account.flags["short_row"], self.account.records
@@ -89,8 +96,9 @@ class TableReader(Reader):
 
     def footer_start(self, text: Text, least: int) -> int:
         """Return where the last --skip-footer lines start, not counting empty ones, but no place before `least`."""
-        stop, wanted = text.source.size, self.options.skip_footer * (text.is_last and not text.is_torn)
-        step = 16 << 10
+        stop, wanted, step = text.source.size, self.options.skip_footer, _FIRST_STEP_BYTES
+        if text.is_torn or not text.is_last:
+            return stop
         while wanted and stop > least:
             before = text.source.part("", 0, max(0, stop - step) // 4 * 4)
             start = max(least, last_line_start(before, text.framing))
@@ -103,7 +111,7 @@ class TableReader(Reader):
             ]
             if len(filled) >= wanted:
                 return int(filled[-wanted])
-            stop, wanted, step = start, wanted - len(filled), min(4 * step, 1 << 20)
+            stop, wanted, step = start, wanted - len(filled), min(4 * step, _LAST_STEP_BYTES)
         return stop
 
     def unfinished_rows(self, text: Text, data_start: int) -> tuple[int, int]:
@@ -112,8 +120,9 @@ class TableReader(Reader):
         if self.options.skip_footer:
             footer = text.origin + self.footer_start(text, max(0, data_start - text.origin))
             offset, stable_size = min(offset, footer), min(stable_size, footer)
-        # Until a row is finished, even the header may be cut short.
-        return offset if offset > data_start else 0, stable_size
+        if offset <= data_start:  # until a row is finished, even the header may be cut short
+            offset = 0
+        return offset, stable_size
 
     def row_start(self, text: Text, offset: int, stop: int) -> int:
         return line_start(text.source, offset, stop, text.framing)
@@ -123,7 +132,9 @@ class TableReader(Reader):
         if offset in (0, stop):
             return offset
         found = data_start if offset <= data_start else self.row_start(text, offset, stop)
-        return text.source.size if found >= self.footer_start(text, data_start) else found
+        if found >= self.footer_start(text, data_start):
+            return text.source.size
+        return found
 
 
 def require_few_columns(count: int) -> None:

@@ -1,4 +1,9 @@
-"""What a cell looks like: a number or date, a column's name, or text that a wrong delimiter left unsplit."""
+"""What a cell looks like: a number or date, a column's name, or text that a wrong delimiter left unsplit.
+
+A cell is a *value* (a number, date or truth value), *missing*, or else a *word*. Its *shape* is the cell with each run
+of like characters reduced to one, so `AB-123` and `XY-9` are both `A-9`. `Column.evidence` says how unlike its column
+a cell is: `price` above `1.50` and `2.00` is surely a name, and `AB-123` above `XY-9` is probably not.
+"""
 
 import re
 from collections import Counter
@@ -54,7 +59,9 @@ def is_period(cell: str) -> bool:
 
 
 def is_usual_name(cell: str) -> bool:
-    words = _WORD.findall(cell) if len(cell) < 40 else []
+    if len(cell) >= 40:
+        return False
+    words = _WORD.findall(cell)
     return len(words) < 4 and any(_NAMING_WORDS.fullmatch(word.lower()) for word in words)
 
 
@@ -62,7 +69,9 @@ def is_usual_name(cell: str) -> bool:
 def untidiness(cell: str) -> float:
     """Return from 0 to 1 how much an unquoted, trimmed cell looks as if it should have been split or unquoted."""
     marks = 0 if _NUMBER_WITH_COMMAS.fullmatch(cell) else len(_UNSPLIT_DELIMITER.findall(cell))
-    marks += cell.count('"') % 2 + (cell.startswith("'") or cell.endswith("'"))
+    marks += cell.count('"') % 2
+    if cell.startswith("'") or cell.endswith("'"):
+        marks += 1
     return marks / (marks + 1)
 
 
@@ -91,29 +100,45 @@ class Column:
         if is_missing(cell):
             return -0.5 if self.cells and (self.has_gaps or cell) else 0
         if is_value(cell):
-            is_apart = is_period(cell) and self.cells and _shape(cell) not in self._shapes
-            is_apart = is_apart or (is_period(cell) and self.cells and not any(map(is_period, self.cells)))
-            return 1 if is_apart else -0.3 if self.is_words else -2.5
+            if self._is_period_apart(cell):
+                return 1
+            return -0.3 if self.is_words else -2.5
         if cell[:100] in self.cells:
             return -2.5
         if self.is_values:
             return NAMES_VALUES
-        odds = -1.0 * bool(_NO_NAME.search(cell)) - (len(cell) > 40)
+        odds = 0.0
+        if _NO_NAME.search(cell):
+            odds -= 1
+        if len(cell) > 40:
+            odds -= 1
         if is_usual_name(cell) and 4 * sum(map(is_usual_name, self.cells[:8])) <= len(self.cells[:8]):
             odds += 1.5
-        return odds + self._contrast(cell[:100]) if self.cells else odds
+        if self.cells:
+            odds += self._contrast(cell[:100])
+        return odds
+
+    def _is_period_apart(self, cell: str) -> bool:
+        """Tell whether a cell is a year or date, above cells that are not, or that are written otherwise."""
+        if not self.cells or not is_period(cell):
+            return False
+        return _shape(cell) not in self._shapes or not any(map(is_period, self.cells))
 
     def _contrast(self, cell: str) -> float:
         """Compare a word with the words below it: by form, by length, and by how it starts and ends."""
         count, shape = len(self.cells), _shape(cell)
         trust = count / (count + 1)
-        if share := self._shapes[shape] / count:
+        share = self._shapes[shape] / count
+        if share:
             odds = 0 if _PLAIN_SHAPE.fullmatch(shape) else -0.8 - share
         else:
             odds = 1.5 * max(self._shapes.values()) / count
         lengths = set(map(len, self.cells))
         if count > 2 and len(lengths) == 1:
-            odds += 1 if len(cell) not in lengths else -0.7 * (len(cell) > 4 and cell.isascii())
+            if len(cell) not in lengths:
+                odds += 1
+            elif len(cell) > 4 and cell.isascii():
+                odds -= 0.7
         elif count > 4 and len(set(self.cells)) <= count / 3:
             odds += 0.7  # a few values recur, and this is none of them
         if len(cell) > 5 and share and any(cell[:5] == other[:5] or cell[-5:] == other[-5:] for other in self.cells):

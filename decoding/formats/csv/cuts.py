@@ -3,6 +3,10 @@
 Only a line with an unpaired quote can open a value or close one. If no row can go on past such a line, whether the
 row starts there or earlier, then a row starts after it, and after each further line until the next such. If that
 cannot be said of the line, nothing is certain until the limit on a row's size has passed.
+
+Take a cut that falls after the line `said",7`. Read as a row's first line it leaves no value open, and read as a later
+line it closes one, so the next line starts a row either way. After `8,"she` the next line may be inside a value, and
+the search goes on. Both workers at a cut find the same place, so no row is read twice or lost.
 """
 
 from dataclasses import replace
@@ -17,7 +21,8 @@ from . import splitter
 from .dialect import Dialect
 from .nuls import decode_rows
 
-_NEAR_BYTES, _FAR_BYTES = 4 << 10, 1 << 20
+_NEAR_BYTES, _FAR_BYTES = 4 << 10, 1 << 20  # the first and the largest step back; a quote is usually near, or absent
+_FORWARD_BYTES = 64 << 10  # decoded at a time, since the answer is usually in the next few lines
 
 
 def proved_row_start(text: Text, dialect: Dialect, data_start: int, offset: int, stop: int) -> int:
@@ -29,7 +34,7 @@ def proved_row_start(text: Text, dialect: Dialect, data_start: int, offset: int,
     if unsure_until < start:
         return start
     end = line_start(text.source, stop, text.source.size, text.framing)
-    for block in replace(text, start=start, stop=end).blocks(_NEAR_BYTES << 4):
+    for block in replace(text, start=start, stop=end).blocks(_FORWARD_BYTES):
         if isinstance(block, Block):
             lines = decode_rows(block, text)
             telling = set((lines.bounds.searchsorted(_unpaired(block.data, text, dialect), "right") - 1).tolist())
@@ -42,7 +47,10 @@ def proved_row_start(text: Text, dialect: Dialect, data_start: int, offset: int,
 
 
 def _reach(line: str, start: int, dialect: Dialect) -> int:
-    return -1 if dialect.ends_any_row(line) else start + splitter.MAX_MULTILINE_ROW_BYTES
+    """Return the offset up to which a row might go on past this line; -1 if none can."""
+    if dialect.ends_any_row(line):
+        return -1
+    return start + splitter.MAX_MULTILINE_ROW_BYTES
 
 
 def _unsure_until(text: Text, dialect: Dialect, data_start: int, stop: int) -> int:
@@ -53,7 +61,8 @@ def _unsure_until(text: Text, dialect: Dialect, data_start: int, stop: int) -> i
         wanted, step = max(least, (wanted - step) // 4 * 4), min(4 * step, _FAR_BYTES)
         start = wanted if wanted == data_start else line_start(source, wanted // 4 * 4, stop, framing)
         data = source.read(start, stop - start)
-        if len(places := _unpaired(data, text, dialect)):
+        places = _unpaired(data, text, dialect)
+        if len(places):
             first = framing.find_last(data[: places[-1]])
             lines = decode_rows(Block(start + first, data[first : framing.find(data, int(places[-1])) or None]), text)
             return _reach(lines.text[0].as_py(), start + first + int(lines.starts[0]), dialect)

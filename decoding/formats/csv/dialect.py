@@ -1,4 +1,9 @@
-"""How a table's rows are written. This defines how a row splits; `_split.c` must agree with it."""
+"""How a table's rows are written. This defines how a row splits; `_split.c` must agree with it.
+
+A line is *closed* if it is a whole row by the rules of quoting, as `1,"a,b"` is, and *open* if it ends inside a quoted
+value, as `1,"a` does. An open line is joined with later ones until the row closes. A line that is neither, such as
+`1,"Best" shop`, is split loosely. To ask what a line does in the middle of a value, a quote is put in front of it.
+"""
 
 import re
 from collections.abc import Callable, Iterable
@@ -22,8 +27,11 @@ class _Patterns(NamedTuple):
     closed: re.Pattern[str]
     open: re.Pattern[str]
     inside: re.Pattern[str]
+    """Text that can stand within a quoted value without closing it."""
     cell: re.Pattern[str]
+    """A delimiter and the value after it. The two groups are the value if it is quoted, and if it is bare."""
     loose_cell: re.Pattern[str]
+    """As `cell`, but a value whose quotes break the rules counts as bare."""
     escape: re.Pattern[str]
 
 
@@ -64,7 +72,8 @@ class Dialect:
             line = line_at(at)
             if self._patterns.closed.fullmatch(self.quote + line.rstrip("\r")):
                 return RowEnd(at)
-            reopened += not self._patterns.inside.fullmatch(line)
+            if not self._patterns.inside.fullmatch(line):  # it closes one value and opens another
+                reopened += 1
             if reopened > width or not self.is_open(self.quote + line):
                 return RowEnd(None)
         return RowEnd(None, ran_out=True)
@@ -83,7 +92,9 @@ class Dialect:
 
     def split_blindly(self, row: str) -> list[str]:
         """Split at every delimiter, whatever quotes there are."""
-        return re.split(" +", row.strip(" ")) if self.delimiter == SPACES else row.split(self.delimiter)
+        if self.delimiter == SPACES:
+            return re.split(" +", row.strip(" "))
+        return row.split(self.delimiter)
 
     def split_loosely(self, row: str) -> list[str] | None:
         """Read quotes that break the rules as text, as in `"Best" shop`, provided that they pair up."""
@@ -92,14 +103,18 @@ class Dialect:
             return None
         # Where other values are quoted, so is `"the "Dawn" model"`.
         is_quoting = any(quoted for quoted, _ in found)
-        return [
-            self._unescaped(quoted) or (bare[1:-1] if is_quoting and bare[:1] == bare[-1:] == quote else bare)
-            for quoted, bare in found
-        ]
+        values = []
+        for quoted, bare in found:
+            if is_quoting and bare.startswith(quote) and bare.endswith(quote):
+                bare = bare[1:-1]
+            values.append(self._unescaped(quoted) or bare)
+        return values
 
     def _marked(self, row: str) -> str:
         """Put a delimiter before the first value too."""
-        return self.mark + (row.strip(" ") if self.delimiter == SPACES else row)
+        if self.delimiter == SPACES:
+            row = row.strip(" ")
+        return self.mark + row
 
     def _unescaped(self, value: str, is_quoted: bool = True) -> str:
         return self._patterns.escape.sub(lambda pair: pair[1] or (self.quote if is_quoted else pair[0]), value)
@@ -109,13 +124,15 @@ class Dialect:
 def _patterns_of(dialect: Dialect) -> _Patterns:
     mark, quote = re.escape(dialect.mark), re.escape(dialect.quote or "\ud800")  # no text holds a surrogate
     pad = "".join(char for char in " \t" if char not in dialect.mark)
-    pad = f"[{pad}]*+" if pad else ""
+    if pad:
+        pad = f"[{pad}]*+"
     other = f"[^{mark}]" if len(dialect.mark) == 1 else f"(?:(?!{mark}).)"
     inside, escaped = f"[^{quote}]*+(?:{quote}{quote}[^{quote}]*+)*+", "(?!)"
     if dialect.backslash:
         inside, escaped = rf"(?:[^{quote}\\]++|{quote}{quote}|\\.?)*+", rf"{mark}|[{quote}\\]"
         other = rf"(?:\\(?:{escaped})|{other})"
-    mark += "++" * (dialect.delimiter == SPACES)
+    if dialect.delimiter == SPACES:
+        mark += "++"
     quoted, bare = f"{pad}{quote}({inside}){quote}{pad}", f"(?!{pad}{quote})({other}*+)"
     field = f"(?:{pad}{quote}{inside}{quote}{pad}|(?!{pad}{quote}){other}*+)"
     patterns = (

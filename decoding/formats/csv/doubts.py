@@ -23,7 +23,8 @@ def doubts_about(best: Candidate, rival: Candidate | None) -> Iterator[Doubt]:
         detail = "It was read as one column, but seems to be aligned: try --delimiter spaces or --format fixed."
         yield Doubt("layout", detail, {"delimiter": ONE_COLUMN})
     later = (row for row in start.body.rows if row.first > best.rows[max(0, start.data_row - 1)].last)
-    if names := next(filter(start.body.is_named_by, later), None):
+    names = next(filter(start.body.is_named_by, later), None)
+    if names:
         yield other_header(names.line)
     if options.skip_rows is None and not options.no_header:
         yield from _about_header(best)
@@ -55,13 +56,16 @@ def _settling(candidate: Candidate, start: Start) -> dict[str, object]:
     if start.header_rows > 1:
         last = candidate.rows[start.data_row - 1].last
         return {"skip_rows": above + last + 1, "no_header": True, "columns": top.cells}
-    return {"skip_rows": above + top.first} | ({} if start.header_rows else {"no_header": True})
+    if start.header_rows:
+        return {"skip_rows": above + top.first}
+    return {"skip_rows": above + top.first, "no_header": True}
 
 
 def _described(candidate: Candidate, start: Start) -> tuple[str, str]:
     line = candidate.head.skipped + candidate.rows[start.titles].first + 1
     name = f"the header in line {line}" if start.header_rows else f"no header and data from line {line}"
-    name += f" and {start.header_rows - 1} more" * (start.header_rows > 1)
+    if start.header_rows > 1:
+        name += f" and {start.header_rows - 1} more"
     return name, _excerpt([row.cells for row in candidate.rows[start.titles :]])
 
 
@@ -71,7 +75,9 @@ def _is_aligned(rows: list[Row]) -> bool:
 
 def _named(dialect: Dialect) -> str:
     name = "nothing (one column)" if dialect.delimiter == NO_DELIMITER else repr(dialect.delimiter)
-    return name + f" with {dialect.quote} as the quote" * (dialect.quote not in '"')
+    if dialect.quote not in ("", '"'):
+        name += f" with {dialect.quote} as the quote"
+    return name
 
 
 def _excerpt(rows: list[list[str]]) -> str:

@@ -1,4 +1,10 @@
-"""Scores each complete way to read a table's first lines."""
+"""Scores each complete way to read a table's first lines.
+
+A *candidate* is one delimiter, quote and escape, with the rows that they give. It scores well if those rows have equal
+numbers of cells and no cell looks unsplit. `a;1,5` over `b;2,25` is regular at `;` and at `,`, but the comma leaves a
+semicolon in a cell, while `1,5` is a tidy number. So `;` wins. `header.py` says where each candidate's table starts. A
+runner-up that comes close and gives other cells becomes a doubt.
+"""
 
 import math
 import re

@@ -9,9 +9,10 @@ from ..base import Text
 from ..decode import line_ends
 from .nuls import decode_rows
 
-_LINES, _CHARACTERS, _FEWEST_LINES = 200, 128 << 10, 5
-_MOST_BYTES = 1 << 20
-_STEP_BYTES = 16 << 10
+_LINES, _CHARACTERS = 200, 128 << 10  # a head ends at either: enough to get past a preamble, and quick to weigh
+_FEWEST_LINES, _MOST_BYTES = 5, 1 << 20  # but a very wide table may use this much, to show a few rows
+_LINE_OVERHEAD = 16  # characters charged for each line, so that empty ones also fill a head
+_STEP_BYTES = 16 << 10  # decoded at a time; most heads need one step
 _EMPTY = re.compile(r'[\s,;|"]*')
 
 
@@ -40,7 +41,9 @@ def read_heads(text: Text) -> list[Head]:
     if not head.has_bare_cr:
         return [head]
     has_lf = sum(end != "\r" for end in head.ends) > 1
-    return [head, replace(_read_head(text), has_bare_cr=False)] if has_lf else [head]
+    if not has_lf:
+        return [head]
+    return [head, replace(_read_head(text), has_bare_cr=False)]
 
 
 def _read_head(text: Text) -> Head:
@@ -55,11 +58,14 @@ def _read_head(text: Text) -> Head:
                 head.skipped += 1
                 head.has_bare_cr |= LINE_ENDS[ends[at]] == "\r"
                 continue
-            if filled >= _LINES or size >= (_CHARACTERS if filled >= _FEWEST_LINES else _MOST_BYTES):
+            most_size = _CHARACTERS if filled >= _FEWEST_LINES else _MOST_BYTES
+            if filled >= _LINES or size >= most_size:
                 head.is_partial = True
                 return head
             head.lines.append(line)
             head.ends.append(LINE_ENDS[ends[at]])
             head.bounds[-1:] = bounds[at : at + 2]
-            filled, size = filled + bool(line), size + len(line) + 16
+            size += len(line) + _LINE_OVERHEAD
+            if line:
+                filled += 1
     return head

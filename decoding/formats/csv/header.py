@@ -1,4 +1,10 @@
-"""Weighs where a table starts, and whether its first row is a header. Scores are log odds, roughly."""
+"""Weighs where a table starts, and whether its first row is a header. Scores are log odds, roughly.
+
+Each plausible row is tried as the table's first, with and without being its header; each such reading is a `Start`. A
+row gains *evidence* as a header where its cells are unlike the columns below (`cells.py`). A reading is *charged* for
+the rows that it skips: little for a title, much for a row that looks like data. Of `Sales 2024`, `city,total` and
+`Bonn,12`, the first is cheap to skip and the second has a word above a number, so the header is the second row.
+"""
 
 import re
 from collections import Counter

@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass, field
 from typing import Self
 
-from .cells import is_missing, is_value, is_word
+from .cells import Column, is_value, is_word
 from .dialect import NO_DELIMITER, Dialect
 from .header import Body
 
@@ -54,7 +54,7 @@ class Layout:
     def learn_rows(self, body: Body) -> None:
         width = len(self.columns)
         self.usual_cells = body.width
-        self.kinds = "".join(VALUES if each.is_values else WORDS if each.is_words else MIXED for each in body.columns)
+        self.kinds = "".join(map(_kind_of, body.columns))
         is_regular = sum(len(row.cells) > body.width for row in body.rows) <= max(1, len(body.rows) / 10)
         self.may_hide_shift = is_regular and any(not row.cell(width - 1) for row in body.usual)
 
@@ -65,7 +65,18 @@ class Layout:
         return self.has_wrong_kinds(cells) or (self.may_hide_shift and len(cells) <= max(width, self.usual_cells) + 2)
 
     def has_wrong_kinds(self, cells: list[str]) -> bool:
-        return any(
-            not is_missing(cell) and (is_word(cell) if kind == VALUES else kind == WORDS and is_value(cell))
-            for kind, cell in zip(self.kinds, map(str.strip, cells), strict=False)
-        )
+        """Tell whether a row has a word in a column of values, or a value in a column of words."""
+        for kind, cell in zip(self.kinds, map(str.strip, cells), strict=False):
+            if kind == VALUES and is_word(cell):
+                return True
+            if kind == WORDS and is_value(cell):
+                return True
+        return False
+
+
+def _kind_of(column: Column) -> str:
+    if column.is_values:
+        return VALUES
+    if column.is_words:
+        return WORDS
+    return MIXED

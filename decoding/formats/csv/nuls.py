@@ -11,7 +11,11 @@ _DELIMITERS = ",;\t|^\x01"
 
 
 def decode_rows(block: Block, text: Text) -> Lines:
-    if b"\x00" not in block.data or (units := units_of(block.data, text.framing)).min(initial=1):
+    """Decode a block, keeping each NUL that stands alone between two delimiters, or a delimiter and a line end."""
+    if b"\x00" not in block.data:
+        return text.decode(block)
+    units = units_of(block.data, text.framing)
+    if units.min(initial=1) > 0:  # the zero bytes are parts of wider code units
         return text.decode(block)
     encoding = text.judge.verdict.encoding
     given = text.judge.options.delimiter or ""

@@ -1,4 +1,8 @@
-"""Turns the best guess about a table's first lines into its layout."""
+"""Turns the best guess about a table's first lines into its layout.
+
+This is where a table's reading starts. `head.py` takes the first lines, `guessing.py` picks the dialect, `header.py`
+picks the header, and `doubts.py` says what was close. A W3C log needs no guess: `#Fields: date time` names its columns.
+"""
 
 import re
 from typing import NamedTuple
@@ -15,7 +19,7 @@ from .header import CLOSE_CALL, Body, Row
 from .layout import Layout
 
 FIELDS = "#Fields:"
-_TITLES_KNOWN, _LONGEST_TITLE = 40, 1000
+_TITLES_KNOWN, _LONGEST_TITLE = 40, 1000  # rows, and characters in one; every stored layout holds them
 
 
 class OpenedTable(NamedTuple):
@@ -30,12 +34,15 @@ def open_table(text: Text, options: Options) -> OpenedTable | None:
     heads = read_heads(text)
     if not heads[0].lines:
         return None
-    if opening := _w3c_log(heads[0], options):
-        return opening
-    if (first := heads[0].lines[0]) and len(first) > 2 * MAX_COLUMNS and not options.delimiter:
+    w3c_log = _w3c_log(heads[0], options)
+    if w3c_log:
+        return w3c_log
+    first = heads[0].lines[0]
+    if len(first) > 2 * MAX_COLUMNS and not options.delimiter:
         # At once, without weighing so many cells.
         require_few_columns(max(map(re.sub('"[^"]*"', "", first).count, ",;\t|")) + 1)
-    if not (guessed := guess(heads, options)):
+    guessed = guess(heads, options)
+    if not guessed:
         return None
     best, rival = guessed
     head, dialect, rows, start = best.head, best.dialect, best.rows, best.starts[0]
@@ -47,12 +54,15 @@ def open_table(text: Text, options: Options) -> OpenedTable | None:
         # Under a merged cell a further row holds names. Otherwise it holds units, which are no part of a name.
         naming = [row for row in further if any(row.cell(at) for at, cell in enumerate(top.cells) if not cell)]
         parts = ([cell, *(row.cell(at) for row in naming)] for at, cell in enumerate(top.cells))
-        layout.columns = [""] * start.has_row_names + [" ".join(filter(None, each)) for each in parts]
+        layout.columns = [" ".join(filter(None, each)) for each in parts]
+        if start.has_row_names:
+            layout.columns.insert(0, "")
         layout.data_start = head.bounds[rows[start.data_row - 1].last + 1]
         if start.evidence >= CLOSE_CALL or options.skip_rows is not None:
             layout.header = top.cells
         titles = [row.cells[: row.used] for row in (*further, *rows[: start.titles]) if len(row.line) < _LONGEST_TITLE]
-        layout.titles = titles[:_TITLES_KNOWN] if delimiter else []
+        if delimiter:
+            layout.titles = titles[:_TITLES_KNOWN]
     else:
         layout.columns = [""] * (len(options.columns) or _width(layout, top, start.body))
     layout.learn_rows(start.body)
@@ -76,10 +86,18 @@ def fields_in(line: str) -> list[str]:
 def _w3c_log(head: Head, options: Options) -> OpenedTable | None:
     directives = next((at for at, line in enumerate(head.lines) if line and line[0] != "#"), len(head.lines))
     at = next((at for at in reversed(range(directives)) if head.lines[at].startswith(FIELDS)), None)
-    if at is None or options.no_header or not (names := fields_in(head.lines[at])):
+    if at is None or options.no_header:
+        return None
+    names = fields_in(head.lines[at])
+    if not names:
         return None
     first_row = "".join(head.lines[directives:][:1])
-    delimiter = "," if "," in head.lines[at] else "\t" if "\t" in first_row else " "
+    if "," in head.lines[at]:
+        delimiter = ","
+    elif "\t" in first_row:
+        delimiter = "\t"
+    else:
+        delimiter = " "
     layout = Layout(names, options.delimiter or delimiter, bare_cr=head.has_bare_cr, has_directives=True)
     layout.header_start, layout.data_start = head.bounds[at : at + 2]
     rows = [row for row in rows_of(head, Dialect(delimiter), directives) if not row.cells[0].startswith("#")]

@@ -1,4 +1,9 @@
-"""The `csv` format: reads decoded lines as the rows of a table."""
+"""The `csv` format: reads decoded lines as the rows of a table.
+
+`open` settles the layout from the first lines (`opening.py`). Then each block is decoded into lines, split into a grid
+of cells (`splitter.py`), cleared of repeated headers and titles (`repeats.py`), and turned into columns (`batch.py`).
+A block that ends in `7,"first line` has a row that is still open, so its bytes are held back and read with the next.
+"""
 
 import re
 from collections.abc import Iterator
@@ -45,25 +50,30 @@ class FormatReader(TableReader):
     def open(self, text: Text) -> None:
         super().open(text)
         rows = replace(text, stop=self.footer_start(self._framed_freely(text), 0))
-        if not (opening := open_table(rows, self.options)):
+        opening = open_table(rows, self.options)
+        if not opening:
             self.check_expected([])
             return
         layout, account = opening.layout, self.account
         account.written_header = layout.columns if opening.has_header else []
         account.doubts += opening.doubts
-        is_garbled = opening.has_header and bool(self._header_batch(text, layout).lines.rejected)
-        layout.columns = self.name_columns([name * (name.isascii() or not is_garbled) for name in layout.columns])
+        names = layout.columns
+        if opening.has_header and self._header_batch(text, layout).lines.rejected:
+            names = [name if name.isascii() else "" for name in names]  # the others may be garbled
+        layout.columns = self.name_columns(names)
         self._start(layout)
         self.check_expected(layout.columns, account.written_header)
 
     def resume(self, layout: str | None) -> bool:
-        if layout:
-            self._start(Layout.from_json(layout))
-            if delimiter := self.options.delimiter:
-                self._layout.delimiter = None if delimiter == ONE_COLUMN else delimiter
-            if quote := self.options.quote:
-                self._layout.quote = "" if quote == NO_QUOTE else quote
-        return bool(layout)
+        if not layout:
+            return False
+        self._start(Layout.from_json(layout))
+        delimiter, quote = self.options.delimiter, self.options.quote  # a replay may give others
+        if delimiter:
+            self._layout.delimiter = None if delimiter == ONE_COLUMN else delimiter
+        if quote:
+            self._layout.quote = "" if quote == NO_QUOTE else quote
+        return True
 
     def can_cut(self, text: Text) -> bool:
         """Where bytes can shift, a quote's byte need not be a quote."""
@@ -81,7 +91,9 @@ class FormatReader(TableReader):
         offset, stable_size = self.unfinished_rows(self._framed(text), self._layout.data_start)
         if offset in self._last_row:
             offset = self._last_row.start
-        return offset if offset > self._layout.data_start else 0, stable_size
+        if offset <= self._layout.data_start:
+            offset = 0
+        return offset, stable_size
 
     def read(self, text: Text) -> Iterator[Result]:
         if not self._names and text.origin:  # so far there have been only empty rows
@@ -97,7 +109,10 @@ class FormatReader(TableReader):
         return replace(text, framing=text.framing.with_bare_cr())
 
     def _framed(self, text: Text) -> Text:
-        return self._framed_freely(text) if not self._names or self._layout.bare_cr else text
+        """Let a bare CR end a line if it does in this table, or if no table has been found yet."""
+        if not self._names or self._layout.bare_cr:
+            return self._framed_freely(text)
+        return text
 
     def _read(self, text: Text) -> Iterator[Result]:
         if not self._names:
@@ -114,15 +129,18 @@ class FormatReader(TableReader):
         yield from self._read_rows(replace(text, start=start, stop=stop))
         noted = len(self.account.skipped)
         yield from self.skip_lines(text, stop, text.stop, "footer")
-        if text.is_last and text.start < text.stop == text.source.size and not text.is_torn:
+        reaches_end = text.is_last and text.stop == text.source.size and not text.is_torn
+        if reaches_end and text.start < text.stop:
             footer = [line.removeprefix("footer: ") for line in self.account.skipped[noted:]]
-            if doubt := self._footer.doubt(footer, layout, self.options):
+            doubt = self._footer.doubt(footer, layout, self.options)
+            if doubt:
                 self.doubt(doubt)
         if len(layout.later_columns) > changes:
             self.account.layout, self.account.needs_whole = layout.to_json(), self.account.is_range
 
     def _header_batch(self, text: Text, layout: Layout) -> Batch:
-        text = self._framed_freely(text) if layout.bare_cr else text
+        if layout.bare_cr:
+            text = self._framed_freely(text)
         data = text.source.read(layout.header_start - text.origin, layout.data_start - layout.header_start)
         return Batch(decode_rows(Block(layout.header_start, data), text), text, self.account)
 
@@ -147,14 +165,15 @@ class FormatReader(TableReader):
                 size = retry_at = 0
                 continue
             held.append(block)
-            if (size := size + len(block.data)) >= retry_at:
+            size += len(block.data)
+            if size >= retry_at:
                 yield from self._consume(held, text, more_to_come=True)
-                size = len(held[0].data) if held else 0
+                size = _size_of(held)
                 retry_at = 2 * size  # doubling keeps the work on a long row linear
         undecided = range(held[0].offset, text.origin + text.source.size + 1) if held else None
         yield from self._consume(held, text, more_to_come=text.is_torn)
         self._last_row = undecided or self._last_row
-        self.held_back = len(held[0].data) if held else 0
+        self.held_back = _size_of(held)
 
     def _consume(self, held: list[Block], text: Text, more_to_come: bool) -> Iterator[Result]:
         """Read the rows in `held`, and leave in it what has to wait."""
@@ -166,13 +185,17 @@ class FormatReader(TableReader):
         for stop in (*self._directives(batch), lines.count()):
             for grid in splitter.grids(stop, len(self._names)):
                 yield from self._settle(batch, grid, splitter, text)
-            if splitter.line == stop < lines.count() and not splitter.is_waiting:
+            is_directive = stop < lines.count()
+            if is_directive and splitter.line == stop and not splitter.is_waiting:
                 self._follow_directive(batch, stop)
                 splitter.line += 1
         self.tally["empty row"] += batch.count_framing(splitter.line)
         self._note_last_row(batch, splitter.line)
-        rest = int(lines.bounds[splitter.line if splitter.line < lines.count() else -1])
-        held[:] = [Block(block.offset + rest, block.data[rest:])] if rest < len(block.data) else []
+        held.clear()
+        first_waiting = splitter.line if splitter.line < lines.count() else -1
+        rest = int(lines.bounds[first_waiting])
+        if rest < len(block.data):
+            held.append(Block(block.offset + rest, block.data[rest:]))
 
     def _note_last_row(self, batch: Batch, lines_done: int) -> None:
         if not lines_done:
@@ -191,7 +214,9 @@ class FormatReader(TableReader):
         is_record, parts = np.ones(len(grid.counts), bool), [(0, self._names)]
         for at in self._repeats.candidates(grid):
             first, last, cells = int(grid.firsts[at]), int(grid.lasts[at]), grid.row(at)
-            if (grid.width > 1 or first in batch.lines.boms) and (names := self._repeats.names_under(cells)):
+            # In a table of one column, a value may well equal the name. Only a BOM shows that an export starts there.
+            may_be_header = grid.width > 1 or first in batch.lines.boms
+            if may_be_header and (names := self._repeats.names_under(cells)):
                 batch.skip(first, last, "header")
                 self.tally["repeated header" if names == self._layout.columns else "reordered header"] += 1
                 if self._rename(names, batch.offset_of(first)):
@@ -214,16 +239,19 @@ class FormatReader(TableReader):
             yield from batch.records(grid, some, names)
 
     def _skips_title(self, batch: Batch, first: int, last: int, cells: list[str]) -> bool:
-        if is_title := self._repeats.is_title(cells):
-            batch.skip(first, last, "title")
-            self.tally["repeated title"] += 1
-        return is_title
+        if not self._repeats.is_title(cells):
+            return False
+        batch.skip(first, last, "title")
+        self.tally["repeated title"] += 1
+        return True
 
     def _rename(self, names: list[str], offset: int) -> bool:
-        if is_new := names != self._names:
-            self._names = names
-            self._layout.later_columns.append((offset, names))
-        return is_new
+        """Use these names from `offset` on, and tell whether that is a change."""
+        if names == self._names:
+            return False
+        self._names = names
+        self._layout.later_columns.append((offset, names))
+        return True
 
     def _swallowing_rows(self, batch: Batch, grid: Grid, text: Text) -> Iterator[int]:
         """In GBK and its kin a pipe can be a character's second byte, so half a character pairs with one."""
@@ -247,9 +275,16 @@ class FormatReader(TableReader):
         line = batch.text_of(at, at)
         batch.skip(at, at, "header")
         self.note("directive", line)
-        fields = fields_in(line) if line.startswith(FIELDS) else []
+        if not line.startswith(FIELDS):
+            return
+        fields = fields_in(line)
         if 0 < len(fields) <= MAX_COLUMNS and self._rename(self.name_columns(fields), batch.offset_of(at)):
             self._layout.usual_cells = 0
-            if new := outside_schema(self._names, self.account.header):
+            new = outside_schema(self._names, self.account.header)
+            if new:
                 self.account.header += new
                 self.doubt(Doubt("layout", f"Its fields change on the way, and gain {', '.join(new)}.", {}))
+
+
+def _size_of(blocks: list[Block]) -> int:
+    return sum(len(block.data) for block in blocks)

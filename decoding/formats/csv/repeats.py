@@ -1,4 +1,9 @@
-"""Knows a table's header and titles when they come again, as where exports were joined."""
+"""Knows a table's header and titles when they come again, as where exports were joined.
+
+Comparing every row in Python would be slow, so `candidates` first keeps only the rows whose first two bytes could open
+a known cell. Under the header `id,name`, the row `Name,ID` passes that and `17,Anna` does not. `names_under` then finds
+the same names in another order, and the rows below it are read in that order.
+"""
 
 from functools import cached_property
 
@@ -11,7 +16,7 @@ from ..batch import Grid
 from .cells import is_value
 from .layout import Layout
 
-_FEW_ROWS = 50
+_FEW_ROWS = 50  # up to this many, looking at each row is quicker than filtering them with numpy
 
 
 class Repeats:
@@ -33,7 +38,9 @@ class Repeats:
             starts, stops = ends[: -1 : grid.width], ends[1 :: grid.width]
             rows = np.flatnonzero(self._first_bytes.take(data.take(starts, mode="clip")) | (starts == stops))
         places = rows * grid.width
-        places += (ends[places] == ends[places + 1]) * (grid.width > 1)  # the second cell, if the first is empty
+        if grid.width > 1:
+            is_empty = ends[places] == ends[places + 1]
+            places[is_empty] += 1  # the second cell stands in for an empty first
         if len(rows) > _FEW_ROWS and len(data):
             starts = ends[places]
             pairs = data.take(starts, mode="clip").astype(np.intp) << 8 | data.take(starts + 1, mode="clip")
@@ -68,9 +75,8 @@ class Repeats:
             return names
         keys = list(map(column_key, cells))
         # Single letters and numbers could be data that happens to match.
-        if sorted(keys) != sorted(self._keys) or any(
-            key.isascii() and (len(key) == 1 or key[:1].isdigit()) for key in keys
-        ):
+        could_be_data = any(key.isascii() and (len(key) == 1 or key[:1].isdigit()) for key in keys)
+        if could_be_data or sorted(keys) != sorted(self._keys):
             return None
         if keys == self._keys:
             return names

@@ -1,7 +1,13 @@
-"""Splits a block's lines into rows. `_split.c` takes the well-formed ones, and leaves the rest to this."""
+"""Splits a block's lines into rows. `_split.c` takes the well-formed ones, and leaves the rest to this.
+
+Both write into the same buffers, and take turns. Given `1,a`, `2,"Best" shop` and `3,c`, the C code splits the first
+line and stops at the second. Python splits that loosely, or rejects it, and hands back. Without the extension Python
+splits every row, with the same result.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import accumulate
 
 import numpy as np
 import pyarrow as pa
@@ -44,7 +50,8 @@ class Splitter:
         dialect, count = self._dialect, self._lines.count()
         room = max(1, min(stop - self.line, _MOST_CELLS // width))
         size = len(self._data) - int(self._offsets[self.line]) + 2 * (count - self.line)
-        size += scan.native.SLACK if scan.native else 0
+        if scan.native:
+            size += scan.native.SLACK
         buffers = pa.allocate_buffer(4 * (room * width + 1)), pa.allocate_buffer(size)
         ends, cells = np.frombuffer(buffers[0], np.int32), memoryview(buffers[1]).cast("B")
         spans, rows = np.empty((room, 3), np.int32), 0
@@ -62,11 +69,12 @@ class Splitter:
                 self.is_waiting = True
                 break
             self.line = last + 1
-            if values := self._values(first, last, width):
+            values = self._values(first, last, width)
+            if values:
                 parts, at = [value.encode() for value in values], int(ends[rows * width])
                 cells[at : at + sum(map(len, parts))] = b"".join(parts)
                 parts += [b""] * (width - len(parts))
-                ends[rows * width + 1 : (rows + 1) * width + 1] = [at := at + len(part) for part in parts]
+                ends[rows * width + 1 : (rows + 1) * width + 1] = list(accumulate(map(len, parts), initial=at))[1:]
                 spans[rows], rows = (first, last, len(values)), rows + 1
         filled = pa.StringArray.from_buffers(rows * width, buffers[0], buffers[1].slice(0, ends[rows * width]))
         return Grid(filled, width, *spans[:rows].T.copy())
@@ -88,7 +96,9 @@ class Splitter:
         end = dialect.row_end(map(int, later), self._text, max(width, self._layout.usual_cells))
         if end.ran_out and self._more_to_come and beyond == len(lines.stops):
             return None
-        return end.last if end.last and not self._swallows_rows(first, end.last, width) else first
+        if end.last and not self._swallows_rows(first, end.last, width):
+            return end.last
+        return first
 
     def _swallows_rows(self, first: int, last: int, width: int) -> bool:
         """Tell whether an unpaired quote was closed by chance, by one in a later row."""
@@ -100,14 +110,17 @@ class Splitter:
 
     def _values(self, first: int, last: int, width: int) -> list[str] | None:
         """Return a row's values, or None if it is empty or rejected."""
-        text = (self._text(first) if first == last else self._batch.text_of(first, last)).rstrip("\r")
-        cells, why = None, self._batch.rejection_in(first, last) if self._lines.rejected else None
+        text = self._text(first) if first == last else self._batch.text_of(first, last)
+        text = text.rstrip("\r")
+        cells = why = None
+        if self._lines.rejected:
+            why = self._batch.rejection_in(first, last)
         if not why:
             cells = self._split(text, width)
             why = self._fault(text, cells, width)
         if why:
             self.rejected_rows.append((first, last, why, cells))
-        elif not cells or not text or (width > 1 and not (any(cells) and (len(cells) > 1 or cells[0].strip(" \t")))):
+        elif not cells or not text or (width > 1 and _is_blank(cells)):
             self._batch.roles[first : last + 1] = EMPTY_ROW
         else:
             self._batch.roles[first:last] = CONTINUES
@@ -120,12 +133,15 @@ class Splitter:
         cells = dialect.split(text)
         if (not cells or any(cells[width:])) and f"\\{dialect.quote}" in text:
             escaped = replace(dialect, backslash=True).split(text)
-            cells = escaped if escaped and len(escaped) == width else cells
+            if escaped and len(escaped) == width:
+                cells = escaped
         return cells or dialect.split_loosely(text)
 
     def _fault(self, text: str, cells: list[str] | None, width: int) -> Rejected | None:
+        if cells is None and self._dialect.is_open(text):
+            return Rejected(Reason.UNCLOSED_QUOTE)
         if cells is None:
-            return Rejected(Reason.UNCLOSED_QUOTE if self._dialect.is_open(text) else Reason.STRAY_QUOTE)
+            return Rejected(Reason.STRAY_QUOTE)
         if any(cell.strip(" \t\r\n") for cell in cells[width:]):
             return Rejected(Reason.SURPLUS_VALUES, values=len(cells), columns=width)
         if self._dialect.delimiter == SPACES and any(cells) and len(cells) < width:
@@ -134,3 +150,10 @@ class Splitter:
             cause = "it has more cells than the others, so a value may hold an unquoted delimiter"
             return Rejected(Reason.SHIFTED_VALUES, cause=cause)
         return None
+
+
+def _is_blank(cells: list[str]) -> bool:
+    """Tell whether a row is only delimiters, or only spaces and tabs."""
+    if len(cells) == 1:
+        return not cells[0].strip(" \t")
+    return not any(cells)
