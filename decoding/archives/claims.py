@@ -1,4 +1,9 @@
-"""The size that compressed data says it unpacks to. A claim saves work when true, and is always checked."""
+"""The size that compressed data says it unpacks to. A claim saves work when true, and is always checked.
+
+gzip, xz and zstd each note a size, but it is wrong for joined streams, for a cut file, and in gzip above 4 GiB. So the
+first bytes are unpacked as a trial. If they grow fivefold, a gzip of 200 MB should hold about 1 GB. Its note of 1.1 GB
+could stand for 1.1, 5.4 or 9.7 GB, and only the first is plausible. A claim is made only if exactly one is.
+"""
 
 from contextlib import suppress
 
@@ -7,8 +12,10 @@ import zstandard
 from ..core.source import Source
 from .compression import GZIP, XZ, ZSTD, Broken, Codec, decompress
 
-_TRIAL_BYTES = 128 << 10
-_XZ_INDEX_BYTES = 1 << 20
+_TRIAL_BYTES = 128 << 10  # of stored data: enough for the ratio to settle
+_MOST_TRIAL_RATIO = 1000  # beyond this it may be a bomb, which must be measured and not believed
+_LEAST_SHARE, _MOST_SHARE = 0.7, 2.2  # of the size that the trial predicts; the claim of one of two streams is 0.5
+_XZ_INDEX_BYTES = 1 << 20  # a longer index is probably noise
 
 
 def claimed_size(stored: Source, codec: Codec) -> int | None:
@@ -22,7 +29,9 @@ def claimed_size(stored: Source, codec: Codec) -> int | None:
     if codec is GZIP:  # which notes the size modulo 4 GiB
         noted = int.from_bytes(stored.read(max(0, stored.size - 4), 4), "little")
         return _if_plausible([noted + (wraps << 32) for wraps in range(64)], stored, codec)
-    return _if_plausible([_size_in_xz_index(stored)], stored, codec) if codec is XZ else None
+    if codec is XZ:
+        return _if_plausible([_size_in_xz_index(stored)], stored, codec)
+    return None
 
 
 def _if_plausible(claims: list[int], stored: Source, codec: Codec) -> int | None:
@@ -30,10 +39,11 @@ def _if_plausible(claims: list[int], stored: Source, codec: Codec) -> int | None
     trial, unpacked = stored.part(stored.name, 0, min(stored.size, _TRIAL_BYTES)), 0
     with suppress(Broken):
         for chunk in decompress(trial, codec):
-            if (unpacked := unpacked + len(chunk)) > 1000 * _TRIAL_BYTES:
+            unpacked += len(chunk)
+            if unpacked > _MOST_TRIAL_RATIO * _TRIAL_BYTES:
                 return None
     expected = unpacked * stored.size / trial.size
-    plausible = [claim for claim in claims if 0.7 * expected < claim < 2.2 * expected]
+    plausible = [claim for claim in claims if _LEAST_SHARE * expected < claim < _MOST_SHARE * expected]
     return plausible[0] if len(plausible) == 1 else None
 
 

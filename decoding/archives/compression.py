@@ -1,4 +1,8 @@
-"""Decompresses streams, and notices every way in which they can end badly."""
+"""Decompresses streams, and notices every way in which they can end badly.
+
+A file may hold several streams, as `cat a.gz b.gz` makes, and each has its checksum at its end. If `b.gz` is corrupt,
+`Broken.sound` says that only the output of `a.gz` can be trusted. If it is merely cut short, all output so far stands.
+"""
 
 import bz2
 import errno
@@ -14,8 +18,8 @@ from ..core.reasons import Reason
 from ..core.signatures import Kind, identify
 from ..core.source import Source
 
-_CHUNK_BYTES = 1 << 20
-_INPUT_BYTES = 256 << 10
+_CHUNK_BYTES = 1 << 20  # the most output of one call, so that a bomb is stopped before it fills the memory
+_INPUT_BYTES = 256 << 10  # read at a time; of usual text, this makes about one chunk
 _UNCAPPED_INPUT_BYTES = 1 << 10  # for a codec that cannot cap its output; this much yields 32 MB at most
 _WINDOW_BYTES = 2 << 30  # the most that `zstd --long` or xz can ask for
 _ERRORS: tuple[Any, ...] = (zlib_ng.error, OSError, ValueError, lzma.LZMAError, zstandard.ZstdError, MemoryError)
@@ -78,12 +82,16 @@ def decompress(source: Source, codec: Codec) -> Iterator[bytes]:
     """Yield the content of all streams in `source`, or raise Broken."""
     stream = codec.new_stream() if codec.is_raw else None
     produced = verified = stream_start = 0
-    for end, data in _input_chunks(source, _INPUT_BYTES if codec.caps_output else _UNCAPPED_INPUT_BYTES):
-        while data := data if stream else data.lstrip(b"\x00"):  # tapes and xz pad between streams
+    input_bytes = _INPUT_BYTES if codec.caps_output else _UNCAPPED_INPUT_BYTES
+    for end, data in _input_chunks(source, input_bytes):
+        while data:
             if not stream:
+                data = data.lstrip(b"\x00")  # tapes and xz pad between streams
+                if not data:
+                    break
                 stream, stream_start = codec.new_stream(), end - len(data)
             try:
-                for chunk in _feed(stream, data) if codec.caps_output else [stream.decompress(data)]:
+                for chunk in _feed(stream, data, codec):
                     produced += len(chunk)
                     yield chunk
             except _ERRORS as error:
@@ -115,7 +123,10 @@ def _input_chunks(source: Source, size: int) -> Iterator[tuple[int, bytes]]:
             yield offset + min(at + size, len(data)), data[at : at + size]
 
 
-def _feed(stream: Any, data: bytes) -> Iterator[bytes]:
+def _feed(stream: Any, data: bytes, codec: Codec) -> Iterator[bytes]:
+    if not codec.caps_output:
+        yield stream.decompress(data)
+        return
     while not stream.eof and (chunk := stream.decompress(data, _CHUNK_BYTES)):
         yield chunk
         data = getattr(stream, "unconsumed_tail", b"")  # most keep theirs

@@ -1,4 +1,10 @@
-"""Checks packed data from end to end, within limits, before any of it is believed for good."""
+"""Checks packed data from end to end, within limits, before any of it is believed for good.
+
+A source must know its size, and a checksum comes only at a stream's end. So by default a stream is unpacked twice: once
+to measure and check it, and again as it is read. A caller that can take its rows back is spared the first pass if the
+stream claims a size. A gzip that claims 2 GB is then read as a source of 2 GB; if its size or checksum proves wrong,
+`Retracted` is raised, and the caller starts again the slow way. Either way the bytes count against a `Budget`.
+"""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -11,10 +17,10 @@ from ..core.source import IN_MEMORY_BYTES, Fault, Retracted, Source
 from .compression import Broken
 from .streams import Chunks, SeekableStream
 
-MAX_DEPTH = 8
-MAX_MEMBERS = 1_000_000
-MAX_RATIO = 1000
-ALWAYS_ALLOWED_BYTES = 512 << 20
+MAX_DEPTH = 8  # layers of packing; a zip can be made to hold itself
+MAX_MEMBERS = 1_000_000  # in one file; each costs memory and a row of `files/`
+MAX_RATIO = 1000  # unpacked bytes for each stored one: about the most that one layer of deflate can give
+ALWAYS_ALLOWED_BYTES = 512 << 20  # whatever the ratio, since so little does no harm
 
 
 class Refusal(NamedTuple):
@@ -48,7 +54,8 @@ class Budget:
 
 def expand(stored: Source, chunks: Chunks, budget: Budget, claimed: int | None) -> Source | Refusal:
     """Unpack as it is read if rows can be taken back. Otherwise unpack it first, keeping only small content."""
-    if stored.retractable and not stored.fault and claimed and claimed > IN_MEMORY_BYTES and budget.allows(claimed):
+    may_check_last = stored.retractable and not stored.fault
+    if may_check_last and claimed and claimed > IN_MEMORY_BYTES and budget.allows(claimed):
         budget.spend(claimed)
         fetch = SeekableStream(partial(_as_claimed, chunks, claimed)).fetch
         return Source(stored.name, claimed, fetch, streamed=True, retractable=True)
@@ -62,7 +69,8 @@ def expand(stored: Source, chunks: Chunks, budget: Budget, claimed: int | None) 
     except Rejected as why:
         return Refusal(stored, why)
     except Broken as broken:
-        size = size if broken.sound is None else broken.sound
+        if broken.sound is not None:
+            size = broken.sound
         if not size:
             return Refusal(stored, Rejected(broken.reason, broken.detail))
         fault = Fault(broken.reason, broken.detail, broken.unread)
@@ -78,7 +86,8 @@ def _as_claimed(chunks: Chunks, size: int) -> Iterator[bytes]:
     last = b""
     try:
         for chunk in filter(None, chunks()):
-            if (size := size - len(chunk)) < 0:
+            size -= len(chunk)
+            if size < 0:
                 break
             if size:
                 yield chunk

@@ -6,7 +6,7 @@ from ..core.source import MEMBER_MARK, Source
 from ..core.unique import unused_name
 from .expansion import Refusal
 
-_STEP_BYTES = 256 << 10
+_STEP_BYTES = 256 << 10  # read at a time, since padding may be of any length
 _PADDING = b"\x00\x1a\r\n "  # what tapes, DOS and web servers add
 
 

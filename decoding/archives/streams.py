@@ -1,4 +1,9 @@
-"""Lets a stream that can only be read again from its start be read like a file."""
+"""Lets a stream that can only be read again from its start be read like a file.
+
+A *cursor* is one unpacking of the stream, which only moves forward and keeps its last few megabytes. A read goes to the
+nearest cursor that has not passed it, or else starts a new one. While rows are read at 10 MB, detection may search at
+500 MB: that moves the cursor on, and the next rows start a second. From then on each has its own.
+"""
 
 import io
 import threading
@@ -13,10 +18,10 @@ from ..core.threads import cores_per_writer, done_here
 Chunks = Callable[[], Iterator[bytes]]
 """Starts the stream anew."""
 
-_MAX_CURSORS = 4
-_REWIND_BYTES = 4 << 20
+_MAX_CURSORS = 4  # each holds a decompressor and some megabytes; the least recently used is dropped
+_REWIND_BYTES = 4 << 20  # kept behind a read, since readers look back by a block or two
 _BATCH_BYTES = 256 << 10  # only smaller chunks are copied together
-_BATCHES_AHEAD = 8
+_BATCHES_AHEAD = 8  # more than a block's worth, so that the reader need not wait
 _SLOW_SECONDS_PER_BYTE = 6e-9  # between gzip and xz
 
 
@@ -32,7 +37,8 @@ class _Cursor:
 
     def read(self, offset: int, length: int) -> bytes:
         while self._stop < offset + length:
-            if not (batch := self._next_batch()):
+            batch = self._next_batch()
+            if not batch:
                 raise OSError("the file changed while it was being unpacked")
             self._held.append(batch)
             self._stop += len(batch)
@@ -46,7 +52,8 @@ class _Cursor:
 
     def _next_batch(self) -> bytes:
         is_slow = self._seconds > _SLOW_SECONDS_PER_BYTE * self._stop  # then unpacking has the first claim on a core
-        while len(self._coming) < _BATCHES_AHEAD and cores_per_writer() > (1 if is_slow else 2):
+        cores_in_use = 1 if is_slow else 2
+        while len(self._coming) < _BATCHES_AHEAD and cores_per_writer() > cores_in_use:
             self._coming.append(self._thread.submit(self._unpack))
         if not self._coming:
             self._coming.append(done_here(self._unpack))
@@ -58,7 +65,8 @@ class _Cursor:
         taken, size, started = [], 0, time.thread_time()
         for chunk in self._chunks:
             taken.append(chunk)
-            if (size := size + len(chunk)) >= _BATCH_BYTES:
+            size += len(chunk)
+            if size >= _BATCH_BYTES:
                 break
         self._seconds += time.thread_time() - started
         return b"".join(taken)

@@ -1,4 +1,8 @@
-"""Gives a tar's members as sources, in one pass where it can: the tar may be a stream."""
+"""Gives a tar's members as sources, in one pass where it can: the tar may be a stream.
+
+Each member is a slice of the tar. What needs care is the end: a tar that was cut in its third member gives two sound
+sources, and a third with a `Fault`. After a corrupt header, all the rest is one `Refusal`.
+"""
 
 import tarfile
 from bisect import bisect
@@ -16,8 +20,8 @@ from .members import MemberNames, unlisted_bytes
 from .streams import SourceFile
 
 _CONTINUED = b"M"  # GNU: the rest of a file from the volume before
-_GNU_LISTINGS = (b"D", b"V", b"N")
-_MEMBERS_BEFORE_COUNTING = 10_000
+_GNU_LISTINGS = (b"D", b"V", b"N")  # a folder's contents, a volume's label, and old long names
+_MEMBERS_BEFORE_COUNTING = 10_000  # counting unpacks a stream once more, so it waits until there are suspiciously many
 
 
 def is_tar(head: bytes) -> bool:

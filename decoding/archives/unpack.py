@@ -1,4 +1,9 @@
-"""Finds the sources inside a file, by its content and never by its name."""
+"""Finds the sources inside a file, by its content and never by its name.
+
+One layer is taken off at a time, and whatever comes out is looked at again. `a.tar.gz` is a gzip that holds a tar,
+whose member `b.csv.xz` holds text; that becomes the source `a.tar.gz!/b.csv.xz`. Bytes that cannot be unpacked become
+a `Refusal`, and the other members are still read.
+"""
 
 import threading
 from collections.abc import Iterator
@@ -48,7 +53,9 @@ def _unpack(source: Source, languages: tuple[str, ...], budget: Budget, depth: i
             is_empty = False
             if isinstance(inner, Source) and is_packed(inner):
                 nested = _unpack(inner, languages, budget, depth + 1)
-                yield from map(partial(_as_update, inner), nested) if inner.updates else nested
+                if inner.updates:
+                    nested = map(partial(_as_update, inner), nested)
+                yield from nested
             else:
                 yield inner
     except Rejected as why:

@@ -79,7 +79,8 @@ def _find_end(file: Source, before: int) -> int:
     for length in _TAIL_BYTES:
         start = max(0, before - length)
         tail = file.read(start, before - start)
-        if (found := tail.rfind(b"PK\x05\x06", 0, max(0, len(tail) - _END.size + 4))) >= 0:
+        found = tail.rfind(b"PK\x05\x06", 0, max(0, len(tail) - _END.size + 4))
+        if found >= 0:
             return start + found
     raise BadDirectory("has no directory at its end")
 
@@ -87,15 +88,18 @@ def _find_end(file: Source, before: int) -> int:
 def _entry_at(listing: bytes, at: int, shift: int) -> tuple[Member, int]:
     signature, system, flags, method, crc, stored_size, size, *lengths, mode, offset = _ENTRY.unpack_from(listing, at)
     name_at = at + _ENTRY.size
-    if signature != b"PK\x01\x02" or (stop := name_at + sum(lengths)) > len(listing):
+    stop = name_at + sum(lengths)
+    if signature != b"PK\x01\x02" or stop > len(listing):
         raise struct.error
     name = listing[name_at : name_at + lengths[0]]
     fields = _fields(listing[name_at + lengths[0] : stop - lengths[2]])
-    if _IN_ZIP64_FIELD in (numbers := [size, stored_size, offset]) and _ZIP64_FIELD in fields:
+    numbers = [size, stored_size, offset]
+    if _IN_ZIP64_FIELD in numbers and _ZIP64_FIELD in fields:
         wide = list(struct.unpack_from(f"<{numbers.count(_IN_ZIP64_FIELD)}Q", fields[_ZIP64_FIELD]))
         size, stored_size, offset = (wide.pop(0) if number == _IN_ZIP64_FIELD else number for number in numbers)
     # The field holds the CRC of the name that it stands for, so that it lapses if the member is renamed.
-    if (path := fields.get(_UNICODE_PATH_FIELD)) and path[:5] == struct.pack("<BL", 1, zlib.crc32(name)):
+    path = fields.get(_UNICODE_PATH_FIELD)
+    if path and path[:5] == struct.pack("<BL", 1, zlib.crc32(name)):
         name = path[5:] or name
     is_link = system in _UNIX_SYSTEMS and stat.S_ISLNK(mode)
     return Member(offset + shift, name, flags, method, crc, stored_size, size, is_link), stop

@@ -1,4 +1,9 @@
-"""Gives a zip's members as sources, each checked against the size and CRC in the directory."""
+"""Gives a zip's members as sources, each checked against the size and CRC in the directory.
+
+The members are walked in the order of their offsets, so that bytes which no directory lists are noticed. Of
+`cat a.zip b.zip`, most tools show only the members of `b.zip`. Here the directories are found from the end backwards,
+and both are read.
+"""
 
 import struct
 from collections.abc import Iterator
@@ -20,9 +25,10 @@ from .zip_directory import BadDirectory, Directory, Member, SplitZip, last_direc
 _LOCAL_HEADER = struct.Struct("<4s22xHH")
 _SPANNING_MARKS = (b"PK\x07\x08", b"PK00")
 _ENCRYPTED, _LZMA_END_MARK, _HAS_DESCRIPTOR = 0x1, 0x2, 0x8
-_LONGEST_PATH = 4096
+_LONGEST_PATH = 4096  # bytes; a longer member is no link, whatever its mode says
 _DESCRIPTOR_BYTES = 24  # at most
-_STORED, _STEP_BYTES = 0, 1 << 20
+_STORED = 0  # the method of a member that is not compressed
+_STEP_BYTES = 1 << 20  # of such a member, checked at a time
 _CODECS = {
     8: compression.DEFLATE,
     9: compression.DEFLATE64,
@@ -62,7 +68,9 @@ def zip_members(file: Source, languages: tuple[str, ...], budget: Budget) -> Ite
     _refuse_office_file({member.name for member in members})
     budget.require(sum(member.size for member in members))
     readable = iter(readable_names([member.name for member in members], languages))
-    names, reached = MemberNames(file), 4 * (file.read(0, 4) in _SPANNING_MARKS)
+    names, reached = MemberNames(file), 0
+    if file.read(0, 4) in _SPANNING_MARKS:
+        reached = 4
     for directory in directories:
         slack = 0
         for member in directory.members:
@@ -75,7 +83,8 @@ def zip_members(file: Source, languages: tuple[str, ...], budget: Budget) -> Ite
                 yield Refusal(Source.of(name, b""), Rejected(Reason.CORRUPT_ARCHIVE, detail))
                 continue
             stored = file.part(name, start, min(member.stored_size, directory.start - start))
-            reached, slack = start + stored.size, _DESCRIPTOR_BYTES * bool(member.flags & _HAS_DESCRIPTOR)
+            reached = start + stored.size
+            slack = _DESCRIPTOR_BYTES if member.flags & _HAS_DESCRIPTOR else 0
             is_folder = member.name.endswith((b"/", b"\\")) and not (member.size or member.crc)
             if not is_folder and not (member.is_link and member.size <= _LONGEST_PATH):
                 yield _unpacked(stored, member, budget)
@@ -138,7 +147,8 @@ def _checked(stored: Source, member: Member) -> Iterator[bytes]:
     size = crc = 0
     try:
         for chunk in _content(stored, member):
-            if (size := size + len(chunk)) > member.size:
+            size += len(chunk)
+            if size > member.size:
                 break
             crc = zlib_ng.crc32(chunk, crc)
             yield chunk
@@ -154,7 +164,9 @@ def _content(stored: Source, member: Member) -> Iterator[bytes]:
     if member.method == _STORED:
         return (stored.read(at, _STEP_BYTES) for at in range(0, stored.size, _STEP_BYTES))
     codec = _CODECS[member.method]
-    return decompress(_as_lzma_file(stored, member) if codec is compression.LZMA else stored, codec)
+    if codec is compression.LZMA:
+        stored = _as_lzma_file(stored, member)
+    return decompress(stored, codec)
 
 
 def _as_lzma_file(stored: Source, member: Member) -> Source:

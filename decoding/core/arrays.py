@@ -13,7 +13,10 @@ def string_parts(strings: pa.StringArray) -> tuple[NDArray[np.int32], NDArray[np
     _, offset_buffer, data = strings.buffers()
     offsets = np.frombuffer(offset_buffer, np.int32, len(strings) + 1, 4 * strings.offset)
     first = offsets[0]
-    return offsets - first if first else offsets, np.frombuffer(data or b"", np.uint8)[first : offsets[-1]]
+    values = np.frombuffer(data or b"", np.uint8)[first : offsets[-1]]
+    if first:
+        offsets = offsets - first
+    return offsets, values
 
 
 def holds_byte(strings: pa.StringArray, byte: bytes) -> bool:

@@ -1,4 +1,10 @@
-"""Reads a range of a source as blocks of whole lines, in bounded memory."""
+"""Reads a range of a source as blocks of whole lines, in bounded memory.
+
+A block is as many whole lines as fit in BLOCK_BYTES, so no later step meets half a character. With room for 8 bytes,
+`ab\\ncd\\nefg\\n` gives `ab\\ncd\\n` and then `efg\\n`. A longer line is a block by itself, or `Oversized` if
+it passes the limit on a record. A long run of NULs, as a crash leaves in a log, is a `Hole` and is never held. Line
+ends are sought only at multiples of the code unit, because in UTF-16 the byte 0A may be half of another character.
+"""
 
 from collections.abc import Generator, Iterator
 from typing import NamedTuple, Self
@@ -8,7 +14,8 @@ from .charsets import BOMS
 from .source import Source
 
 BLOCK_BYTES = 1536 << 10  # more is slightly quicker, but lines of one character would then pass 400 MB
-_OPENING_BYTES = 64 << 10
+_OPENING_BYTES = 64 << 10  # a large source's first block is this small, for those who want only its first rows
+_SEARCH_STEP_BYTES = 1 << 20  # the most that a search for a line end holds at once
 _NEAR_BYTES = 4096  # a newline is usually within this
 _LOOK_BACK_BYTES = 2 << 20  # a compressed stream keeps this much; to go further back, it must be unpacked again
 _EBCDIC_ENDS = (b"\x15", b"\x25")  # NL and LF
@@ -57,7 +64,9 @@ class Framing(NamedTuple):
 
     def with_bare_cr(self) -> Self:
         is_new = self.carriage_return and self.carriage_return not in self.others
-        return self._replace(others=(*self.others, self.carriage_return)) if is_new else self
+        if not is_new:
+            return self
+        return self._replace(others=(*self.others, self.carriage_return))
 
     def find(self, data: bytes, start: int = 0) -> int:
         """Return the end of the first aligned line end, or 0."""
@@ -66,17 +75,23 @@ class Framing(NamedTuple):
             at = data.find(end, start, stop)
             while at > 0 and at % unit:
                 at = data.find(end, at + 1, stop)
-            if at >= 0 and not (end == self.carriage_return and at + 2 * unit == found):
+            opens_crlf = end == self.carriage_return and at + 2 * unit == found
+            if at >= 0 and not opens_crlf:
                 stop = found = at + unit
         return found
 
     def find_last(self, data: bytes) -> int:
+        """Return the end of the last aligned line end, or 0."""
         unit, found = len(self.newline), 0
         for end in (self.newline, *self.others):
-            stop = len(data) - unit * (end == self.carriage_return)  # an LF may follow
-            while (at := data.rfind(end, found, stop)) > 0 and at % unit:
-                stop = at + unit - 1
-            found = at + unit if at >= 0 else found
+            stop = len(data)
+            if end == self.carriage_return:  # an LF may follow
+                stop -= unit
+            at = data.rfind(end, found, stop)
+            while at > 0 and at % unit:
+                at = data.rfind(end, found, at + unit - 1)
+            if at >= 0:
+                found = at + unit
         return found
 
     def terminator_of(self, line: bytes) -> int:
@@ -94,7 +109,9 @@ def choose_framing(source: Source, encoding: str, record_bytes: int | None = Non
     usual = Framing.usual(encoding)
     if record_bytes:
         bom = BOMS.get(encoding, b"")
-        return Framing(*usual[:2], length=record_bytes, origin=len(bom) * (source.read(0, len(bom)) == bom))
+        if source.read(0, len(bom)) != bom:
+            bom = b""
+        return Framing(*usual[:2], length=record_bytes, origin=len(bom))
     has_lf = _next_line_start(source, 0, source.size, usual) is not None
     return usual if has_lf else Framing(usual.carriage_return, b"")
 
@@ -111,9 +128,9 @@ def line_start(source: Source, offset: int, stop: int, framing: Framing) -> int:
 def last_line_start(source: Source, framing: Framing) -> int:
     if framing.length:
         return max(0, source.size - (source.size - framing.origin) % framing.length)
-    step = 1 << 20
-    for offset in reversed(range(0, source.size, step)):
-        if found := framing.find_last(source.read(offset, step)):
+    for offset in reversed(range(0, source.size, _SEARCH_STEP_BYTES)):
+        found = framing.find_last(source.read(offset, _SEARCH_STEP_BYTES))
+        if found:
             return offset + found
     return 0
 
@@ -128,7 +145,8 @@ def filled_size(source: Source, framing: Framing) -> int:
         stop, step = start + filled, min(4 * step, _LOOK_BACK_BYTES)
         if filled:
             break
-    return min(stop + -stop % len(framing.newline), source.size)
+    rest_of_unit = -stop % len(framing.newline)  # in UTF-16, the last character may end in a zero byte
+    return min(stop + rest_of_unit, source.size)
 
 
 def unfinished_line_start(source: Source, stop: int, framing: Framing) -> int:
@@ -140,7 +158,8 @@ def unfinished_line_start(source: Source, stop: int, framing: Framing) -> int:
         stop = max(0, stop - unit)
     for reach in (_NEAR_BYTES, _LOOK_BACK_BYTES):
         start = _aligned(stop - reach, unit, 0)
-        if found := framing.find_last(source.read(start, stop - start)):
+        found = framing.find_last(source.read(start, stop - start))
+        if found:
             return start + found
     return 0
 
@@ -158,9 +177,14 @@ def blocks(
     while start < stop:
         # Whoever wants only the first rows should not pay for a surprise that lies beyond the sample.
         is_opening = start < _OPENING_BYTES and stop > BLOCK_BYTES
-        length = min(step, stop - start, opening if is_opening else step)
-        is_whole = start + length == stop or framing.length
-        if data := source.read(start, length) if is_whole else whole_lines_at(source, start, length, framing):
+        length = min(step, stop - start)
+        if is_opening:
+            length = min(length, opening)
+        if start + length == stop or framing.length:
+            data = source.read(start, length)
+        else:
+            data = whole_lines_at(source, start, length, framing)
+        if data:
             yield Block(start, data)
             start += len(data)
         else:
@@ -183,7 +207,10 @@ def _long_line(
     unit = len(framing.newline)
     step = _aligned(BLOCK_BYTES, unit)
     hole = 0
-    while (data := source.read(start + hole, min(step, end - start - hole))) and not data.strip(b"\x00"):
+    while True:
+        data = source.read(start + hole, min(step, end - start - hole))
+        if not data or data.strip(b"\x00"):
+            break
         hole += len(data)
     hole = _aligned(hole + len(data) - len(data.lstrip(b"\x00")) - _NULS_KEPT, unit, 0)
     if hole:
@@ -191,7 +218,8 @@ def _long_line(
     start += hole
     stop = _next_line_start(source, start, end, framing) or end
     terminator = framing.terminator_of(source.read(max(start, stop - 2 * unit), min(2 * unit, stop - start)))
-    terminator *= (stop - start) % unit == 0
+    if (stop - start) % unit:  # what looks like a line end is not aligned
+        terminator = 0
     if stop - start - terminator <= results.MAX_RECORD_BYTES:
         yield Block(start, source.read(start, stop - start))
     else:
@@ -204,14 +232,16 @@ def _next_line_start(source: Source, offset: int, stop: int, framing: Framing) -
     length = _NEAR_BYTES
     while offset < stop:
         data = source.read(offset, min(length, stop - offset))
-        if found := framing.find(data):
+        found = framing.find(data)
+        if found:
             if found == len(data) and framing.others:  # it may be the first half of a CRLF
                 found = framing.find(source.read(offset, min(found + len(framing.newline), stop - offset)))
             return offset + found
         offset += len(data)
-        length = min(4 * length, 1 << 20)
+        length = min(4 * length, _SEARCH_STEP_BYTES)
     return None
 
 
 def _aligned(length: int, unit: int, least: int = 1) -> int:
+    """Round down to whole units, but to no fewer than `least` of them."""
     return max(length // unit, least) * unit

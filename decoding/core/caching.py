@@ -8,7 +8,7 @@ from typing import Any, TypeVar, cast
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _ENTRIES = 1 << 14
-_LONGEST_KEY = 500
+_LONGEST_KEY = 500  # characters or bytes; with _ENTRIES, this holds a cache to some megabytes
 
 
 def cache_if_short(function: Function) -> Function:
@@ -17,7 +17,9 @@ def cache_if_short(function: Function) -> Function:
 
     @wraps(function)
     def choose(text: str | bytes, *rest: Any) -> Any:
-        return (remembering if len(text) <= _LONGEST_KEY else function)(text, *rest)
+        if len(text) <= _LONGEST_KEY:
+            return remembering(text, *rest)
+        return function(text, *rest)
 
     return cast(Function, choose)
 

@@ -16,8 +16,8 @@ from numpy.typing import NDArray
 from .errors import Rejected
 from .reasons import Reason
 
-MAX_RECORD_BYTES = 64 << 20
-KEPT_OF_OVERSIZED = 64 << 10
+MAX_RECORD_BYTES = 64 << 20  # a record is held whole, several times over, while it is decoded and written
+KEPT_OF_OVERSIZED = 64 << 10  # bytes of a longer record that its dead letter keeps: enough to see what it is
 LINE_ENDS = ("", "\n", "\r\n", "\r")
 EXTRA_COLUMNS = "extra_columns"
 PROVENANCE_COLUMNS = ("source_file", "source_offset", "source_encoding", "text_flags")
@@ -63,7 +63,8 @@ class DeadLetter(NamedTuple):
 
     @classmethod
     def of(cls, why: Rejected, raw: bytes, source_file: str, offset: int, length: int | None = None) -> Self:
-        length = len(raw) if length is None else length
+        if length is None:
+            length = len(raw)
         kept = raw[: kept_length(length)]
         return cls(kept, length, str(why.reason), why.detail, source_file, offset, why.encoding)
 
@@ -163,7 +164,8 @@ class Account:
     def count_records(self, records: Records, source_bytes: int) -> Records:
         self.records += len(records.offsets)
         self.record_bytes += source_bytes
-        if present := int(np.bitwise_or.reduce(records.flags)):
+        present = int(np.bitwise_or.reduce(records.flags))
+        if present:
             for bit, name in _FLAG_BITS.items():
                 self.flags[name] += int(np.count_nonzero(records.flags & bit)) if present & bit else 0
         return records

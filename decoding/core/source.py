@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 MEMBER_MARK = "!/"
-IN_MEMORY_BYTES = 4 << 20
+IN_MEMORY_BYTES = 4 << 20  # a source this small is fetched or unpacked once, and then kept
 
 
 class Retracted(Exception):

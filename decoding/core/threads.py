@@ -14,7 +14,8 @@ from typing import TypeVar
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_NOT_WORTH_A_THREAD, _MOST_THREADS = 4, 4
+_NOT_WORTH_A_THREAD = 4  # items; most searches end within these
+_MOST_THREADS = 4  # each holds two items in memory
 _writers: list[int] = []
 
 
@@ -26,7 +27,8 @@ def cores() -> int:
 @contextmanager
 def as_writer() -> Iterator[None]:
     """Count this thread among those that write Parquet."""
-    _writers.append(writer := threading.get_ident())
+    writer = threading.get_ident()
+    _writers.append(writer)
     try:
         yield
     finally:
@@ -35,7 +37,10 @@ def as_writer() -> Iterator[None]:
 
 def cores_per_writer() -> float:
     """A writer's first core decodes, its second compresses, and its third unpacks. More threads only wait."""
-    return cores() / len(writers) if (writers := set(_writers)) else math.inf
+    writers = set(_writers)
+    if not writers:
+        return math.inf
+    return cores() / len(writers)
 
 
 def done_here(function: Callable[[], Result]) -> Future[Result]:
