@@ -63,7 +63,8 @@ class _Document:
 
     def _add_lines(self, lines: Lines) -> None:
         judge, text, flags, rejected = self._judge, lines.text, lines.flags, lines.rejected
-        if decoded := decode_column(text, judge.escapes):
+        decoded = decode_column(text, judge.escapes)
+        if decoded:
             text, flags, rejected = decoded.values, flags | decoded.flags, decoded.rejected | rejected
         ends, redone = line_ends(lines, self._framing), {}
         # What is framing round a line is text, or damage, within a document.

@@ -61,7 +61,9 @@ class FormatReader(TableReader):
         yield from self.skip_lines(text, text.start, start, "title")
         for block in replace(text, start=start, stop=stop).blocks():
             if isinstance(block, Block):
-                nuls = np.flatnonzero(units_of(block.data, text.framing) == 0) if b"\x00" in block.data else None
+                nuls = None
+                if b"\x00" in block.data:  # here they take up room in a field, so they are text
+                    nuls = np.flatnonzero(units_of(block.data, text.framing) == 0)
                 yield from self._rows(Batch(text.decode(block, nuls), text, self.account), text)
             else:
                 yield from pass_over(block, text.judge, self.account)

@@ -36,7 +36,8 @@ def pass_over(gap: Hole | Oversized, judge: Judge, account: Account) -> Iterator
 
 def _line_records(lines: Lines, framing: Framing, judge: Judge, account: Account) -> Iterator[Result]:
     text, flags, rejected = lines.text, lines.flags, lines.rejected
-    if decoded := decode_column(text, judge.escapes):
+    decoded = decode_column(text, judge.escapes)
+    if decoded:
         text, flags, rejected = decoded.values, flags | decoded.flags, decoded.rejected | rejected
     starts, codes, lengths = lines.starts, lines.encoding_codes, lines.stops - lines.starts
     ends = line_ends(lines, framing)

@@ -1,8 +1,8 @@
 """Notices text that has no line ends because its records all have one length.
 
 Each code unit is reduced to its kind: a space, a digit or anything else. The sequence is compared with itself, shifted
-by each *lag* that divides the file's size. `ANNA    042BOB     107` agrees with itself far better at a lag of 11 than
-chance would have it, so the doubt suggests `--record-bytes 11`. (Real records must be longer than these.)
+by each *lag* that divides the file's size. If every 80 bytes bring a padded name and then a number, it agrees with
+itself far better at a lag of 80 than chance would have it, and the doubt suggests `--record-bytes 80`.
 """
 
 import numpy as np

@@ -85,7 +85,8 @@ class TableReader(Reader):
             batch.roles[:] = EMPTY_ROW
             for at in np.flatnonzero(lines.stops > lines.starts).tolist():
                 line = batch.text_of(at, at)
-                if why := batch.rejection_in(at, at):
+                why = batch.rejection_in(at, at)
+                if why:
                     batch.roles[at] = ENDS_ROW
                     yield batch.reject(at, at, bad_heading(why))
                 elif line.strip(_BLANK):

@@ -3,6 +3,9 @@
 A digest is the sum of the hashes of fixed leaves. So the digests of a source's pieces add up to the
 source's own, wherever it was cut, and a grown source's digest follows from the old one and the new bytes.
 Outputs store digests, so this definition is part of their format.
+
+A source of 150 KiB has leaves at 0, 64 and 128 KiB. If it grows, the first two hashes stand, and only the third is made
+again. Each hash is seeded with its leaf's number, so the same leaves in another order give another digest.
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -14,7 +17,7 @@ from xxhash import xxh3_128_intdigest
 from ..core.results import Account, Content
 from ..core.source import Source
 
-LEAF_BYTES = 64 << 10
+LEAF_BYTES = 64 << 10  # the most that is hashed twice when a source grows
 _STEP_BYTES = 1 << 20  # read at a time; it stays in the processor's cache until it is hashed
 
 Item = TypeVar("Item")
@@ -27,7 +30,7 @@ def leaf_start(offset: int) -> int:
 
 def digest_of(source: Source, start: int = 0, stop: int | None = None) -> int:
     """Return the sum for the leaves that start in [start, stop)."""
-    return _Tap(source, start, source.size if stop is None else stop).finish()
+    return _Tap(source, start, stop).finish()
 
 
 def prefixes_of(source: Source, sizes: Iterable[int]) -> Iterator[Content]:
@@ -43,9 +46,11 @@ def digesting(
     source: Source, read: Callable[[Source], Iterator[Item]], start: int = 0, stop: int | None = None
 ) -> Iterator[Item]:
     """Call `read` on a source, or on its piece from `start` to `stop`, and add the digest to the account."""
-    tap = _Tap(source, start, source.size if stop is None else stop)
+    tap = _Tap(source, start, stop)
     is_tiny = source.size <= LEAF_BYTES  # then it is in memory, and one more read is quicker than watching them all
-    for item in read(source if is_tiny else replace(source, fetch=tap.fetch)):
+    if not is_tiny:
+        source = replace(source, fetch=tap.fetch)
+    for item in read(source):
         if isinstance(item, Account):
             item.digest += tap.finish()
         yield item
@@ -54,7 +59,9 @@ def digesting(
 class _Tap:
     """Hashes the leaves that start in [start, stop), as their bytes pass by."""
 
-    def __init__(self, source: Source, start: int, stop: int) -> None:
+    def __init__(self, source: Source, start: int, stop: int | None) -> None:
+        if stop is None:
+            stop = source.size
         self._source, self._sum, self._leaf = source, 0, b""
         self._position, self._stop = (min(at + -at % LEAF_BYTES, source.size) for at in (start, stop))
 

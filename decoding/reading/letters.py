@@ -34,12 +34,16 @@ def replay(letter: DeadLetter, options: Options, layout: str | None) -> list[Ite
         items = list(read_source(source, options))
     else:
         items = _read_record(source, letter.source_offset, options, layout)
-    account = items[-1] if items else None
+    if not items:
+        return []
+    account = items[-1]
     if not isinstance(account, Account) or not account.records:
         return []
     # Under the wrong delimiter nearly any row splits somehow, so it must now fit exactly.
-    is_misfit = Reason(letter.reason).is_row_shape and (account.reasons or account.flags["short_row"])
-    return [] if is_misfit else items
+    fits_exactly = not account.reasons and not account.flags["short_row"]
+    if Reason(letter.reason).is_row_shape and not fits_exactly:
+        return []
+    return items
 
 
 def layout_of_version_1(delimiter: str | None, columns: str | None, skipped: str | None) -> str | None:

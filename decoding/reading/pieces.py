@@ -1,5 +1,11 @@
-"""Cuts a large file, or its large tail, into ranges that workers read apart."""
+"""Cuts a large file, or its large tail, into ranges that workers read apart.
 
+The verdict and a table's layout are settled once, here, and go with every piece. Cuts fall at even distances, without
+regard to lines, and a record belongs to the piece in which it starts. So if a line runs from byte 90 to 110 and the cut
+is at 100, the first worker reads on to 110 and the second starts there.
+"""
+
+import math
 import uuid
 from dataclasses import dataclass, field
 from itertools import pairwise
@@ -15,8 +21,9 @@ from . import readers
 from .sections import Section, find_sections
 from .tails import Tail, tail_sections
 
-RANGE_BYTES = 32 << 20
-_ENOUGH_RANGES, _MOST_JOINED = 12, 4
+RANGE_BYTES = 32 << 20  # a remote range is kept in memory while it is read
+_ENOUGH_RANGES = 12  # to keep one machine's workers evenly busy; beyond this, a local file's ranges grow
+_MOST_JOINED = 4  # times RANGE_BYTES, in one local range
 
 
 @dataclass(frozen=True)
@@ -50,7 +57,10 @@ def cut(file: Source, options: Options, can_retract: bool = False, tail: Tail | 
     account = Account(file.name, file.size)
     reader, text = readers.reader(options.kind)(options, account), section.text(file, options)
     try:
-        reader.resume(tail.layout) if tail else reader.open(text)
+        if tail:
+            reader.resume(tail.layout)
+        else:
+            reader.open(text)
     except Rejected:
         return []
     if not reader.can_cut(text):
@@ -62,9 +72,9 @@ def cut(file: Source, options: Options, can_retract: bool = False, tail: Tail | 
 
 def _cuts(file: Source, first: int, regions_from: int) -> list[int]:
     size = file.size - first
-    count = -(-size // RANGE_BYTES)
+    count = math.ceil(size / RANGE_BYTES)
     if file.is_local:  # each range has its own start and end to pay for, and only a remote one is kept in memory
-        count = min(count, max(_ENOUGH_RANGES, -(-count // _MOST_JOINED)))
+        count = min(count, max(_ENOUGH_RANGES, math.ceil(count / _MOST_JOINED)))
     even = {(first + size * number // count) // 4 * 4 for number in range(count)}  # aligned for UTF-32
     regions = range(regions_from, file.size, sampling.REGION_BYTES)
     return [first, *sorted(at for at in {*even, *regions} if at > first), file.size]

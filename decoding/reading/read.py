@@ -1,4 +1,9 @@
-"""Reads a piece: unpack it, judge each source in it, and hand that to its format's reader."""
+"""Reads a piece: unpack it, judge each source in it, and hand that to its format's reader.
+
+Every source gives its rows and then one `Account`, in which each of its bytes is counted. A zip of `a.csv` and
+`logo.png` gives the records of the first and their account, then one dead letter for the whole image and its account.
+If a source breaks off, its whole records are kept and the rest is one dead letter.
+"""
 
 import re
 from collections.abc import Callable, Iterator
@@ -47,7 +52,11 @@ def read_unpacked(source: Source | Refusal, options: Options, tail: Tail | None 
     """Yield the rows of a source, or of its tail, and then an account whose digest is that of the whole source."""
     if isinstance(source, Refusal):
         return digesting(source.source, partial(refuse, why=source.why))
-    return digesting(source, partial(read_source, options=options, tail=tail), tail.start if tail else 0)
+    return digesting(source, partial(read_source, options=options, tail=tail), _start_of(tail))
+
+
+def _start_of(tail: Tail | None) -> int:
+    return tail.start if tail else 0
 
 
 def table_headers(file: Source, options: Options, members: MemberOptions | None = None) -> Iterator[list[str]]:
@@ -66,8 +75,10 @@ def table_header(source: Source, options: Options) -> list[str]:
 
 
 def read_source(source: Source, options: Options, tail: Tail | None = None) -> Iterator[Item]:
-    start = tail.start if tail else 0
-    account = Account(source.name, source.size - start, digest=tail.earlier_digest(source) if tail else 0)
+    start = _start_of(tail)
+    account = Account(source.name, source.size - start)
+    if tail:
+        account.digest = tail.earlier_digest(source)
     if _MAC_METADATA.search(source.name):
         account.framing["metadata"] = source.size
         account.skipped.append("macOS metadata")
@@ -98,7 +109,8 @@ def read_source(source: Source, options: Options, tail: Tail | None = None) -> I
             text.judge.describe(account)
     if options.kind.has_many_records:
         account.bookmark = bookmark_after(source, text, reader)
-    if fault := source.fault:
+    fault = source.fault
+    if fault:
         whole -= reader.held_back
         torn = source.size - whole
         raw = source.read(whole, results.kept_length(torn))
@@ -110,7 +122,7 @@ def read_source(source: Source, options: Options, tail: Tail | None = None) -> I
 
 def refuse(source: Source, why: Rejected, tail: Tail | None = None) -> Iterator[Item]:
     """Make the whole of a source, or of its tail, one dead letter."""
-    start = tail.start if tail else 0
+    start = _start_of(tail)
     account = Account(source.name, source.size - start, evidence=why.detail)
     if tail:
         account.digest, account.bookmark = tail.earlier_digest(source), Bookmark(start, source.size)
@@ -122,8 +134,10 @@ def refuse(source: Source, why: Rejected, tail: Tail | None = None) -> Iterator[
 def _not_text(source: Source, verdict: Verdict) -> Rejected:
     if verdict.is_unknown:
         return verdict.refusal()
-    advice = "" if file_type(source.read(0, 32)) else ". If it is text after all, replay it with --encoding"
-    return Rejected(Reason.BINARY_FILE, cause=verdict.evidence + advice)
+    cause = verdict.evidence
+    if not file_type(source.read(0, 32)):
+        cause += ". If it is text after all, replay it with --encoding"
+    return Rejected(Reason.BINARY_FILE, cause=cause)
 
 
 def sources_in(
@@ -132,8 +146,11 @@ def sources_in(
     """Yield what a file holds, each with its options, less the members that are left out."""
     is_empty = True
     for source in unpack(file.loaded_if_small(), options.language):
-        name = (source.source if isinstance(source, Refusal) else source).name
-        if chosen := members(name) if members and name != file.name else options:
+        name = source.source.name if isinstance(source, Refusal) else source.name
+        chosen: Options | None = options
+        if members and name != file.name:
+            chosen = members(name)
+        if chosen:
             is_empty = False
             yield source, chosen
     if is_empty:
@@ -144,7 +161,9 @@ def _whole_records(source: Source, section: Section, options: Options) -> int:
     """Return how much of a source holds whole records: all of it, unless it breaks off."""
     if not source.fault:
         return source.size
-    return last_line_start(source, section.framing) if options.kind.has_many_records else 0
+    if not options.kind.has_many_records:
+        return 0
+    return last_line_start(source, section.framing)
 
 
 def _read_range(file: Source, piece: Piece) -> Iterator[Item]:
@@ -164,7 +183,9 @@ def _read_range(file: Source, piece: Piece) -> Iterator[Item]:
         start, account.digest = piece.start, piece.tail.earlier_digest(file)
     else:
         start = reader.record_start(text, piece.start, piece.stop)
-    stop = reader.record_start(text, piece.stop, file.size) if start < piece.stop else start
+    stop = start
+    if start < piece.stop:  # or else no record starts in this range
+        stop = reader.record_start(text, piece.stop, file.size)
     account.size = stop - start
     yield from reader.read(replace(text, start=start, stop=stop))
     text.judge.describe(account)

@@ -1,4 +1,7 @@
-"""Finds the stretches of a source that are each read under one verdict."""
+"""Finds the stretches of a source that are each read under one verdict.
+
+A log that one program began in UTF-16 and another went on with in cp1252 has two. Each has its own line ends too.
+"""
 
 from dataclasses import dataclass
 
@@ -28,7 +31,9 @@ class Section:
         self, source: Source, options: Options, size: int | None = None, at: int = 0, known: Findings | None = None
     ) -> Text:
         """Return this section of `source`, or its first `size` bytes, judged for the region that holds `at`."""
-        part = source.part(source.name, self.start, self.size if size is None else size)
+        if size is None:
+            size = self.size
+        part = source.part(source.name, self.start, size)
         judge = Judge(part.without(self.unweighed), self.in_evidence(at), self.verdict, self.framing, options, known)
         is_last = self.start + self.size == source.size
         return Text(part, self.framing, judge, 0, part.size, self.start, bool(source.fault), is_last)

@@ -1,4 +1,9 @@
-"""Turns what is read from files back into one stream of UTF-8: lines with their own ends, or a plain CSV table."""
+"""Turns what is read from files back into one stream of UTF-8: lines with their own ends, or a plain CSV table.
+
+A reader gives a block's dead letters first, and then all its records as one array. The stream needs the order of the
+file, so letters wait in a heap, and the array is cut at their offsets. If the second of three lines is bad, that gives
+a `Chunk` with the first, a `Gap`, and a `Chunk` with the third.
+"""
 
 import io
 import math
@@ -69,7 +74,8 @@ def stream(items: Iterable[Item], columns: Sequence[str] | None = None) -> Itera
     if columns:
         yield Chunk(string_parts(_csv_rows([pa.array([name], pa.string()) for name in columns]))[1].data)
     waiting: list[tuple[int, int, DeadLetter]] = []  # a heap: a block's letters come before its records
-    line_end, is_open = "\n" if columns is None else "\r\n", False
+    line_end = "\n" if columns is None else "\r\n"
+    is_open = False  # whether the latest record lacks a line end
 
     def gaps(before: float) -> Iterator[Gap]:
         while waiting and waiting[0][0] < before:

@@ -16,6 +16,7 @@ from .streaming import Chunk, Gap, StreamItem, source_of, stream
 
 Handler = Callable[[DeadLetter], str | None]
 
+# Opening reads until it has this many bytes, or chunks and gaps: all of a small file, so that its doubts come first.
 _BYTES_AHEAD = 4 << 20
 _PARTS_AHEAD = 1000
 
@@ -50,7 +51,9 @@ def open_text(
     with ExitStack() as stack:
         binary = stack.enter_context(open(file, "rb")) if isinstance(file, str | os.PathLike) else file
         name = getattr(binary, "name", None)
-        source = stack.enter_context(source_of(binary, name if isinstance(name, str) else "<file>"))
+        if not isinstance(name, str):
+            name = "<file>"
+        source = stack.enter_context(source_of(binary, name))
         columns = union_of(table_headers(source, parsed)) if parsed.kind.is_table else None
         utf8 = _Utf8Stream(stream(read_file(source, parsed), columns), on_error)
         utf8.read_ahead()
@@ -75,7 +78,10 @@ class _Utf8Stream(io.RawIOBase):
     def read_ahead(self) -> None:
         """So that `encoding` is known, and a doubt is raised, before any text is used."""
         size = 0
-        while size < _BYTES_AHEAD and len(self._ahead) < _PARTS_AHEAD and (part := self._pull()):
+        while size < _BYTES_AHEAD and len(self._ahead) < _PARTS_AHEAD:
+            part = self._pull()
+            if not part:
+                return
             self._ahead.append(part)
             size += len(part.data if isinstance(part, Chunk) else part.letter.raw)
 
@@ -87,9 +93,12 @@ class _Utf8Stream(io.RawIOBase):
             part = self._ahead.popleft() if self._ahead else self._pull()
             if not part:
                 return 0
-            if isinstance(part, Chunk) and part.is_uncertain and not self._has_warned:  # the reasons come at the end
+            if isinstance(part, Gap):
+                self._rest = self._filling(part)
+                continue
+            if part.is_uncertain and not self._has_warned:  # the reasons come at the end
                 self._warn(f"The encoding {self.encoding} is a guess that may be wrong. To settle it, pass encoding=.")
-            self._rest = part.data if isinstance(part, Chunk) else self._filling(part)
+            self._rest = part.data
         size = min(len(buffer), len(self._rest))
         buffer[:size], self._rest = self._rest[:size], self._rest[size:]
         return size
@@ -102,7 +111,9 @@ class _Utf8Stream(io.RawIOBase):
         if not self._on_error:
             raise UndecodableRecord(gap.letter)
         text = self._on_error(gap.letter)
-        return memoryview(b"" if text is None else (text + gap.line_end).encode())
+        if text is None:
+            return memoryview(b"")
+        return memoryview((text + gap.line_end).encode())
 
     def _pull(self) -> Chunk | Gap | None:
         if self._failure:  # the parts have ended, but the file has not
@@ -112,7 +123,10 @@ class _Utf8Stream(io.RawIOBase):
                 self._encodings |= dict.fromkeys(filter(None, (part.encoding or "").split(",")))
                 for doubt in part.doubts:
                     fix = ", ".join(f"{name}={value!r}" for name, value in doubt.fix.items())
-                    self._warn(f"{part.source_file}: {doubt.detail}" + f" To confirm it, pass {fix}." * bool(fix))
+                    message = f"{part.source_file}: {doubt.detail}"
+                    if fix:
+                        message += f" To confirm it, pass {fix}."
+                    self._warn(message)
         except BaseException as failure:
             self._failure = failure
             raise

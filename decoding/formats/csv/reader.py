@@ -146,7 +146,8 @@ class FormatReader(TableReader):
 
     def _skip_header(self, batch: Batch) -> Iterator[Result]:
         last = len(batch.lines.starts) - 1
-        if why := batch.rejection_in(0, last):
+        why = batch.rejection_in(0, last)
+        if why:
             yield batch.reject(0, last, bad_heading(why))
         else:
             batch.skip(0, last, "header")
@@ -170,7 +171,9 @@ class FormatReader(TableReader):
                 yield from self._consume(held, text, more_to_come=True)
                 size = _size_of(held)
                 retry_at = 2 * size  # doubling keeps the work on a long row linear
-        undecided = range(held[0].offset, text.origin + text.source.size + 1) if held else None
+        undecided = None
+        if held:
+            undecided = range(held[0].offset, text.origin + text.source.size + 1)
         yield from self._consume(held, text, more_to_come=text.is_torn)
         self._last_row = undecided or self._last_row
         self.held_back = _size_of(held)

@@ -46,7 +46,9 @@ class Repeats:
             pairs = data.take(starts, mode="clip").astype(np.intp) << 8 | data.take(starts + 1, mode="clip")
             kept = np.where(starts == ends[places + 1], self._opens_empty, self._openings[pairs])
             rows, places = rows[kept], places[kept]
-        cells = grid.cells.take(places).to_pylist() if len(rows) else []
+        if not len(rows):
+            return []
+        cells = grid.cells.take(places).to_pylist()
         found = zip(rows.tolist(), cells, strict=True)
         return [at for at, cell in found if (column_key(cell) in self._known if cell else self._opens_empty)]
 
