@@ -93,5 +93,7 @@ def _complaints(part: StreamItem) -> Iterator[str]:
         yield f"{letter.source_file}, offset {letter.source_offset}: {letter.reason}: {letter.detail}"
     elif isinstance(part, Account):
         for doubt in part.doubts:
-            flags = as_flags(doubt.fix)
-            yield f"{part.source_file}: {doubt.detail}" + f" To confirm it, add {flags}." * bool(flags)
+            complaint = f"{part.source_file}: {doubt.detail}"
+            if doubt.fix:
+                complaint += f" To confirm it, add {as_flags(doubt.fix)}."
+            yield complaint

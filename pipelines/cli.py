@@ -89,8 +89,10 @@ def _read_flags(parser: argparse.ArgumentParser, arguments: list[str]) -> tuple[
         beam_values, arguments = split_flags(arguments)
         flags, unknown = parser.parse_known_intermixed_args(arguments)
         _refuse_unknown(unknown, parser)
-    reads_files = "inputs" in flags  # a replay's options go on top of those in the output, not those in the file
-    settings = load_settings(vars(flags) if reads_files else {"output": flags.output, "config": flags.config})
+    if "inputs" in flags:
+        settings = load_settings(vars(flags))
+    else:  # a replay's options go on top of those in the output, not those in the file
+        settings = load_settings({"output": flags.output, "config": flags.config})
     if settings.beam_flags:
         from .runners import split_flags
 
@@ -108,7 +110,10 @@ def _refuse_unknown(unknown: list[str], parser: argparse.ArgumentParser) -> None
 
         flag = unknown[0].partition("=")[0]  # the value may be a credential
         near = get_close_matches(flag, re.findall(r"--[\w-]+", parser.format_usage()), n=1)
-        parser.error(f"neither utf8-beam nor Beam knows {flag}" + (f" (did you mean {near[0]}?)" if near else ""))
+        message = f"neither utf8-beam nor Beam knows {flag}"
+        if near:
+            message += f" (did you mean {near[0]}?)"
+        parser.error(message)
 
 
 def _inspect(flags: Any, settings: "Settings", beam_values: dict[str, Any]) -> int:
@@ -133,8 +138,11 @@ def _cat(flags: Any) -> int:
 def _explain(flags: Any) -> int:
     from .explain import explain, parse_hex
 
-    data = parse_hex(" ".join(flags.hex)) if flags.hex else flags.text.encode("utf-8", "surrogateescape")
-    for line in explain(data, flags.encoding if flags.hex else None):
+    if flags.hex:
+        lines = explain(parse_hex(" ".join(flags.hex)), flags.encoding)
+    else:
+        lines = explain(flags.text.encode("utf-8", "surrogateescape"))
+    for line in lines:
         say(line)
     return DONE
 
@@ -142,8 +150,8 @@ def _explain(flags: Any) -> int:
 def _interrupted(*_: object) -> None:
     """Stop at once: worker threads cannot be cancelled, and the commit protocol survives a kill."""
     show_cursor = b"\x1b[?25h" if sys.stdout.isatty() else b""
-    advice = b"; the next run finishes or clears this one's work" * (
-        sys.argv[1:2] in (["run"], ["replay"], ["compact"])
-    )
+    advice = b""
+    if sys.argv[1:2] in (["run"], ["replay"], ["compact"]):
+        advice = b"; the next run finishes or clears this one's work"
     os.write(2, show_cursor + b"\nutf8-beam: interrupted" + advice + b"\n")
-    os._exit(130)
+    os._exit(128 + signal.SIGINT)  # as a shell reports it

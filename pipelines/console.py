@@ -70,7 +70,8 @@ def print_summary(summary: dict[str, Any]) -> None:
         ("Records", summary["records"], summary["text_flags"]),
         ("Dead letters", summary["dead_letters"], summary["dead_letters_by_reason"]),
     ]
-    rows = rows[2:] if summary["command"] == "replay" else rows  # it reads no file
+    if summary["command"] == "replay":  # it reads no file
+        rows = rows[2:]
     cells = [
         (name, f"{total:,}", ", ".join(f"{key} {count:,}" for key, count in parts.items()))
         for name, total, parts in rows
@@ -81,8 +82,9 @@ def print_summary(summary: dict[str, Any]) -> None:
         _print_table(cells)
     else:
         for name, total, parts in cells:
-            say(f"{name}: {total}" + f" ({parts})" * bool(parts))
-    if count := summary["sources_needing_a_look"]:
+            say(f"{name}: {total} ({parts})" if parts else f"{name}: {total}")
+    count = summary["sources_needing_a_look"]
+    if count:
         say(f"Files that need a look: {count:,}. The report says why.")
     for note in summary["notes"]:
         say(note)

@@ -78,9 +78,18 @@ def _explain_utf8(data: bytes) -> Iterator[str]:
         for char in text:
             yield from _explain_character(char)
         if data:
-            bad, rule = next((m[0], rule) for form, rule in _UTF8_RULES.items() if (m := re.match(form, data)))
+            bad, rule = _broken_rule(data)
             yield f"{_hex(bad)}  invalid UTF-8: {rule}"
             data = data[len(bad) :]
+
+
+def _broken_rule(data: bytes) -> tuple[bytes, str]:
+    """Return the bad bytes that `data` starts with, and the rule of UTF-8 that they break."""
+    for form, rule in _UTF8_RULES.items():
+        found = re.match(form, data)
+        if found:
+            return found[0], rule
+    raise AssertionError("the last rule matches any bad byte")
 
 
 def _explain_character(char: str) -> Iterator[str]:
@@ -91,8 +100,11 @@ def _explain_character(char: str) -> Iterator[str]:
     yield f"  {'utf-8':10} {_hex(utf8)}  ({' '.join(f'{byte:08b}' for byte in utf8)})"
     for form in _UNICODE_FORMS:
         yield f"  {form:10} {_hex(char.encode(form))}"
+    if char.isascii():
+        return
     is_wide = unicodedata.east_asian_width(char) != "N" and code > 0x2000
-    for label in () if char.isascii() else (_EAST_ASIAN * is_wide + _CODE_PAGES):
+    labels = _EAST_ASIAN + _CODE_PAGES if is_wide else _CODE_PAGES
+    for label in labels:
         encoded = char.encode(codec_name(label), "ignore")
         if encoded and try_decode(encoded, codec_name(label)) == char:
             yield f"  {'gb18030' if len(encoded) == 4 else label:10} {_hex(encoded)}"

@@ -22,9 +22,10 @@ from ..storage.stores import store_for
 from .console import say
 from .settings import Settings
 
-_PREVIEW_LINES, _PREVIEW_WIDTH = 3, 100
-_PREVIEW_BYTES = 64 << 10
-_SKIPPED_SHOWN = 10
+_PREVIEW_LINES, _PREVIEW_WIDTH = 3, 100  # lines, and characters in each: a file's findings fit on a screen
+_PREVIEW_BYTES = 64 << 10  # of a record, searched for its first character outside ASCII
+_SKIPPED_SHOWN = 10  # lines; --json has them all
+_SURE = 0.999  # a probability from which on it is not worth showing
 
 _Sample = tuple[bytes, str]
 """Bytes from a record's start on, and the encoding that it was read in."""
@@ -43,24 +44,33 @@ def inspect(settings: Settings, as_json: bool) -> None:
 def _described(findings: Iterator[dict[str, Any]]) -> Iterator[str]:
     for found in findings:
         yield found["source_file"]
-        sureness = f" ({found['confidence']:.1%} sure)" if (found["confidence"] or 1) < 0.999 else ""
+        sureness = ""
+        if found["confidence"] and found["confidence"] < _SURE:
+            sureness = f" ({found['confidence']:.1%} sure)"
         yield f"  {found['encoding'] or 'not text'}{sureness}: {found['evidence']}"
         yield from (f"    {line}" for line in found["preview"] if found["runner_up"] or not found["rows"])
         if found["runner_up"]:
-            yield f"  runner-up: {found['runner_up']}" + " (too close to call)" * found["ambiguous"]
+            closeness = " (too close to call)" if found["ambiguous"] else ""
+            yield f"  runner-up: {found['runner_up']}{closeness}"
             yield from (f"    {line}" for line in found["runner_up_preview"])
         yield from (f"  skipped {_cut(line)}" for line in found["skipped"][:_SKIPPED_SHOWN])
-        if (more := len(found["skipped"]) - _SKIPPED_SHOWN) > 0:
+        more = len(found["skipped"]) - _SKIPPED_SHOWN
+        if more > 0:
             yield f"  skipped {more:,} more; --json shows all"
         if found["columns"]:
             delimiter = f"delimiter {found['delimiter']!r}, " if found["delimiter"] else ""
             yield f"  {len(found['columns'])} columns, {delimiter}{'a' if found['has_header'] else 'no'} header"
             yield from (f"    {_cut(' │ '.join(row))}" for row in (found["columns"], *found["rows"]))
-        if reasons := found["dead_letters"]:
+        reasons = found["dead_letters"]
+        if reasons:
             yield "  dead letters: " + ", ".join(f"{reason} {count:,}" for reason, count in reasons.items())
         for doubt in found["doubts"]:
-            fix = doubt["fix"] | ({"exclude": found["source_file"]} if "exclude" in doubt["fix"] else {})
-            yield f"  needs a look: {doubt['detail']}" + f" To settle it: {as_flags(fix)}" * bool(fix)
+            fix, line = doubt["fix"], f"  needs a look: {doubt['detail']}"
+            if "exclude" in fix:
+                fix = fix | {"exclude": found["source_file"]}
+            if fix:
+                line += f" To settle it: {as_flags(fix)}"
+            yield line
 
 
 def _findings(job: Job) -> Iterator[dict[str, Any]]:
@@ -99,8 +109,9 @@ def _examine(source: Source, options: Options) -> dict[str, Any]:
 
 def _samples(result: Result, source: Source, only_telling: bool) -> list[_Sample]:
     if isinstance(result, DeadLetter):
-        is_wanted = result.source_encoding and not (only_telling and result.raw.isascii())
-        return [(result.raw[:_PREVIEW_BYTES], str(result.source_encoding))] if is_wanted else []
+        if not result.source_encoding or (only_telling and result.raw.isascii()):
+            return []
+        return [(result.raw[:_PREVIEW_BYTES], result.source_encoding)]
     rows = np.arange(len(result.offsets))
     if only_telling:
         is_telling = np.zeros(len(rows), bool)
@@ -138,11 +149,18 @@ def _finding(account: Account, samples: list[_Sample], are_lines: bool = True) -
 
 def _preview(samples: list[_Sample], are_lines: bool) -> list[str]:
     texts = [re.split("\r\n?|[\n\x85]", decode_loosely(data, encoding)) for data, encoding in samples]
-    lines = [line for text in texts for line in text[: 1 if are_lines else None] if line]
+    if are_lines:  # a sample runs on past its record
+        texts = [text[:1] for text in texts]
+    lines = [line for text in texts for line in text if line]
     lines = ([line for line in lines if not line.isascii()] or lines)[:_PREVIEW_LINES]
     return [_cut(line, next((at for at, char in enumerate(line) if char > "\x7f"), 0)) for line in lines]
 
 
 def _cut(line: str, around: int = 0) -> str:
     start = max(0, min(around - _PREVIEW_WIDTH // 2, len(line) - _PREVIEW_WIDTH))
-    return "…" * (start > 0) + line[start : start + _PREVIEW_WIDTH] + "…" * (len(line) > start + _PREVIEW_WIDTH)
+    shown = line[start : start + _PREVIEW_WIDTH]
+    if start > 0:
+        shown = "…" + shown
+    if len(line) > start + _PREVIEW_WIDTH:
+        shown += "…"
+    return shown

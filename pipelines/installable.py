@@ -26,7 +26,8 @@ setup(
 def installable_copy() -> Iterator[str]:
     installed, layers = distribution("utf8-beam"), Path(__file__).parent.parent
     requirements = [line for line in installed.requires or [] if "extra ==" not in line]
-    requirements += ["boto3>=1.36"] * bool(find_spec("boto3"))  # workers may have to reach S3 too
+    if find_spec("boto3"):  # workers may have to reach S3 too
+        requirements.append("boto3>=1.36")
     with TemporaryDirectory() as folder:
         for layer in ("decoding", "storage", "transforms", "pipelines"):
             built = shutil.ignore_patterns("__pycache__", "*.so", "*.pyd")

@@ -60,8 +60,12 @@ def _tables_in(path: str, configured: list[str] | None) -> dict[str, str]:
     """Return each table's folder by its name. An ordinary output is one table with no name."""
     if configured:
         reserve_folder(path, configured)
-    overview = (read_overview(path) or {}) if configured is None else {}
-    names = configured or [name for name in overview if output_store_for(path).stat(f"{path}/{name}/{record_of(1)}")]
+        names = configured
+    elif configured is None:
+        store = output_store_for(path)
+        names = [name for name in read_overview(path) or {} if store.stat(f"{path}/{name}/{record_of(1)}")]
+    else:
+        names = []
     return {name: f"{path}/{name}" for name in sorted(names)} or {"": path}
 
 
@@ -88,13 +92,17 @@ def _begun_job(
     job: Committing
     if command == "run":
         job = NormalizeFiles(**{"inputs": [], **settings.tables.get(name, settings).values})
-        job = job.launched_by(LocalLauncher()) if is_here else job
+        if is_here:
+            job = job.launched_by(LocalLauncher())
     elif command == "replay":
         overrides = {key: value for key, value in vars(flags).items() if key in SETTING_NAMES and value is not None}
         job = Replay(path, Attempt(overrides, flags.source or [], flags.reason or []))
     else:
         job = Compact(path)
-    (job.among_tables(root, is_retried=not is_here) if root else job).begin()
+    if root:
+        job.among_tables(root, is_retried=not is_here).begin()
+    else:
+        job.begin()
     return job
 
 
@@ -130,8 +138,10 @@ def _conclude(endings: dict[str, Ending], path: str) -> int:
     if "" not in endings and endings:
         overview = write_overview(path, {name: stop_of(ending) for name, ending in endings.items()})
         failing = [name for name, line in overview["tables"].items() if line["status"] != "done"]
-        for line in ["== all tables", *overview["notes"], *[f"Failed: {', '.join(failing)}"] * bool(failing)]:
+        for line in ["== all tables", *overview["notes"]]:
             say(line)
+        if failing:
+            say(f"Failed: {', '.join(failing)}")
         say(f"Report: {path}/report.html")
     elif endings and own in _tables_beside(parent):
         write_overview(parent, {own: None})

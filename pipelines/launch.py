@@ -1,4 +1,8 @@
-"""Runs jobs in one pipeline, and learns how each ended from its output rather than from the runner."""
+"""Runs jobs in one pipeline, and learns how each ended from its output rather than from the runner.
+
+A runner may report a failure after the commit has happened, as when the connection to it drops. The job is done all the
+same, and the output's commit log says so. The runner's error serves only to explain a job that did not commit.
+"""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -40,7 +44,8 @@ def execute(
             if not wait:
                 return None
             result.wait_until_finish()
-        halts = (read_overview(root) or {}) if root else {}
+        if root:
+            halts = read_overview(root) or {}
     except Exception as raised:
         error = raised
     endings: dict[str, Ending] = {}
@@ -66,7 +71,8 @@ def _sum_up(_: bytes, root: str, names: list[str], *ends: list[Summary | Halt]) 
 
 def _ending(run: Run, error: Exception, has_stopped: bool) -> Ending:
     """Return the summary if the run is done, whatever the runner said. Otherwise explain `error`."""
-    if summary := commit.summary_of(run):
+    summary = commit.summary_of(run)
+    if summary:
         return summary
     holder = commit.has_committed(run)
     if holder is False or (holder is None and has_stopped):  # a remote job may only have lost touch with us

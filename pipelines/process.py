@@ -7,8 +7,10 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 
-_ALLOCATIONS_PER_COLLECTION = 1_000_000
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
+_ALLOCATIONS_PER_COLLECTION = 1_000_000  # Python's own threshold is 700
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8  # mallopt's parameters, from glibc's malloc.h
+_REUSED_BYTES = 3 << 20  # the largest allocation that comes from the heap: two blocks
+_KEPT_FREE_BYTES = 16 << 20  # at the top of the heap, so that each block does not shrink it and grow it again
 
 
 def tune_libraries() -> None:
@@ -24,10 +26,11 @@ def _tune_malloc() -> None:
     """Have glibc reuse the room of a block, and give back anything larger. It would keep that for each thread."""
     import ctypes
 
-    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+    mallopt = getattr(ctypes.CDLL(None), "mallopt", None)
+    if mallopt:
         mallopt(_M_ARENA_MAX, 1)
-        mallopt(_M_MMAP_THRESHOLD, 3 << 20)
-        mallopt(_M_TRIM_THRESHOLD, 16 << 20)
+        mallopt(_M_MMAP_THRESHOLD, _REUSED_BYTES)
+        mallopt(_M_TRIM_THRESHOLD, _KEPT_FREE_BYTES)
 
 
 def exit_promptly(main: Callable[[], int]) -> None:

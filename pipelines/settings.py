@@ -1,4 +1,8 @@
-"""The command's settings, from its config file and its flags."""
+"""The command's settings, from its config file and its flags.
+
+A flag wins over a rule, a rule over its table's keys, and those over the keys at the top of the file. With
+`encoding: cp1252` at the top and a rule that gives `tokyo/*` cp932, `--encoding utf-8` applies to every file.
+"""
 
 import re
 from collections.abc import Mapping
@@ -75,7 +79,11 @@ def _over(shared: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
 
 
 def _as_list(value: object) -> list[Any]:
-    return value if isinstance(value, list) else [] if value is None else [value]
+    if value is None:
+        return []
+    if isinstance(value, list):
+        return value
+    return [value]
 
 
 def _read_config(path: str) -> dict[str, Any]:
@@ -87,11 +95,10 @@ def _read_config(path: str) -> dict[str, Any]:
         raise SettingsError(f"cannot read the config file {path}: {error.strerror}") from None
     except yaml.YAMLError as error:
         # Not the whole message, which quotes the line: that may hold a credential.
-        mark, problem = (
-            getattr(error, "problem_mark", None),
-            getattr(error, "problem", "it is not UTF-8 text"),
-        )
-        raise SettingsError(f"{path}{f', line {mark.line + 1}' if mark else ''}: {problem}") from None
+        mark = getattr(error, "problem_mark", None)
+        problem = getattr(error, "problem", "it is not UTF-8 text")
+        place = f"{path}, line {mark.line + 1}" if mark else path
+        raise SettingsError(f"{place}: {problem}") from None
     if not isinstance(config, dict | None):
         raise SettingsError(f"{path}: expected lines of `key: value`")
     return with_underscores(config or {})
@@ -100,9 +107,11 @@ def _read_config(path: str) -> dict[str, Any]:
 def _beam_flags(value: object, where: str) -> list[str]:
     if not isinstance(value, dict | None):
         raise SettingsError(f"{where}beam: expected Beam's options as `name: value`")
-    return [
-        f"--{name}" if each is True else f"--{name}={each}"
-        for name, setting in (value or {}).items()
-        for each in (setting if isinstance(setting, list) else [setting])
-        if each is not False and each is not None
-    ]
+    flags = []
+    for name, setting in (value or {}).items():
+        for each in _as_list(setting):
+            if each is True:
+                flags.append(f"--{name}")
+            elif each is not False and each is not None:
+                flags.append(f"--{name}={each}")
+    return flags
