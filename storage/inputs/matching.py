@@ -1,4 +1,9 @@
-"""Turns the inputs that a user names into a list of files."""
+"""Turns the inputs that a user names into a list of files.
+
+Each input is listed by its store. Then go the files of any output among them, leftovers such as `a.csv.part`, and what
+`exclude` matches. A file that several paths lead to is kept once: of `logs/2024.log` and a link `logs/latest`, the
+first.
+"""
 
 import os
 import re
@@ -47,8 +52,10 @@ def list_inputs(
         try:
             found, settled = unsettled(find_one_by_one(given))
         except OSError as error:
-            kind = SettingsError if is_lasting(error) or isinstance(error, FileNotFoundError) else JobError
-            raise kind(f"cannot list the input {given}: {error}") from None
+            message = f"cannot list the input {given}: {error}"
+            if is_lasting(error) or isinstance(error, FileNotFoundError):
+                raise SettingsError(message) from None
+            raise JobError(message) from None
         found = _outside_outputs(output, named, found)
         if not (found or settled or allow_empty):
             raise SettingsError(f"no file found at {given}; if that is expected, add --allow-empty")
@@ -59,7 +66,9 @@ def list_inputs(
             is_asked_for = entry.path == named or wants_leftovers
             if (is_leftover(entry.path, below) and not is_asked_for) or (rules and rules.excludes(entry.path)):
                 left_out.add(entry.path)
-            elif (rival := by_place.setdefault(entry.place, entry)) is not entry:
+                continue
+            rival = by_place.setdefault(entry.place, entry)
+            if rival is not entry:
                 by_place[entry.place] = min(rival, entry, key=_least_linked)
     entries = sorted(by_place.values(), key=lambda entry: entry.path)
     return Listing(entries, sorted(left_out - {entry.path for entry in entries}))
@@ -86,8 +95,10 @@ def name_files(paths: list[str], languages: tuple[str, ...]) -> dict[str, str]:
         is_text = path.isascii() or not any("\ud800" <= char <= "\udfff" for char in path)
         by_folder.setdefault("" if is_text else os.path.dirname(path), []).append(path)
     for folder, group in sorted(by_folder.items()):
-        written = [path.encode("utf-8", "surrogateescape") for path in group]
-        for path, name in zip(group, readable_names(written, languages) if folder else group, strict=True):
+        readable = group
+        if folder:
+            readable = readable_names([path.encode("utf-8", "surrogateescape") for path in group], languages)
+        for path, name in zip(group, readable, strict=True):
             names[path] = unused_name(name, taken.__contains__, last_numbers)
             taken.add(names[path])
     return names
@@ -100,7 +111,9 @@ def _outside_outputs(output: str | None, given: str, entries: list[Entry]) -> li
     if output and f"{given}/".startswith(f"{output}/"):  # the inputs share the output's folder
         roots += [f"{output}/{name}" for name in OWN_NAMES]
     elif output:
-        roots += [output] if scheme_of(output) else [output, absolute(os.path.realpath(output))]
+        roots.append(output)
+        if not scheme_of(output):
+            roots.append(absolute(os.path.realpath(output)))
     excluded = tuple(f"{root}/" for root in roots)
     entries = [entry for entry in entries if not f"{entry.path}/".startswith(excluded)]
     return [entry for entry in entries if not (entry.real and f"{entry.real}/".startswith(excluded))]

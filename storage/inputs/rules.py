@@ -71,7 +71,8 @@ class Rules:
     def fingerprint(self) -> int:
         """Under rules with the same fingerprint, every source is read in the same way. It is never 0."""
         rules = [(pattern, options.fingerprint) for pattern, options in self.by_pattern]
-        return xxh3_64_intdigest(ascii((self.options.fingerprint, rules, self.exclude)).encode()) >> 1 | 1
+        digest = xxh3_64_intdigest(ascii((self.options.fingerprint, rules, self.exclude)).encode())
+        return digest >> 1 | 1  # 63 bits fit an int64, and an odd number is not 0
 
     def options_for(self, *names: str) -> Options:
         """The first rule that matches wins. A file that has moved goes by its old name too."""
@@ -82,7 +83,9 @@ class Rules:
 
     def for_member(self, member: str, *names: str) -> Options | None:
         """Return the options of an archive's member, whose full `names` end in `member`; None to leave it out."""
-        return None if self.excludes(*names) or is_leftover(member) else self.options_for(*names)
+        if self.excludes(*names) or is_leftover(member):
+            return None
+        return self.options_for(*names)
 
     def for_members(self, file_name: str) -> Callable[[str], Options | None]:
         """Return what gives `for_member` for the full name of each member of a file."""

@@ -43,8 +43,10 @@ def reserve_folder(root: str, names: list[str]) -> None:
     """Make a folder one of these tables and no others, before any of them is written."""
     store = output_store_for(root)
     pages = (f"{root}/{page}" for page in (*folder.PAGES, folder.record_of(1)))
-    if read_overview(root) is None and (found := next(filter(store.stat, pages), None)):
-        raise SettingsError(f"{found} exists, so {root} is not a folder of tables; use another folder")
+    if read_overview(root) is None:
+        found = next(filter(store.stat, pages), None)
+        if found:
+            raise SettingsError(f"{found} exists, so {root} is not a folder of tables; use another folder")
     # If the job is killed, this is what the page says.
     _write(root, {}, dict.fromkeys(names, _UNFINISHED))
 
@@ -59,7 +61,9 @@ def _write(root: str, tables: dict[str, dict[str, Any]], stops: Mapping[str, Sto
     for name, stop in stops.items():
         summary = json.loads(store.read(f"{root}/{name}/{folder.SUMMARY}") or "{}")
         line = {key: summary.get(key) for key in _SHOWN} | {"has_page": bool(summary)}
-        notes = summary["notes"][len(list(failure_notes(summary))) :] if "failures" in summary else []
+        notes = []
+        if "failures" in summary:  # their notes come first, and the page shows the failures themselves
+            notes = summary["notes"][len(list(failure_notes(summary))) :]
         line |= {"needs_a_look": summary.get("sources_needing_a_look", 0), "notes": notes}
         if not stop and summary["command"] in ("replay", "compact") and "detail" in tables.get(name, {}):
             stop = {key: tables[name][key] for key in ("status", "detail")}  # they do not make up for a failed run

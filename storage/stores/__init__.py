@@ -30,10 +30,11 @@ def store_for(path: str) -> Store:
 
 
 def output_store_for(path: str) -> OutputStore:
-    store = store_for(path) if scheme_of(path) in (None, "s3", "gs") else None
-    if not isinstance(store, OutputStore):
-        raise SettingsError("an output must be a local or mounted folder, or on s3:// or gs://")
-    return store
+    if scheme_of(path) in (None, "s3", "gs"):
+        store = store_for(path)
+        if isinstance(store, OutputStore):
+            return store
+    raise SettingsError("an output must be a local or mounted folder, or on s3:// or gs://")
 
 
 def open_each(files: Iterable[Entry]) -> Iterator[tuple[Store, Opening]]:

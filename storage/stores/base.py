@@ -141,5 +141,7 @@ class OutputStore(Store):
 
 
 def scheme_of(path: str) -> str | None:
-    found = _SCHEME.match(path) if "://" in path else None
+    if "://" not in path:
+        return None
+    found = _SCHEME.match(path)
     return found[1].lower() if found else None

@@ -19,7 +19,7 @@ BUSY_STATUSES = (408, 429, 500, 502, 503, 504)
 PAUSES = (0.1, 0.2, 0.4, 0.8, 1.6, 3.2, 6.4, 12.8, 25.6)
 """The longest wait in seconds before each retry. Local runners retry nothing, so we must."""
 
-_SPOOLED_BYTES = 32 << 20
+_SPOOLED_BYTES = 32 << 20  # a larger upload waits in a temporary file, not in memory
 _CONTENT_TYPES = {"json": "application/json", "html": "text/html"}
 
 Answer = TypeVar("Answer")
@@ -70,9 +70,11 @@ class BucketStore(RemoteStore, OutputStore):
             try:
                 return send()
             except Exception as error:
-                if not (failure := self._as_os_error(path, error)):
+                failure = self._as_os_error(path, error)
+                if not failure:
                     raise
-                if not isinstance(failure, Busy) or (pause := next(pauses, None)) is None:
+                pause = next(pauses, None)
+                if not isinstance(failure, Busy) or pause is None:
                     raise failure from None
             time.sleep(random.uniform(pause / 2, pause))
 
@@ -82,8 +84,10 @@ class BucketStore(RemoteStore, OutputStore):
         return first if first and first.path == path else None
 
     def _whole(self, file: Entry) -> bytes:
-        if not (content := self._recent.take(file)):
-            self._recent.keep(file, content := super()._whole(file))
+        content = self._recent.take(file)
+        if not content:
+            content = super()._whole(file)
+            self._recent.keep(file, content)
         return content
 
     @contextmanager

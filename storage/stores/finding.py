@@ -11,7 +11,9 @@ from .local import with_slashes
 
 
 def absolute(path: str) -> str:
-    return path.rstrip("/") if scheme_of(path) else with_slashes(os.path.abspath(os.path.expanduser(path)))
+    if scheme_of(path):
+        return path.rstrip("/")
+    return with_slashes(os.path.abspath(os.path.expanduser(path)))
 
 
 def find(given: str) -> list[Entry]:
@@ -22,9 +24,12 @@ def find_one_by_one(given: str) -> Iterable[Entry]:
     """For a caller that need not hold them all."""
     path = absolute(given)
     store = store_for(path)
-    if (entries := store.named(path)) is not None:
+    entries = store.named(path)
+    if entries is not None:
         names_a_folder = given.endswith("/") and scheme_of(path)
-        return [entry for entry in entries if entry.path != path] if names_a_folder else entries
+        if names_a_folder:  # an object may have the same name
+            return [entry for entry in entries if entry.path != path]
+        return entries
     if not MAGIC.search(given):
         return []
     if not scheme_of(path):  # the current folder's own name may hold brackets

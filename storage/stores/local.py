@@ -1,4 +1,12 @@
-"""The local file system, and anything mounted on it."""
+"""The local file system, and anything mounted on it.
+
+A commit needs a file to appear whole, and for only one of two rivals. So the content is written under another name,
+synced, and hard-linked into place: of two runs that both link `_commits/000007.json`, the second gets EEXIST and knows
+that it has lost. Mounts without hard links get the same from `_create_without_link`.
+
+A glob is walked one step at a time, so `*/2024/*.csv` lists only the folders that can match. Links are followed, but
+not round a circle. What cannot be entered or followed is listed as UNLISTABLE, so that it is reported and not missed.
+"""
 
 import errno
 import os
@@ -19,7 +27,8 @@ from ...decoding.core.errors import SettingsError
 from ..core.patterns import MAGIC, glob_regex
 from .base import UNLISTABLE, Entry, Fetch, Move, OutputStore, Unreadable
 
-_WORTH_FLUSHING_BYTES, _FLUSHING_SECONDS = 1 << 20, 0.3
+_WORTH_FLUSHING_BYTES = 1 << 20  # a smaller file costs the commit little to sync
+_FLUSHING_SECONDS = 0.3  # between flushes of a file that is being written
 _ABSENT = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.ENAMETOOLONG, errno.EINVAL)  # Windows: `*` is EINVAL
 _UNSUPPORTED = (errno.EPERM, errno.EACCES, errno.EINVAL, errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP)
 
@@ -34,7 +43,9 @@ class LocalStore(OutputStore):
         file, is_folder = _look(path)
         if is_folder:
             return self.walk(path)
-        return [file._replace(real=_if_other(_resolved(path), path))] if file else None
+        if not file:
+            return None
+        return [file._replace(real=_if_other(_resolved(path), path))]
 
     def walk(self, folder: str) -> Iterator[Entry]:
         return _glob(folder, _resolved(folder), ["*"], frozenset())
@@ -49,7 +60,8 @@ class LocalStore(OutputStore):
             with open(path, "rb") as file:
                 return file.read()
         except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
-            if (entry := self.stat(path)) and entry.version == UNLISTABLE:
+            entry = self.stat(path)
+            if entry and entry.version == UNLISTABLE:
                 raise Unreadable(f"{path} is a dead link") from None
             return None
 
@@ -176,13 +188,13 @@ def _status(path: str, follow_links: bool) -> os.stat_result | None:
 def _look(path: str, real: str | None = None) -> tuple[Entry | None, bool]:
     """Return the file at `path`, and whether a folder is there instead."""
     try:
-        if not (found := _status(path, follow_links=True) or _status(path, follow_links=False)):
+        found = _status(path, follow_links=True) or _status(path, follow_links=False)
+        if not found:
             return None, False
     except PermissionError:
         found = None
-    if not found or stat.S_ISLNK(
-        found.st_mode
-    ):  # listed all the same, so that it ends as a dead letter and not in silence
+    if not found or stat.S_ISLNK(found.st_mode):
+        # Forbidden, or a dead link. It is listed all the same, so that it ends as a dead letter and not in silence.
         return Entry(path, 0, UNLISTABLE, real), False
     if stat.S_ISREG(found.st_mode):
         return _entry(path, real, found), False
@@ -277,7 +289,8 @@ def _create_without_link(path: str, source: str) -> bool:
             file.flush()
             os.fsync(file.fileno())
         for child in _children(folder):
-            if child.name.startswith(f".{name}.") and (claim := f"{folder}/{child.name}") != ours:
+            claim = f"{folder}/{child.name}"
+            if child.name.startswith(f".{name}.") and claim != ours:
                 _remove(claim)
         if _status(path, follow_links=False):
             _remove(ours)

@@ -17,7 +17,8 @@ class BadParquet(Exception):
 
 @contextmanager
 def open_parquet(store: Store, path: str) -> Iterator[pq.ParquetFile]:
-    if not (entry := store.stat(path)):
+    entry = store.stat(path)
+    if not entry:
         raise BadParquet("is missing")
     failures: list[OSError] = []
     with store.open(entry) as fetch:
@@ -32,4 +33,6 @@ def open_parquet(store: Store, path: str) -> Iterator[pq.ParquetFile]:
         try:
             yield pq.ParquetFile(SourceFile(Source(path, entry.size, watched)), pre_buffer=False)
         except (OSError, pa.ArrowInvalid) as error:  # Arrow raises OSError for bad content too
-            raise failures[0] if failures else BadParquet(f"is not sound Parquet ({error})") from None
+            if failures:
+                raise failures[0] from None
+            raise BadParquet(f"is not sound Parquet ({error})") from None

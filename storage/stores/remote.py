@@ -11,7 +11,7 @@ from ..core.patterns import MAGIC, glob_regex
 from .base import Entry, Fetch, Opening, Store
 from .buffering import WHOLE_BYTES, Buffered
 
-REQUESTS_AT_ONCE = 32
+REQUESTS_AT_ONCE = 32  # a small request is nearly all waiting, so this is far more than the cores
 _HIDDEN_STEP = re.compile(r"/\.(?!\.?/)")  # a key may have `/./` in it, which hides nothing
 
 
@@ -36,7 +36,9 @@ class RemoteStore(Store):
             file = self.stat(path)
         except PermissionError:
             file = None
-        return [file, *below] if file and (file.size or not below) else below or None
+        if file and (file.size or not below):  # an empty object above others only stands for their folder
+            return [file, *below]
+        return below or None
 
     def walk(self, folder: str) -> Iterator[Entry]:
         return (entry for entry in self.list_prefix(f"{folder}/") if _is_visible(entry, len(folder)))
@@ -60,7 +62,8 @@ class RemoteStore(Store):
 
     @contextmanager
     def _open_prefetched(self, file: Entry, content: Future[bytes | None]) -> Iterator[Fetch]:
-        if data := content.result():
+        data = content.result()
+        if data:
             yield lambda offset, length: data[offset : offset + length]
         else:
             with self.open(file) as fetch:

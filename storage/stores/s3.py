@@ -111,12 +111,15 @@ class S3Store(BucketStore):
                 is_missing = not self._listed(path)
             except PermissionError:
                 is_missing = False
-            raise FileNotFoundError(f"{path} does not exist") if is_missing else forbidden from None
+            if is_missing:
+                raise FileNotFoundError(f"{path} does not exist") from None
+            raise forbidden from None
 
     def _as_os_error(self, path: str, error: Exception) -> OSError | None:
         if isinstance(error, exceptions.BotoCoreError):
-            is_busy = isinstance(error, _BROKEN_OFF) and not isinstance(error, exceptions.SSLError)
-            return (Busy if is_busy else OSError)(f"{path}: {error}")
+            if isinstance(error, _BROKEN_OFF) and not isinstance(error, exceptions.SSLError):
+                return Busy(f"{path}: {error}")
+            return OSError(f"{path}: {error}")
         if not isinstance(error, exceptions.ClientError):
             return None
         code = _code(error)
