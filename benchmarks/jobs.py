@@ -2,11 +2,12 @@
 
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 import apache_beam as beam
+import pyarrow as pa
 from apache_beam.runners.portability.fn_api_runner import FnApiRunner
 from utf8_beam import transforms
 
@@ -15,8 +16,19 @@ def _payloads(pipeline: Any, source: str) -> Any:
     return pipeline | beam.io.ReadFromText(source, coder=beam.coders.BytesCoder())
 
 
+class _Identity(beam.DoFn):
+    def process_batch(self, table: pa.Table) -> Iterator[pa.Table]:
+        yield table
+
+    def infer_output_type(self, input_type: Any) -> Any:
+        return input_type
+
+
 JOBS: dict[str, Callable[[Any, str, str], Any]] = {
     "files": lambda pipeline, source, format: pipeline | transforms.NormalizeFiles(source, "out", format=format),
+    "process": lambda pipeline, source, format: (
+        pipeline | transforms.NormalizeFiles(source, "out", format=format, process=beam.ParDo(_Identity()))
+    ),
     "rows": lambda pipeline, source, format: (
         pipeline | transforms.ReadNormalized(source, format=format) | transforms.WriteNormalized("out")
     ),

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from .nights import Nights
 from .peers import peer_commands
 from .shapes import ASCII_LOG, SHAPES, Shape, small_files, write
 from .timing import Timing, contents, time_in_turn
@@ -74,6 +75,7 @@ class Bench:
         for name, format in [("log-gbk", "lines"), ("csv-cp932-all-quoted", "csv")]:
             source, _ = self._write(SHAPES[name])
             jobs = {"`NormalizeFiles`": "files", "`ReadNormalized`, `WriteNormalized`": "rows"}
+            jobs["`NormalizeFiles`, with a batched step as `process`"] = "process"
             # Whole processes, as the command is: so their own timing is thrown away.
             commands = {label: f"{_job(job, source, format)} && rm seconds" for label, job in jobs.items()}
             times = self._time({US: _run(source, format, "--direct_num_workers=1"), **commands})
@@ -129,6 +131,9 @@ class Bench:
             f"{ours.over(other)} times `lines`",
         )
 
+    def nights(self) -> Iterator[Row]:
+        return Nights(self.folder, self.megabytes / 1000, self.rounds, self.seed, 4 * self.limit).rows()
+
     def start(self) -> Iterator[Row]:
         yield "Start-up", "Time", "Memory"
         source, _ = write(SHAPES["log-gbk"], self.folder, 0.002, self.seed)
@@ -170,7 +175,7 @@ def _bulk(shape: Shape, ours: Timing, theirs: Timing) -> str:
 
 
 def main() -> None:
-    cases = ["shapes", "transforms", "payloads", "cat", "files", "start"]
+    cases = ["shapes", "transforms", "payloads", "cat", "files", "nights", "start"]
     parser = argparse.ArgumentParser(description=__doc__)
     choices = f"{', '.join(cases)}, or single shapes: {', '.join(SHAPES)}".replace("%", "%%")
     parser.add_argument("--only", nargs="+", choices=[*cases, *SHAPES], default=cases, metavar="CASE", help=choices)

@@ -18,7 +18,8 @@ import os, subprocess, sys, time
 started = time.perf_counter()
 child = subprocess.Popen(["timeout", sys.argv[1], "bash", "-c", sys.argv[2]], stdout=subprocess.DEVNULL)
 _, status, usage = os.wait4(child.pid, 0)
-print(time.perf_counter() - started, usage.ru_maxrss * 1024 / 1e6, os.waitstatus_to_exitcode(status))
+seconds, processor = time.perf_counter() - started, usage.ru_utime + usage.ru_stime
+print(seconds, processor, usage.ru_maxrss * 1024 / 1e6, os.waitstatus_to_exitcode(status))
 """
 _TIMED_OUT = 124
 _OUT_OF_THE_RACE = 1.5
@@ -29,6 +30,8 @@ class Timing:
     folder: Path
     """Where the command ran, and what it wrote in its last round."""
     rounds: list[float] = field(default_factory=list)
+    processor: list[float] = field(default_factory=list)
+    """Each round's seconds on all cores, in the program and in the kernel."""
     megabytes: float = 0
 
     @property
@@ -48,12 +51,13 @@ class Timing:
         os.sync()  # so that no process pays for the writes of the one before
         launch = [sys.executable, "-S", "-c", _LAUNCHER, str(limit), command]
         done = subprocess.run(launch, cwd=self.folder, capture_output=True, text=True, errors="replace", check=True)
-        seconds, megabytes, status = map(float, done.stdout.split())
+        seconds, processor, megabytes, status = map(float, done.stdout.split())
         if status not in (0, _TIMED_OUT):
             sys.exit(f"{command}\nended with status {status:.0f}:\n{done.stderr[-2000:]}")
         if (own_time := self.folder / "seconds").exists():
             seconds = float(own_time.read_text())
         self.rounds.append(math.inf if status else seconds)
+        self.processor.append(math.inf if status else processor)
         self.megabytes = max(self.megabytes, megabytes)
 
 

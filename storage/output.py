@@ -108,7 +108,6 @@ class Output:
             require_balance(run, receipts)
             revision = self._revision(upgraded)
             intake = revise(revision)
-            del receipts[:]  # with many files, these and the ledger's new rows each take much memory
             failures = gate.failures(revision)
             steps = revision.steps()
             summary = summarize(revision, intake, failures, self.command, self.started)

@@ -1,12 +1,18 @@
 """A drop folder and its output, for tests that play several nights."""
 
+import gzip
+import io
 import os
+import tarfile
+import zipfile
 from contextlib import ExitStack, contextmanager
 from itertools import count
 from unittest import mock
 
 import apache_beam as beam
-from support import cli, local_pipeline, summary, table, texts, write_files
+import duckdb
+from support import ROOT, cli, local_pipeline, summary, table, texts, write_files
+from utf8_beam.storage.reading import files as reading
 from utf8_beam.transforms import NormalizeFiles, nightly
 from utf8_beam.transforms.converting import Launcher
 from utf8_beam.transforms.tasks import cut
@@ -51,8 +57,16 @@ class Site:
         self.put({name: (self.drop / name).read_bytes() + data})
 
     def move(self, name, to):
-        (self.drop / to).parent.mkdir(exist_ok=True)
+        (self.drop / to).parent.mkdir(parents=True, exist_ok=True)
         (self.drop / name).replace(self.drop / to)
+
+    def rotate(self, name="app.log"):
+        """As logrotate does with `rotate 3` and `delaycompress`."""
+        if (self.drop / f"{name}.2.gz").exists():
+            self.move(f"{name}.2.gz", f"{name}.3.gz")
+        if (self.drop / f"{name}.1").exists():
+            self.pack(f"{name}.1", f"{name}.2.gz", gzip.compress)
+        self.move(name, f"{name}.1")
 
     def pack(self, name, to, compress):
         self.put({to: compress((self.drop / name).read_bytes())})
@@ -86,6 +100,11 @@ class Site:
         return sorted(row["text"] for row in table(self.out, "superseded"))
 
     @property
+    def parts(self):
+        """The bytes of each part of records/."""
+        return {part.name: part.read_bytes() for part in self.out.glob("records/part-0*")}
+
+    @property
     def is_success(self):
         return (self.out / "_SUCCESS").exists()
 
@@ -101,6 +120,8 @@ class Site:
         for name, found in (("records", rows), ("dead_letters", letters)):
             counted = sorted(source["source_file"] for source in sources for _ in range(source[name]))
             assert counted == [row["source_file"] for row in found]
+        for source in (source for source in sources if source["size"] is not None):
+            assert source["record_bytes"] + source["dead_bytes"] + source["framing_bytes"] == source["size"]
         whole = self.summary["outstanding"]
         assert (whole["records"], whole["dead_letters"]) == (len(rows), len(letters))
 
@@ -117,3 +138,64 @@ def forbidding(paths):
     with ExitStack() as patches:
         patches.enter_context(mock.patch("utf8_beam.storage.stores.local.open", refusing, create=True))
         yield
+
+
+@contextmanager
+def while_reading(change):
+    """Call `change` whenever a worker has opened a file, and is about to read a source or a range of it."""
+
+    def changing(real):
+        def read(*arguments):
+            change()
+            yield from real(*arguments)
+
+        return read
+
+    changed = {name: changing(getattr(reading, name)) for name in ("read_piece", "read_unpacked")}
+    with mock.patch.multiple(reading, **changed):
+        yield
+
+
+@contextmanager
+def after(step, change):
+    """Call `change` once, when one of the job's steps has done its work: "make_shortlist" or "make_plan"."""
+    real, pending = getattr(nightly, step), [change]
+
+    def then_change(*arguments):
+        result = real(*arguments)
+        while pending:
+            pending.pop()()
+        return result
+
+    with mock.patch.object(nightly, step, then_change):
+        yield
+
+
+class Warehouse:
+    """A DuckDB table that follows an output by the SQL in the docs."""
+
+    def __init__(self, out):
+        sql = (ROOT / "docs/operations.md").read_text("utf-8").split("```sql")[1].split("```")[0]
+        self._out, self._sql, self._connection = out, sql.replace("'out/", f"'{out}/"), duckdb.connect()
+
+    def require_follows(self):
+        self._connection.execute(self._sql)
+        stored = f"FROM '{self._out}/records/*.parquet'"
+        for one, other in (("FROM warehouse", stored), (stored, "FROM warehouse")):
+            assert self._connection.execute(f"{one} EXCEPT ALL {other}").fetchall() == []
+
+
+def zipped(members):
+    with zipfile.ZipFile(data := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return data.getvalue()
+
+
+def tarred(members):
+    """`members` are a dict, or pairs if a name comes twice."""
+    with tarfile.open(fileobj=(data := io.BytesIO()), mode="w") as archive:
+        for name, content in members.items() if isinstance(members, dict) else members:
+            (member := tarfile.TarInfo(name)).size = len(content)
+            archive.addfile(member, io.BytesIO(content))
+    return data.getvalue()

@@ -70,7 +70,8 @@ def take_handover(revision: Revision, handover: Handover, started: str) -> Intak
     for arrival in arrivals.values():
         arrival.account.extra_columns = revision.schema.outside(arrival.account.header) if arrival.has_rows else []
         files.setdefault(arrival.path, []).append(arrival)
-    intake = take_in(revision, list(files.values()), started)
+    intake = Intake()
+    take_in(revision, list(files.values()), started, intake)
     if handover.rules:
         gate.pardon_left_out(revision, handover.rules, ())
     intake.examples = [example for receipt in receipts for example in receipt.examples]

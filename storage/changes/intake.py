@@ -8,7 +8,7 @@ from ...decoding.core.reasons import Reason
 from ...decoding.core.results import Account, Bookmark, Content, Doubt
 from ..core.folder import FILES, folder_of
 from ..log.state import Counts, Extent, Location, Reading, SourceState, Standing
-from ..parts.parquet import stage_table
+from ..parts.parquet import stage_tables
 from ..parts.rows import every_row
 from ..parts.schemas import FILES_PER_PART, file_row, file_table
 from ..planning.feeds import firm_encoding
@@ -19,6 +19,9 @@ from . import gate
 from .file_rows import extended_row
 from .rereading import Overlap, Reread, reconcile
 from .revision import Revision
+
+_ROWS_AT_ONCE = 2500  # of files/; as Python objects, each takes over a kilobyte
+_UNTROUBLED = Standing()  # shared, since most sources have it
 
 
 @dataclass
@@ -62,8 +65,6 @@ class Arrival:
     overlap: Account | None = None
     """How the bytes from `since` on were read before."""
     extents: tuple[Extent, ...] = ()
-    state: SourceState | None = None
-    """Its new state, once it has been taken in."""
 
     @property
     def has_rows(self) -> bool:
@@ -83,13 +84,15 @@ def add_parts(
                 revision.discard(part, name, every_row)
 
 
-def take_in(revision: Revision, files: Sequence[Sequence[Arrival]], ingested_at: str) -> Intake:
+def take_in(revision: Revision, files: Sequence[Sequence[Arrival]], ingested_at: str, intake: Intake) -> None:
     """Take in the arrivals of each file, once the schema is settled and their parts have been added."""
-    arrivals = [arrival for file in files for arrival in file]
-    rereads = [Reread(a.earlier, a.extents, a.since, a.keeps_others) for a in arrivals if a.earlier]
+    intake.read, intake.accounts = len(files), [arrival.account for file in files for arrival in file]
+    again = (arrival for file in files for arrival in file)
+    rereads = [Reread(each.earlier, each.extents, each.since, each.keeps_others) for each in again if each.earlier]
     overlaps = reconcile(revision, rereads)
-    accounts, read = [arrival.account for arrival in arrivals], len(files)
-    files = [[each for each in file if not _is_as_held(each, overlaps.get(each.task.name))] for file in files]
+    intake.rows_unchanged = sum(overlap.unchanged.records for overlap in overlaps.values())
+    if overlaps:
+        files = [[each for each in file if not _is_as_held(each, overlaps.get(each.task.name))] for file in files]
     arrivals = [arrival for file in files for arrival in file]
     for arrival in arrivals:
         _note_new_encoding(arrival)
@@ -98,20 +101,16 @@ def take_in(revision: Revision, files: Sequence[Sequence[Arrival]], ingested_at:
     for file in files:
         states = []
         for arrival in file:
-            state = _state_after(revision, arrival, overlaps.get(arrival.task.name), next(files_parts))
-            arrival.state = revision.put(state)
-            states.append(arrival.state)
+            states.append(
+                revision.put(_state_after(revision, arrival, overlaps.get(arrival.task.name), next(files_parts)))
+            )
+            if not arrival.earlier:
+                intake.new_sources.append(states[-1])
         if any(_has_new_trouble(arrival, overlaps.get(arrival.task.name)) for arrival in file):
             troubled.append(gate.Troubled(states, [_counts_of(arrival.account) for arrival in file]))
-    gate.judge(revision, troubled, sum(account.size for account in accounts))
+    gate.judge(revision, troubled, sum(account.size for account in intake.accounts))
     for options in {arrival.task.options.fingerprint: arrival.task.options for arrival in arrivals}.values():
         revision.head.settings[options.fingerprint] = options.settings
-    return Intake(
-        accounts=accounts,
-        new_sources=[arrival.state for arrival in arrivals if arrival.state and not arrival.earlier],
-        read=read,
-        rows_unchanged=sum(overlap.unchanged.records for overlap in overlaps.values()),
-    )
 
 
 def _is_as_held(arrival: Arrival, overlap: Overlap | None) -> bool:
@@ -146,18 +145,25 @@ def _stage_file_rows(
     """Return the part of each arrival's row. They are small, since one is rewritten whenever a source in it grows."""
     earlier_rows = _earlier_file_rows(revision, (each.earlier for each in arrivals if _is_added_to(each)))
     stamp = {"commit": revision.run.number, "ingested_at": ingested_at}
+
+    def row_of(arrival: Arrival) -> dict[str, Any]:
+        row, name = file_row(arrival.account), arrival.task.name
+        if name in earlier_rows:
+            row = extended_row(earlier_rows[name], row, _recounted(arrival, overlaps[name]), arrival.overlap)
+        if arrival.earlier:
+            revision.unlist(arrival.earlier)
+        return row | stamp | {"path": arrival.path}
+
     parts = []
-    for start in range(0, len(arrivals), FILES_PER_PART):
-        rows = []
-        for arrival in arrivals[start : start + FILES_PER_PART]:
-            row, name = file_row(arrival.account), arrival.task.name
-            if name in earlier_rows:
-                row = extended_row(earlier_rows[name], row, _recounted(arrival, overlaps[name]), arrival.overlap)
-            rows.append(row | stamp | {"path": arrival.path})
-            if arrival.earlier:
-                revision.unlist(arrival.earlier)
-        parts += [revision.add(FILES, stage_table(revision.run, file_table(rows)))] * len(rows)
+    for some in _batches(arrivals, FILES_PER_PART):
+        staged = stage_tables(revision.run, (file_table(map(row_of, few)) for few in _batches(some, _ROWS_AT_ONCE)))
+        assert staged
+        parts += [revision.add(FILES, staged)] * len(some)
     return iter(parts)
+
+
+def _batches(arrivals: list[Arrival], size: int) -> Iterator[list[Arrival]]:
+    return (arrivals[start : start + size] for start in range(0, len(arrivals), size))
 
 
 def _earlier_file_rows(revision: Revision, states: Iterable[SourceState | None]) -> dict[str, dict[str, Any]]:
@@ -187,7 +193,7 @@ def _recounted(arrival: Arrival, overlap: Overlap) -> Overlap:
 def _state_after(revision: Revision, arrival: Arrival, overlap: Overlap | None, files_part: str) -> SourceState:
     task, earlier, account = arrival.task, arrival.earlier, arrival.account
     counts, reading = _counts_of(account), _reading_of(arrival, revision.run.number)
-    standing = Standing(tuple(dict.fromkeys(doubt.kind for doubt in account.doubts)))
+    standing = Standing(tuple(dict.fromkeys(doubt.kind for doubt in account.doubts))) if account.doubts else _UNTROUBLED
     first_name = None if task.origin == task.name else task.origin
     if not earlier or not overlap:
         return SourceState(

@@ -1,6 +1,6 @@
 """Carries out a run's plan, as far as the workers could read its files."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from itertools import groupby
 
@@ -27,56 +27,78 @@ def carry_out(
     revision: Revision, job: Job, plan: Plan, receipts: list[Receipt], written_with: OutputSchema, started: str
 ) -> Intake:
     """`written_with` is the schema that the workers were given."""
-    read = _join_pieces(file for receipt in receipts for file in receipt.files)
+    own_sources = [_sources_read_for_good(receipt) for receipt in receipts]
+    read = _join_pieces(receipts)
     waiting = _paths_deferred(plan, read)
-    intake = Intake(deferred=plan.deferred + sorted(waiting), left_out=list(plan.left_out))
+    with_extras = [file for path, file in read.items() if file and file.extras and path not in waiting]
+    files = _arrivals_by_path(read, waiting, plan, job)
+    intake = Intake(deferred=plan.deferred + sorted(waiting), left_out=list(plan.left_out), unchanged=plan.unchanged)
     if job.options.column_names == "safe":
         make_names_safe(revision)
-    files = {
-        path: _arrivals(each, plan.changes.get(path), job)
-        for path, each in read.items()
-        if each and path not in waiting
-    }
-    count_handed_back(revision, receipts, [arrival for file in files.values() for arrival in file], waiting)
-    for path, change in plan.changes.items():
-        if path in waiting:
-            _note_arrivals_only(revision, change)
-        else:
-            _apply(revision, change, files.get(path, []), intake)
-    for state in plan.dropped:
-        revision.remove(state)
+    count_handed_back(revision, receipts, (arrival for file in files.values() for arrival in file), waiting)
+
+    _apply_changes(revision, plan, files, waiting, intake)
     arrivals = {arrival.task.name: arrival for file in files.values() for arrival in file}
-    _settle_schema(revision, plan, written_with, list(arrivals.values()), receipts)
+    _settle_schema(revision, plan, written_with, arrivals.values(), receipts)
     for receipt in receipts:
-        _add_parts(revision, receipt, arrivals, written_with)
+        _add_parts(revision, receipt, own_sources.pop(0), arrivals, written_with)
+        intake.examples += (each for each in receipt.examples if each.letter.source_file in arrivals)
+    del arrivals, receipts[:]  # with many files, these and the sources' new states each take much memory
     _review_feeds(revision, [file[0] for file in files.values() if len(file) == 1 and file[0].location.is_alone])
-    taken = take_in(revision, [file for file in files.values() if file], started)
-    for path, file in read.items():
-        if file and file.extras and path in files:
-            _note_members(revision, job, file, intake)
+    take_in(revision, [file for file in files.values() if file], started, intake)
+
+    for file in with_extras:
+        _note_members(revision, job, file, intake)
     _put_away(revision, plan.put_away)
-    for path in () if intake.deferred else plan.announcements:
-        revision.delete(path)
+    if not intake.deferred:
+        for path in plan.announcements:
+            revision.delete(path)
     if revision.head.max_dead_ratio >= 1:
         gate.pardon(revision, [state for state in revision.changed.values() if state.standing.outage])
     gate.pardon_left_out(revision, job.rules, plan.left_out)
-    _require_all_read(revision, intake.deferred + [each.name for each in taken.new_sources if each.is_unread])
-    is_untroubled = (not any(each.location.fault for each in change.seen) for change in plan.changes.values())
-    unread = (path not in waiting and not files.get(path) for path in plan.changes)
-    return replace(
-        intake,
-        accounts=taken.accounts,
-        new_sources=taken.new_sources,
-        read=taken.read,
-        rows_unchanged=taken.rows_unchanged,
-        unchanged=plan.unchanged + sum(map(all, zip(is_untroubled, unread, strict=True))),
-        examples=[each for receipt in receipts for each in receipt.examples if each.letter.source_file in arrivals],
-    )
+    _require_all_read(revision, intake)
+    return intake
 
 
-def _join_pieces(pieces: Iterable[FileReceipt]) -> dict[str, FileReceipt | None]:
-    """Return one receipt for each file, by path. None stands for a file that changed while it was read."""
+def _sources_read_for_good(receipt: Receipt) -> set[str] | None:
+    """A worker may have read a file twice, into two parts, and only the last counts. None stands for all."""
+    if all(file.outcome == Outcome.READ for file in receipt.files):
+        return None
+    return {each.source_file for file in receipt.files if file.outcome == Outcome.READ for each in file.accounts}
+
+
+def _arrivals_by_path(
+    read: dict[str, FileReceipt | None], waiting: set[str], plan: Plan, job: Job
+) -> dict[str, list[Arrival]]:
+    """This empties `read`, so that each file is in memory only once."""
+    files = {}
+    for path in list(read):
+        receipt = read.pop(path)
+        if receipt and path not in waiting:
+            files[path] = _arrivals(receipt, plan.changes.get(path), job)
+    return files
+
+
+def _apply_changes(
+    revision: Revision, plan: Plan, files: dict[str, list[Arrival]], waiting: set[str], intake: Intake
+) -> None:
+    for path, change in plan.changes.items():
+        if path in waiting:
+            _note_arrivals_only(revision, change)
+            continue
+        _apply(revision, change, files.get(path, []), intake)
+        if not files.get(path) and not any(state.location.fault for state in change.seen):
+            intake.unchanged += 1
+    for state in plan.dropped:
+        revision.remove(state)
+
+
+def _join_pieces(receipts: list[Receipt]) -> dict[str, FileReceipt | None]:
+    """Take one receipt for each file out of the workers', by path. None is for one that changed while it was read."""
+    pieces = (piece for receipt in receipts for piece in receipt.files)
     final = sorted((piece for piece in pieces if piece.outcome != Outcome.READ_AGAIN), key=_path_of)
+    for receipt in receipts:
+        receipt.files = []
     return {path: _joined(list(same)) for path, same in groupby(final, _path_of)}
 
 
@@ -163,7 +185,7 @@ def _apply(revision: Revision, change: FileChange, arrivals: list[Arrival], inta
 
 
 def _settle_schema(
-    revision: Revision, plan: Plan, written_with: OutputSchema, arrivals: list[Arrival], receipts: list[Receipt]
+    revision: Revision, plan: Plan, written_with: OutputSchema, arrivals: Collection[Arrival], receipts: list[Receipt]
 ) -> None:
     columns = list(written_with.columns if plan.is_afresh else revision.schema.columns)
     keeps_records = _keeps_earlier_records(revision, arrivals)
@@ -179,22 +201,20 @@ def _settle_schema(
     revision.schema = with_users_columns(revision, schema, written_with, receipts, keeps_records)
 
 
-def _keeps_earlier_records(revision: Revision, arrivals: list[Arrival]) -> bool:
+def _keeps_earlier_records(revision: Revision, arrivals: Collection[Arrival]) -> bool:
     """A file that was to be replaced may have stayed after all."""
     read_again = sum(each.earlier.counts.records for each in arrivals if each.earlier and each.since is None)
     return read_again + revision.records_removed < revision.old.head.totals.counts["records"]
 
 
-def _add_parts(revision: Revision, receipt: Receipt, arrivals: dict[str, Arrival], written_with: OutputSchema) -> None:
-    """A worker may have read a file twice, into two parts, and only the last counts."""
-    own = {each.source_file for file in receipt.files if file.outcome == Outcome.READ for each in file.accounts}
-
+def _add_parts(
+    revision: Revision, receipt: Receipt, own: set[str] | None, arrivals: dict[str, Arrival], written_with: OutputSchema
+) -> None:
     def arrival_of(name: str) -> Arrival | None:
-        return arrivals.get(name) if name in own or receipt.handed_back else None
+        return arrivals.get(name) if own is None or name in own else None
 
-    add_parts(
-        revision, receipt, arrival_of, bool(receipt.handed_back) or written_with.records != revision.schema.records
-    )
+    may_misfit = bool(receipt.handed_back) or written_with.records != revision.schema.records
+    add_parts(revision, receipt, arrival_of, may_misfit)
 
 
 def _review_feeds(revision: Revision, arrivals: Sequence[Arrival]) -> None:
@@ -232,6 +252,8 @@ def _put_away(revision: Revision, names: set[str]) -> None:
             revision.put(state.located(is_put_away=True))
 
 
-def _require_all_read(revision: Revision, unread: list[str]) -> None:
-    if revision.overwrite and unread and revision.old_head.totals.counts["sources"]:
+def _require_all_read(revision: Revision, intake: Intake) -> None:
+    if not revision.overwrite or not revision.old_head.totals.counts["sources"]:
+        return
+    if unread := intake.deferred + [state.name for state in intake.new_sources if state.is_unread]:
         raise JobError(f"{unread[0]} could not be read, so --overwrite has dropped nothing; try again, or exclude it")

@@ -69,7 +69,8 @@ class Revision:
     def put(self, state: SourceState) -> SourceState:
         """Give a source a new state. Return it, with an id if it had none."""
         if state.id is None:
-            state, self.head.next_id = state._replace(id=self.head.next_id), self.head.next_id + 1
+            state = state._replace(id=self.head.next_id)
+            self.head.next_id += 1
         self.changed[state.id] = state
         return state
 

@@ -1,6 +1,6 @@
 """Rows that have come through a user's own steps: their columns, and what became of each source's records."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
@@ -22,7 +22,7 @@ ADVICE = "use another output, or overwrite=True to start afresh"
 
 
 def count_handed_back(
-    revision: Revision, receipts: list[Receipt], arrivals: list[Arrival], deferred: Collection[str]
+    revision: Revision, receipts: list[Receipt], arrivals: Iterable[Arrival], deferred: Collection[str]
 ) -> None:
     """Make each account count the rows that the steps gave, in place of the records that they were given."""
     if not any(receipt.hands_on_records for receipt in receipts):

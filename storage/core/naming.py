@@ -2,9 +2,9 @@
 
 import re
 
-from .patterns import PACKING
-
-_PACKING = re.compile(rf"(?i){PACKING}$")
+PACKING_EXTENSIONS = ("gz", "bz2", "xz", "zst", "zstd", "zip")
+PACKING = rf"(?:\.(?:{'|'.join(PACKING_EXTENSIONS)}))?"
+"""What compressing a file may add to its name, as a regex."""
 _ARCHIVE = re.compile(r"(?i)\.(?:zip|tar|tgz|tbz2?|txz|tzst)(?:[.-]|$)")
 _EXTENSIONS = r"(?:\.[A-Za-z]\w*)*"
 _COPY_WORDS = "copy|kopie|copie|copia|cópia|kopia|копия|副本|複製|コピー|복사본"
@@ -26,11 +26,12 @@ def folder_and_name(path: str) -> tuple[str, str]:
 
 def unpacked(name: str) -> str:
     """`a.log.gz` becomes `a.log`."""
-    return _PACKING.sub("", name, count=1)
+    stem, dot, extension = name.rpartition(".")
+    return stem if dot and extension.lower() in PACKING_EXTENSIONS else name
 
 
 def is_named_as_archive(path: str) -> bool:
-    return bool(_ARCHIVE.search(folder_and_name(path)[1]))
+    return bool(_ARCHIVE.search(path, path.rfind("/") + 1))
 
 
 def has_copy_mark(name: str) -> bool:
@@ -39,7 +40,8 @@ def has_copy_mark(name: str) -> bool:
 
 def plain_name(name: str) -> str:
     """`may (1).csv.gz` becomes `may.csv`."""
-    return _COPY_MARK.sub("", unpacked(name))
+    name = unpacked(name)
+    return _COPY_MARK.sub("", name) if " " in name or "(" in name else name
 
 
 def family_of(name: str) -> str:

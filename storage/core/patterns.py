@@ -8,8 +8,6 @@ import re
 from functools import lru_cache
 
 MAGIC = re.compile(r"[*?\[]")
-PACKING = r"(?:\.(?:gz|bz2|xz|zst|zstd|zip))?"
-"""What compressing a file may add to its name."""
 _TOKEN = re.compile(r"\*\*/|\*\*|\[!?+\]?+[^\]]*\]|.", re.DOTALL)  # a `]` that comes first in a set is a member
 _WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 _SET_MEMBER = re.compile(r"(.)(?:-(.))?", re.DOTALL)

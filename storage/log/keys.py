@@ -22,6 +22,9 @@ class Key(StrEnum):
     """Of its file, as it was last listed."""
     NAME = "name"
     FAMILY = "family"
+    """Its file's folder, and the name without marks."""
+    BASE = "base"
+    """That name alone."""
     MTIME = "mtime"
     SHAPE = "shape"
     CONTENT = "content"
@@ -78,11 +81,14 @@ def keys_of(state: SourceState) -> tuple[str | None, ...]:
     """Return a source's keys, in the order of `Key`."""
     file, content = state.location.file, state.reading.content
     tells_of_feed = state.location.is_alone and (state.reading.encoding or state.reading.header)
+    folder, name = naming.folder_and_name(file.place)
+    base = naming.family_of(name)
     may_be_rotated = state.location.is_current or state.location.is_alone
     return (
         file.path if state.location.is_current else None,
         name_key(state.name),
-        family_key(*naming.folder_and_name(file.place)) if may_be_rotated else None,
+        family_key(folder, base) if may_be_rotated else None,
+        base if state.location.is_current and state.has_rows else None,
         mtime_key(file),
         shape_key(file.place + state.location.member, content.size if content else state.counts.input_bytes),
         content_key(content) if content and state.has_rows else None,

@@ -43,6 +43,8 @@ class Ledger:
 
         `newest` is the most that are wanted for each value.
         """
+        if not self.head.segments:
+            return []
         rows = self._rows_with(key, _hashes(values))
         rows = rows[np.argsort(self._index["commit"][rows], kind="stable")]
         return self._states_at(rows if newest is None else _last_of_each(rows, self._index[key][rows], newest))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ...decoding.core.results import Content
 from ..core import naming
-from ..log.state import Location, SourceState
+from ..log.state import Location, Role, SourceState
 from ..stores.base import Entry
 from . import kinship
 from .recognition import Candidates, Match, Recognizer, Relation
@@ -97,7 +97,8 @@ class CopyFinder:
 
     def _is_copied_from(self, held: SourceState, sighting: Sighting) -> bool:
         content, now = held.reading.content, self._now.get(held.id)
-        if not content or not held.has_rows or not held.location.is_alone or self._recognizer.has_left(held):
+        has_its_rows = held.has_rows or held.role == Role.COPY
+        if not content or not has_its_rows or not held.location.is_alone or self._recognizer.has_left(held):
             return False
         if not now:
             return sighting.size <= content.size and _starts(sighting, held.location.file)

@@ -34,7 +34,7 @@ class Feeds:
 
     def __init__(self, ledger: Ledger, paths: Iterable[str]) -> None:
         self._by_feed: dict[str, list[_Earlier]] = {}
-        found = ledger.find(Key.FEED, set(map(feed_of, paths)), 2 * _REMEMBERED) if ledger.head.segments else []
+        found = ledger.find(Key.FEED, map(feed_of, paths), 2 * _REMEMBERED)
         for state in sorted(found, key=lambda state: (state.reading.commit, state.name)):
             earlier = _Earlier(state.name, state.reading.encoding, state.reading.header, state.reading.written_header)
             self._by_feed.setdefault(feed_of(name_key(state.origin)), []).append(earlier)

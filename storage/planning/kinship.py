@@ -34,6 +34,10 @@ def has_later_turn(earlier: Location, later: Location) -> bool:
     return _are_side_by_side(earlier, later) and naming.has_later_turn(_name(earlier), _name(later))
 
 
+def is_rotated(earlier: Location, later: Location) -> bool:
+    return any(sign(earlier, later) for sign in (has_gained_rotation_mark, has_later_turn, is_rotated_away))
+
+
 def has_other_packing(earlier: Location, later: Location) -> bool:
     return _packing(earlier) != _packing(later)
 
@@ -53,6 +57,12 @@ def is_filed_away(earlier: Location, later: Location) -> bool:
     """in/a.csv, and done/a.csv or archive/a-20270101.csv."""
     is_related = _is_same_name(earlier, later) or naming.has_gained_rotation_mark(_name(earlier), _name(later))
     return is_related and _is_same_member(earlier, later) and naming.is_filed_away(_folder(earlier), _folder(later))
+
+
+def is_rotated_away(earlier: Location, later: Location) -> bool:
+    """app.log, and rotated/app.log.1, as logrotate's `olddir` has it."""
+    is_below = _folder(later).startswith(f"{_folder(earlier)}/") and _is_same_member(earlier, later)
+    return is_below and naming.has_gained_rotation_mark(_name(earlier), _name(later))
 
 
 def is_moved_down(earlier: Location, later: Location) -> bool:

@@ -3,7 +3,7 @@
 Both are found in its rows, and only for the sources that tonight's files concern.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 
 import numpy as np
@@ -35,12 +35,14 @@ Pairs = dict[str, list[tuple[SourceState, Sighting]]]
 """By member: held sources, each with a sighting that may be it."""
 
 
-def with_digests(ledger: Ledger, states: list[SourceState], sightings: Sequence[Sighting]) -> list[SourceState]:
+def with_digests(
+    ledger: Ledger, states: list[SourceState], sightings: Sequence[Sighting], afar: Callable[[Entry], list[SourceState]]
+) -> list[SourceState]:
     """Give a source that was never hashed the content of a sighting that has its time or starts with its rows."""
     unhashed = [
         each for each in states if not each.reading.content and each.location.file.version and not each.is_unread
     ]
-    candidates, contents = Candidates(unhashed), dict[int | None, Content]()
+    candidates, contents = Candidates(unhashed, afar), dict[int | None, Content]()
     doubtful: dict[Entry, Pairs] = {}
     for sighting in (each for each in sightings if unhashed and each.location.file.version):
         file, member = sighting.location[:2]

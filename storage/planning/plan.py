@@ -47,9 +47,10 @@ class Input(NamedTuple):
     @property
     def new_bytes(self) -> int:
         """About how many stored bytes are to be read."""
-        task = self.task_for("")
-        is_packed = naming.unpacked(self.name) != self.name
-        return max(0, self.size - task.tail.start) if task and task.tail and not is_packed else self.size
+        task = self.tasks.get("") if self.tasks else None
+        if not task or not task.tail or naming.unpacked(self.name) != self.name:
+            return self.size
+        return max(0, self.size - task.tail.start)
 
     def task_for(self, member: str) -> SourceTask | None:
         """Return None for a source that is not to be read."""

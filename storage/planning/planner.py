@@ -105,8 +105,10 @@ class _Planner:
     def _recognize(self, surveys: list[Survey]) -> None:
         sightings = [sighting for survey in surveys for sighting in survey.sightings]
         found = (*self._neighbours.states, *lookalikes(self._ledger, surveys))
-        states = with_digests(self._ledger, list({state.id: state for state in found}.values()), sightings)
-        candidates = Candidates(states)
+        states = with_digests(
+            self._ledger, list({state.id: state for state in found}.values()), sightings, self._neighbours.afar
+        )
+        candidates = Candidates(states, self._neighbours.afar)
         recognizer = Recognizer(candidates, {file.place: file for file in self._files})
         wanted = [sighting for sighting in sightings if self._options_of(sighting, None)]
         self._matches = recognizer.matches(wanted)
@@ -116,7 +118,10 @@ class _Planner:
         self._plan.announcements, unfinished = announced(self._ledger.run)
         if unfinished:
             newcomers = [each for each in wanted if each not in self._matches and each not in self._copies]
-            matches = Recognizer(Candidates(unfinished), {file.place: file for file in self._files}).matches(newcomers)
+            matches = Recognizer(
+                Candidates(unfinished, Neighbours(unfinished, unfinished).afar),
+                {file.place: file for file in self._files},
+            ).matches(newcomers)
             self._announced = {sighting: match.held for sighting, match in matches.items()}
             self._reserved = {state.name for state in self._announced.values()}
         updated = (match.held for sighting, match in self._matches.items() if sighting.updates)
@@ -190,7 +195,7 @@ class _Planner:
     def _continue(self, change: FileChange, sighting: Sighting, match: Match, options: Options) -> SourceTask | None:
         """Note where a held source is now, and return what is to be read of it."""
         held, earlier, later = match.held, match.held.location, self._location(sighting)
-        is_rotated = kinship.has_gained_rotation_mark(earlier, later) or kinship.has_later_turn(earlier, later)
+        is_rotated = kinship.is_rotated(earlier, later)
         is_bundled = len(later.member) > len(earlier.member) and earlier.file.place != later.file.place
         later = later._replace(is_put_away=earlier.is_put_away or is_rotated or is_bundled)
         if match.relation == Relation.BROKEN:

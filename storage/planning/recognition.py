@@ -8,7 +8,7 @@ Last night app.log held A. Tonight it holds B, and app.log.1 starts with A. The 
 fails on the bytes, and the rule for rotation matches A with app.log.1, which is read from where A ended. B is new.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from enum import Enum, auto
 from functools import cache
 from itertools import islice
@@ -47,7 +47,9 @@ Rule = Callable[[Match, Sighting], bool]
 class Candidates:
     """Offers each sighting the few held sources that it could be, by name or by content."""
 
-    def __init__(self, states: Iterable[SourceState]) -> None:
+    def __init__(self, states: Collection[SourceState], afar: Callable[[Entry], list[SourceState]]) -> None:
+        """`afar` names those of the `states` that a file may be although they were in another folder."""
+        self._afar, self._by_id = afar, {state.id: state for state in states}
         self._by_name: dict[tuple[str, str], list[SourceState]] = {}
         self._by_content: dict[object, dict[int | None, SourceState]] = {}
         for state in sorted(states, key=lambda state: not state.location.is_current):
@@ -64,7 +66,8 @@ class Candidates:
         members += [_ALONE] if location.is_alone else []
         names = [location.file.path, *family_keys(location.file)]
         found = (state for name in names for member in members for state in self._by_name.get((name, member), ()))
-        return list({state.id: state for state in found}.values())
+        afar = (self._by_id[state.id] for state in self._afar(location.file) if state.id in self._by_id)
+        return list({state.id: state for state in (*found, *afar)}.values())
 
     def equal_to(self, sighting: Sighting) -> Iterator[SourceState]:
         """Sources that were never hashed go by their size."""
@@ -85,12 +88,14 @@ class Recognizer:
         self._stat = cache(lambda place: listed.get(place) or store_for(place).stat(place))
         self._by_name: dict[Sighting, list[Match]] = {}
         self._in_place: dict[int | None, Relation] = {}
+        self._broken_places: set[str] = set()
 
     def matches(self, sightings: list[Sighting]) -> dict[Sighting, Match]:
         for sighting in sightings:
             self._by_name[sighting] = list(_compared(self._candidates.named_like(sighting), sighting))
             own = (match for match in self._by_name[sighting] if self._is_in_place(match, sighting))
             self._in_place.update((match.held.id, match.relation) for match in own)
+        self._broken_places = {sighting.location.file.place for sighting in sightings if sighting.fault}
         rules: list[Rule] = [
             self._is_put_aside_for_its_like,
             self._is_newer_copy_in_tar,
@@ -138,7 +143,7 @@ class Recognizer:
         successor = self._in_place.get(held.id)
         if not successor or not held.has_rows or self._listed[earlier.file.place].version == earlier.file.version:
             return False
-        is_rotated = kinship.has_gained_rotation_mark(earlier, later) or kinship.has_later_turn(earlier, later)
+        is_rotated = kinship.is_rotated(earlier, later)
         is_filed = kinship.is_filed_away(earlier, later) or kinship.is_repacked(earlier, later)
         if kinship.has_same_mtime(earlier, later):
             return is_rotated or (is_filed and successor == match.relation == Relation.SAME)
@@ -167,7 +172,7 @@ class Recognizer:
 
     def _has_rotated_name(self, held: SourceState, later: Location) -> bool:
         earlier = held.location
-        if kinship.has_gained_rotation_mark(earlier, later):
+        if kinship.has_gained_rotation_mark(earlier, later) or kinship.is_rotated_away(earlier, later):
             return self.has_left(held)
         if not kinship.has_later_turn(earlier, later) or not self.has_left(held):
             return False
@@ -180,8 +185,11 @@ class Recognizer:
         )
 
     def _is_moved(self, match: Match, sighting: Sighting) -> bool:
-        is_same = match.relation == Relation.SAME and match.held.role == Role.READ
-        return is_same and self._has_moved_name(match.held, sighting.location)
+        held, later = match.held, sighting.location
+        if match.relation == Relation.GROWN:  # a log may gain its last lines after one run, and go before the next
+            is_plain_move = kinship.is_filed_away(held.location, later) or kinship.is_repacked(held.location, later)
+            return is_plain_move and held.location.is_current and self.has_left(held)
+        return match.relation == Relation.SAME and held.role == Role.READ and self._has_moved_name(held, later)
 
     def _has_moved_name(self, held: SourceState, later: Location) -> bool:
         earlier = held.location
@@ -211,6 +219,8 @@ class Recognizer:
         """Its bytes cannot be compared. But if this is the held source, nothing must take that one's place."""
         held, later = match.held, sighting.location
         if match.relation != Relation.BROKEN or not held.location.is_current or not held.location.is_alone:
+            return False
+        if held.location.file.place in self._broken_places:  # it may just as well still be there
             return False
         return self._has_rotated_name(held, later) or self._has_moved_name(held, later)
 

@@ -5,6 +5,7 @@ A file whose name, time and size resemble nothing is read at once, and hashed on
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from itertools import compress
 from typing import Self
 
@@ -13,8 +14,9 @@ from ..inputs.job import Job
 from ..log import keys
 from ..log.keys import Key
 from ..log.ledger import Ledger
-from ..log.state import SourceState
+from ..log.state import Location, SourceState
 from ..stores.base import Entry
+from . import kinship
 from .announcements import announced
 from .survey import ANY_MEMBER, Question, Survey
 
@@ -27,8 +29,15 @@ def family_keys(file: Entry) -> list[str]:
     return list(dict.fromkeys(keys.family_key(folder, each) for each in (name, *naming.names_before_rotation(name))))
 
 
+def base_keys(file: Entry) -> list[str]:
+    """Return the names that a file may have had in another folder, if it looks rotated or filed away."""
+    folder, name = naming.folder_and_name(file.place)
+    earlier = naming.names_before_rotation(name)
+    return list({naming.family_of(each) for each in (name, *earlier)} if _is_filing_folder(folder) else earlier)
+
+
 class Neighbours:
-    """The held sources that were last seen at the paths of some files, or under related names in the same folders."""
+    """The held sources that were last seen at the paths of some files, or under names that those may have had."""
 
     @classmethod
     def in_ledger(cls, ledger: Ledger, files: Sequence[Entry]) -> Self:
@@ -38,11 +47,17 @@ class Neighbours:
         in_families = ledger.find(Key.FAMILY, (key for file in files for key in family_keys(file)))
         # Of all that were displaced from one place, only the latest can still turn up under a rotated name.
         displaced = {_slot(state): state for state in in_families if not state.location.is_current}
-        current = {state.id: state for state in (*in_families, *at_paths) if state.location.is_current}
-        return cls([*current.values(), *displaced.values()])
+        elsewhere = ledger.find(Key.BASE, (key for file in files for key in base_keys(file)), _SPARE_CANDIDATES)
+        current = {state.id: state for state in (*in_families, *at_paths, *elsewhere) if state.location.is_current}
+        return cls([*current.values(), *displaced.values()], elsewhere)
 
-    def __init__(self, states: list[SourceState]) -> None:
+    def __init__(self, states: list[SourceState], elsewhere: Iterable[SourceState] = ()) -> None:
+        """`elsewhere` are those of the `states` that may have gone into another folder."""
         self.states = states
+        self._by_base: dict[str, list[SourceState]] = {}
+        for state in elsewhere:
+            base = naming.family_of(naming.folder_and_name(_slot(state)[0])[1])
+            self._by_base.setdefault(base, []).append(state)
         self._by_path: dict[str, list[SourceState]] = {}
         self._by_family: dict[str, list[SourceState]] = {}
         for state in self.states:
@@ -53,7 +68,19 @@ class Neighbours:
         if not self.states:
             return []
         related = (state for key in family_keys(file) for state in self._by_family.get(key, ()))
-        return list({state.id: state for state in (*self._by_path.get(file.path, ()), *related)}.values())
+        return list(
+            {state.id: state for state in (*self._by_path.get(file.path, ()), *related, *self.afar(file))}.values()
+        )
+
+    def afar(self, file: Entry) -> list[SourceState]:
+        """Return those in other folders that the file's name and folder say it may be."""
+        found = (state for key in base_keys(file) for state in self._by_base.get(key, ())) if self._by_base else ()
+        signs = (kinship.is_filed_away, kinship.is_rotated_away)
+        return [
+            state
+            for state in found
+            if any(sign(state.location, Location(file, state.location.member)) for sign in signs)
+        ]
 
     def at(self, file: Entry) -> list[SourceState]:
         """Return those that were last seen in this very file. A link that leads elsewhere now is another file."""
@@ -73,7 +100,7 @@ class Neighbours:
 def questions_about(job: Job, ledger: Ledger, files: Sequence[Entry], announces: bool = False) -> list[Question]:
     """Return what has to be found out before the files can be planned. A run that `announces` hashes them all."""
     neighbours = Neighbours.in_ledger(ledger, files)
-    unfinished = Neighbours(announced(ledger.run).sources)
+    unfinished = Neighbours(sources := announced(ledger.run).sources, elsewhere=sources)
     is_hashing_all = job.on_repeat == "skip" or announces or bool(unfinished.states)
     alike = set(files) if is_hashing_all else _like_each_other(files) | _like_held_sources(ledger, files)
     questions = []
@@ -105,6 +132,11 @@ def lookalikes(ledger: Ledger, surveys: Iterable[Survey]) -> list[SourceState]:
     return found
 
 
+@lru_cache(maxsize=1024)
+def _is_filing_folder(folder: str) -> bool:
+    return naming.is_filed_away("", folder)
+
+
 def _slot(state: SourceState) -> tuple[str, str]:
     return state.location.file.place, state.location.member
 
@@ -131,7 +163,7 @@ def _like_held_sources(ledger: Ledger, files: Sequence[Entry]) -> set[Entry]:
     return {
         *compress(files, is_alike.tolist()),
         *compress((file for file, _ in earlier), ledger.has(Key.FAMILY, [key for _, key in earlier]).tolist()),
-        *(file for file in packed if naming.is_filed_away("", naming.folder_and_name(file.place)[0])),
+        *(file for file in packed if _is_filing_folder(naming.folder_and_name(file.place)[0])),
         *(file for file in files if naming.is_named_as_archive(file.place)),
     }
 
@@ -143,18 +175,20 @@ def _family_keys_above(file: Entry) -> list[str]:
 
 def _like_each_other(files: Sequence[Entry]) -> set[Entry]:
     """Return the files that may be copies of one another, such as may.csv, `may (1).csv` and done/may.csv."""
-    groups: dict[tuple[str, object], list[Entry]] = {}
-    by_folder: dict[str, list[Entry]] = {}
+    first_by_name: dict[tuple[str, str], Entry] = {}
+    alike, archives = set[Entry](), set[Entry]()
     for file in files:
         folder, name = naming.folder_and_name(file.place)
-        by_folder.setdefault(folder, []).append(file)
-        groups.setdefault((folder, naming.plain_name(name)), []).append(file)
-    alike = {file for group in groups.values() if len(group) > 1 for file in group}
-    filed = {folder for folder in by_folder if naming.is_filed_away(_common_folder(files), folder)}
+        first = first_by_name.setdefault((folder, naming.plain_name(name)), file)
+        if first is not file:
+            alike.update((first, file))
+        if naming.is_named_as_archive(name):
+            archives.add(file)
+    folders = {folder for folder, _ in first_by_name}
+    filed = any(naming.is_filed_away(_common_folder(files), folder) for folder in folders)
     if filed:
         shapes = Counter(keys.shape_key(file.place, file.size) for file in files)
         alike.update(file for file in files if shapes[keys.shape_key(file.place, file.size)] > 1)
-    archives = {file for file in files if naming.is_named_as_archive(file.place)}
     return alike | archives if len(archives) < len(files) else alike
 
 

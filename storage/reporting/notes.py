@@ -10,7 +10,7 @@ from ...decoding.columns.schema import outside_schema, safe_name, union_of
 from ..changes.compaction import surplus_parts
 from ..changes.intake import Intake
 from ..changes.revision import Revision
-from ..core.patterns import PACKING
+from ..core.naming import PACKING
 from ..inputs.job import Job
 from ..inputs.rules import Rules, matches
 from ..log.state import SourceState

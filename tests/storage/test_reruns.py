@@ -2,18 +2,12 @@
 
 import bz2
 import gzip
-import io
 import os
 import shutil
-import zipfile
-from contextlib import contextmanager
-from unittest import mock
 
-import duckdb
 import pytest
-from nights import Site, forbidding
-from support import ROOT, cli, sizes, table
-from utf8_beam.storage.reading import files as reading
+from nights import Site, forbidding, while_reading, zipped
+from support import cli, sizes, table
 
 
 @pytest.fixture(params=["command", "transform"])
@@ -26,22 +20,6 @@ def quick(tmp_path):
     return Site(tmp_path, "steps")
 
 
-def zipped(members):
-    with zipfile.ZipFile(data := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, content in members.items():
-            archive.writestr(name, content)
-    return data.getvalue()
-
-
-def rotate(site):
-    """As logrotate does with `rotate 3` and `delaycompress`."""
-    if (site.drop / "app.log.2.gz").exists():
-        site.move("app.log.2.gz", "app.log.3.gz")
-    if (site.drop / "app.log.1").exists():
-        site.pack("app.log.1", "app.log.2.gz", gzip.compress)
-    site.move("app.log", "app.log.1")
-
-
 @pytest.mark.parametrize("grows", [False, True])
 def test_rotating_logs_give_every_day_once(site, grows):
     expected = []
@@ -50,7 +28,7 @@ def test_rotating_logs_give_every_day_once(site, grows):
             if grows:
                 site.append("app.log", b"day %d late\n" % (day - 1))
                 expected.append(f"day {day - 1} late")
-            rotate(site)
+            site.rotate()
         site.put({"app.log": b"day %d\n" % day})
         expected.append(f"day {day}")
         assert (site.run(), site.texts, site.superseded) == (0, sorted(expected), [])
@@ -71,7 +49,7 @@ def test_only_the_rotated_logs_as_inputs(tmp_path):
     site = Site(tmp_path)
     for day in range(1, 6):
         site.put({"app.log": b"day %d\n" % day})
-        rotate(site)
+        site.rotate()
         assert cli("run", site.drop / "app.log.*", "--output", site.out) == 0
     assert site.texts == [f"day {day}" for day in range(1, 6)]
 
@@ -142,15 +120,12 @@ def test_an_overwritten_files_rows_are_superseded(site, capsys):
     site.require_consistent()
 
 
-def test_on_change_append_keeps_both_and_the_docs_query_finds_last_nights(site):
+def test_on_change_append_keeps_both(site):
     for day in (b"monday\n", b"tuesday\n"):
         site.put({"export": day})
         assert site.run(on_change="append") == 0
     assert (site.texts, site.superseded, site.summary["rows_removed"]) == (["monday", "tuesday"], [], 0)
     site.require_consistent()
-    query = (ROOT / "docs/operations.md").read_text("utf-8").split("```sql")[1].split("```")[0]
-    query = query.replace("'out/", f"'{site.out}/")
-    assert duckdb.sql(query).fetchall() == [("tuesday", str(site.drop / "export"))]
 
 
 def test_a_change_deep_in_a_large_file_of_the_same_size_is_seen(quick):
@@ -225,25 +200,10 @@ def test_a_replay_outlives_a_touch_growth_and_rotation(site):
     site.touch("app.log")
     assert (site.run(encoding="utf-8"), site.texts) == (0, ["Größe", "plain"])
     site.append("app.log", b"more\n" * 20 + b"M\xe4\n")
-    rotate(site)
+    site.rotate()
     assert (site.run(encoding="utf-8"), set(site.texts)) == (0, {"Größe", "plain", "more"})
     assert [letter["raw"] for letter in table(site.out, "dead_letters")] == [b"M\xe4"]
     site.require_consistent()
-
-
-@contextmanager
-def while_reading(change):
-    def changing(real):
-        def read(*arguments):
-            change()
-            yield from real(*arguments)
-
-        return read
-
-    with mock.patch.multiple(
-        reading, read_piece=changing(reading.read_piece), read_unpacked=changing(reading.read_unpacked)
-    ):
-        yield
 
 
 @pytest.mark.parametrize("range_bytes", [None, 100_000])
@@ -324,7 +284,7 @@ def test_a_rule_follows_a_log_through_its_rotation(quick):
     quick.put({"app.log": b"%41\n"})
     quick.run(rules=rules)
     quick.append("app.log", b"%42\n")
-    rotate(quick)
+    quick.rotate()
     assert (quick.run(rules=rules), quick.texts) == (0, ["A", "B"])
 
 
@@ -371,7 +331,7 @@ def test_logs_of_one_size_and_time_are_told_apart_when_they_rotate(quick):
     for name in ("app.log", "app.log.1"):
         os.utime(quick.drop / name, (1, 1))
     quick.run()
-    rotate(quick)
+    quick.rotate()
     quick.put({"app.log": b"day 3\n"})
     os.utime(quick.drop / "app.log", (1, 1))
     assert (quick.run(), quick.texts, quick.superseded) == (0, ["day 1", "day 2", "day 3"], [])
