@@ -59,8 +59,10 @@ class NormalizeFiles(Committing):
             questions = begun | "Find suspects" >> step(nightly.questions_of) | "Spread suspects" >> beam.Reshuffle()
             surveys = beam.pvalue.AsList(questions | "Survey" >> step(nightly.survey))
         planned = begun | "Plan" >> step(nightly.plan, surveys, unites_headers, columns, self._sink is not None)
-        if has_users_steps and spread.ranges:
-            planned |= "Fix the plan" >> beam.Reshuffle()  # a retry must give the sink the rows that were announced
+        if has_users_steps:
+            # A retry must give the sink the rows that were announced. And the step that stages them has the first
+            # step's element as a side input, so a runner that fused the two would have to store every row in between.
+            planned |= "Fix the plan" >> beam.Reshuffle()
         tasks = planned | "Pack files" >> step(nightly.tasks_of) | SpreadTasks(spread, step)
 
         united: Any = []

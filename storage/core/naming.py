@@ -78,6 +78,11 @@ def is_filed_away(earlier_folder: str, later_folder: str) -> bool:
     return any(map(_FILING_FOLDER.fullmatch, new_steps))
 
 
+def filing_steps(folder: str) -> int:
+    """Count the steps of a path that are named like `done` or `archive`."""
+    return sum(1 for step in folder.split("/") if _FILING_FOLDER.fullmatch(step))
+
+
 def feed_of(path: str) -> str:
     """A feed is the files whose paths differ only in digits or packing."""
     return _VARYING.sub("", path)

@@ -47,7 +47,7 @@ class CopyFinder:
         """Of several copies, the first in this order is read: the fullest, in a known place, with the plainest name."""
         location = sighting.location
         folder, name = naming.folder_and_name(location.file.place)
-        marks = naming.is_filed_away("", folder), naming.has_copy_mark(name), bool(location.member), len(name)
+        marks = naming.filing_steps(folder), naming.has_copy_mark(name), bool(location.member), len(name)
         return bool(sighting.fault), -sighting.size, not self._overwrites_rows(sighting), *marks
 
     def _overwrites_rows(self, sighting: Sighting) -> bool:

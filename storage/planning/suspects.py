@@ -134,7 +134,7 @@ def lookalikes(ledger: Ledger, surveys: Iterable[Survey]) -> list[SourceState]:
 
 @lru_cache(maxsize=1024)
 def _is_filing_folder(folder: str) -> bool:
-    return naming.is_filed_away("", folder)
+    return naming.filing_steps(folder) > 0
 
 
 def _slot(state: SourceState) -> tuple[str, str]:
@@ -184,15 +184,18 @@ def _like_each_other(files: Sequence[Entry]) -> set[Entry]:
             alike.update((first, file))
         if naming.is_named_as_archive(name):
             archives.add(file)
-    folders = {folder for folder, _ in first_by_name}
-    filed = any(naming.is_filed_away(_common_folder(files), folder) for folder in folders)
-    if filed:
-        shapes = Counter(keys.shape_key(file.place, file.size) for file in files)
-        alike.update(file for file in files if shapes[keys.shape_key(file.place, file.size)] > 1)
+    alike |= _filed_and_unfiled(files, {folder for folder, _ in first_by_name})
     return alike | archives if len(archives) < len(files) else alike
 
 
-def _common_folder(files: Sequence[Entry]) -> str:
-    """The files are in order of path."""
-    first, last = (file.path.split("/")[:-1] for file in (files[0], files[-1]))
-    return "/".join(step for step, other in zip(first, last, strict=False) if step == other)
+def _filed_and_unfiled(files: Sequence[Entry], folders: set[str]) -> set[Entry]:
+    """Return the files in folders named like `done` whose names files elsewhere have too, and those files."""
+    steps = {folder: naming.filing_steps(folder) for folder in folders}
+    fewest = min(steps.values(), default=0)  # all the inputs may be in /srv/archive
+    filed = {file for file in files if steps[naming.folder_and_name(file.place)[0]] > fewest}
+    if not filed:
+        return set()
+    unfiled = {file: naming.family_of(naming.folder_and_name(file.place)[1]) for file in files if file not in filed}
+    shared = {key for file in filed for key in base_keys(file)} & set(unfiled.values())
+    copies = {file for file in filed if not shared.isdisjoint(base_keys(file))}
+    return copies | {file for file, base in unfiled.items() if base in shared}
