@@ -29,6 +29,8 @@ from .base import UNLISTABLE, Entry, Fetch, Move, OutputStore, Unreadable
 
 _WORTH_FLUSHING_BYTES = 1 << 20  # a smaller file costs the commit little to sync
 _FLUSHING_SECONDS = 0.3  # between flushes of a file that is being written
+_FILES_AT_ONCE = 1000  # their statuses stay in the processor's cache
+_TAKES_OPEN_FOLDERS = os.stat in os.supports_dir_fd
 _ABSENT = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.ENAMETOOLONG, errno.EINVAL)  # Windows: `*` is EINVAL
 _UNSUPPORTED = (errno.EPERM, errno.EACCES, errno.EINVAL, errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP)
 
@@ -202,7 +204,8 @@ def _look(path: str, real: str | None = None) -> tuple[Entry | None, bool]:
 
 
 def _entry(path: str, real: str | None, found: os.stat_result) -> Entry:
-    return Entry._make((path, found.st_size, str(found.st_mtime_ns), real, found.st_ctime_ns, found.st_ino))
+    values = path, found.st_size, str(found.st_mtime_ns), real, found.st_ctime_ns, found.st_ino
+    return tuple.__new__(Entry, values)  # twice as quick as calling Entry
 
 
 def _children(folder: str) -> list[os.DirEntry[str]]:
@@ -262,13 +265,25 @@ def _matching(folder: str, step: str) -> tuple[list[str], list[tuple[str, bool]]
 
 def _plain_files(folder: str, real: str, names: list[str]) -> Iterator[Entry]:
     """If the inputs keep their old files, a night spends most of its time here. So this does the least it can."""
-    for name in names:
-        path = f"{folder}/{name}"
-        target = None if real == folder else f"{real}/{name}"
+    for start in range(0, len(names), _FILES_AT_ONCE):
+        some = names[start : start + _FILES_AT_ONCE]
+        paths = [f"{folder}/{name}" for name in some]
+        targets = [None] * len(some) if real == folder else [f"{real}/{name}" for name in some]
         try:
-            yield _entry(path, target, os.stat(path))
+            yield from list(map(_entry, paths, targets, _statuses(folder, some)))
         except (FileNotFoundError, PermissionError):
-            yield from filter(None, _look(path, target)[:1])
+            yield from filter(None, (_look(path, target)[0] for path, target in zip(paths, targets, strict=True)))
+
+
+def _statuses(folder: str, names: list[str]) -> list[os.stat_result]:
+    """Asking by an open folder spares the kernel the walk to it, which is a third of the work."""
+    if not _TAKES_OPEN_FOLDERS:
+        return [os.stat(f"{folder}/{name}") for name in names]
+    descriptor = os.open(f"{folder}/", os.O_RDONLY)
+    try:
+        return [os.stat(name, dir_fd=descriptor) for name in names]
+    finally:
+        os.close(descriptor)
 
 
 def _remove(path: str) -> None:

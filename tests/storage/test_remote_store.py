@@ -130,3 +130,9 @@ def test_recent_files_are_bounded_and_serve_once():
     for file in [files[0], *files]:
         recent.keep(file, DATA[: file.size])
     assert [bool(recent.take(file)) for file in [*files, files[2]]] == [False, True, True, False]
+
+
+def test_a_key_with_a_dot_for_a_step_is_no_dot_file(memory):
+    shown = ["memory://b/./a", "memory://b/x/../b", "memory://b/x/./c"]
+    memory.files |= dict.fromkeys([*shown, "memory://b/.hidden", "memory://b/./.git/a", "memory://b/..x"], b"1")
+    assert [[file.path for file in find(given)] for given in ("memory://b", "memory://b/**")] == [shown] * 2

@@ -8,10 +8,13 @@ from unittest import mock
 
 import pyarrow.parquet as pq
 import pytest
-from nights import Site
+from nights import Site, Warehouse, tarred
 from support import ROOT, cli, table
 from test_crashes import Crash, failing_from
+from utf8_beam.storage.changes import compaction, revision
+from utf8_beam.storage.upgrade import parts as upgrade
 
+V2 = ROOT / "tests/output-v2"
 FILES = {"a.csv": b"id,name\n1,Zo\xc3\xab\n2,J\xf6rg\n", "b.csv": b"id,name\n3,Ann\n"}
 
 
@@ -30,12 +33,16 @@ def site(tmp_path):
     site = Site(tmp_path, "steps")
     shutil.copytree(ROOT / "tests/output-v1", site.out)
     site.put(FILES)
+    point_at_copies(site)
+    return site
+
+
+def point_at_copies(site):
     record = json.loads((path := site.out / "_commits/000002.json").read_bytes())
     for file in (file for group in record["ledger"]["groups"] for file in group["files"]):
         file[:2] = str(site.drop / os.path.basename(file[0])), file[0]
         os.utime(file[0], ns=(int(file[3]), int(file[3])))
     path.write_text(json.dumps(record))
-    return site
 
 
 def test_version_1_is_upgraded_by_a_rerun_that_keeps_every_value(site):
@@ -116,7 +123,7 @@ def test_a_gate_that_failed_under_version_1_still_stands(site):
 def version_2(tmp_path):
     """Its a.csv was replayed, its b.csv overwritten with a new column, and its c.csv is a failed delivery."""
     site = Site(tmp_path, "steps")
-    shutil.copytree(ROOT / "tests/output-v2", site.out)
+    shutil.copytree(V2, site.out)
     return site
 
 
@@ -138,3 +145,109 @@ def test_version_2_knows_its_files_by_their_stored_digests(version_2):
     site.run(format="csv", encoding="utf-8")
     assert [row["name"] for row in table(site.out)] == ["Zoë", "Jörg", "Cy", "Bo"]
     site.require_consistent()
+
+
+@pytest.fixture(
+    params=["changes on the night of the upgrade", "changes after a compaction", "changes after a quiet run"]
+)
+def logs(tmp_path, request):
+    """A version 1 output of two logs and a tar. One line of app.log, whose last has no line end, was replayed."""
+    site = Site(tmp_path, "steps")
+    shutil.copytree(ROOT / "tests/output-v1-logs", site.out)
+    site.put(
+        {"app.log": b"first\nGr\xf6\xdfe\nlast", "b.log": b"day 1\n", "all.tar": tarred({"x": b"x1\n", "y": b"y1\n"})}
+    )
+    point_at_copies(site)
+    if "compaction" in request.param:
+        assert cli("compact", site.out) == 0
+    elif "quiet" in request.param:
+        assert (site.run(encoding="utf-8"), site.summary["files"]["read"]) == (0, 0)
+    return site
+
+
+LOGS = ["Größe", "day 1", "first", "last", "x1", "y1"]
+
+
+@pytest.mark.parametrize("on_change", ["replace", "append"])
+def test_version_1s_files_grow_and_keep_their_rows_and_replays(logs, on_change):
+    logs.append("app.log", b"\nmore\n")
+    logs.rotate()
+    logs.append("b.log", b"day 2\n")
+    logs.put({"all.tar": tarred({"x": b"x1\nx2\n", "y": b"y1\n", "z": b"z1\n"})})
+    assert logs.run(encoding="utf-8", on_change=on_change) == 0
+    assert (logs.texts, logs.superseded) == (sorted([*LOGS, "more", "day 2", "x2", "z1"]), [])
+    assert table(logs.out, "dead_letters") == []
+    logs.require_consistent()
+
+
+def test_version_1s_replay_is_repeated_after_a_lost_part(logs):
+    logs.run(encoding="utf-8")
+    shutil.rmtree(logs.out / "records")
+    assert (logs.run(encoding="utf-8"), logs.texts) == (0, LOGS)
+
+
+def test_version_1s_size_does_not_pass_for_its_content(logs):
+    (logs.drop / "b.log").unlink()
+    logs.put({"b.log.1": b"day 2\n"})
+    assert (logs.run(encoding="utf-8"), logs.texts) == (0, sorted([*LOGS, "day 2"]))
+
+
+@pytest.mark.parametrize("command", [["run"], ["replay", "--encoding=cp1252"], ["compact"], ["accept"]])
+def test_version_2_is_upgraded_with_every_value_and_each_part_written_once(version_2, command):
+    site, written = version_2, []
+    before = {folder: table(site.out, folder) for folder in ("records", "dead_letters", "superseded")}
+    arguments = [site.drop, "--allow-empty", "--format=csv", "--output"] if command == ["run"] else []
+
+    def counting(run, part, tables, real=upgrade.upgraded_rows):
+        written.append(part)
+        return real(run, part, tables)
+
+    with (
+        mock.patch.object(compaction, "upgraded_rows", counting),
+        mock.patch.object(revision, "upgraded_rows", counting),
+    ):
+        assert cli(*command, *arguments, site.out) in (0, 3)
+    assert sorted(written) == sorted(str(part.relative_to(V2)) for part in V2.glob("*/part-0*"))
+    (superseded,) = table(site.out, "superseded")
+    assert (superseded["name"], superseded["added_commit"], superseded["removed_commit"]) == ("Ann", 1, 3)
+    if command[0] in ("run", "accept"):
+        for folder, rows in before.items():
+            assert [{name: row[name] for name in rows[0]} for row in table(site.out, folder)] == rows
+    require_one_schema_each(site)
+    Warehouse(site.out).require_follows()
+
+
+def test_a_crash_at_every_step_of_the_parallel_upgrade_of_version_2(version_2):
+    site, before = version_2, names_by_id(version_2)
+    arguments = ["run", site.drop, "--allow-empty", "--format=csv", "--output", site.out]
+    for step in itertools.count():
+        shutil.rmtree(site.out)
+        shutil.copytree(V2, site.out)
+        with mock.patch("os.fsync"):
+            with failing_from(step, OSError("the disk has gone")):
+                if cli(*arguments) == 3:
+                    break
+            assert site.run(format="csv") == 3
+        assert names_by_id(site) == before
+        require_one_schema_each(site)
+        site.require_consistent()
+    assert step > 30
+
+
+def test_a_tables_own_added_commit_column_makes_way(version_2):
+    site = version_2
+    record = site.out / "_commits/000003.json"
+    stored = json.loads(record.read_text().replace('"name"', '"Added_Commit"'))
+    for part in (*site.out.glob("records/part-0*"), *site.out.glob("superseded/part-0*")):
+        rows = pq.read_table(part)
+        pq.write_table(rows.rename_columns(["id", "Added_Commit", *rows.column_names[2:]]), part)
+        stored["ledger"]["parts"][str(part.relative_to(site.out))] = part.stat().st_size
+    record.write_text(json.dumps(stored))
+    site.put({"d.csv": b"id,Added_Commit\n6,Cy\n"})
+    site.run(format="csv")
+    assert {row["id"]: row["Added_Commit_2"] for row in table(site.out)} == {
+        "1": "Zoë",
+        "2": "Jörg",
+        "4": "Bo",
+        "6": "Cy",
+    }
