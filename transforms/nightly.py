@@ -7,6 +7,7 @@ from functools import partial
 
 from ..decoding.columns.schema import declared, name_columns, outside_schema
 from ..decoding.core.errors import JobError, SettingsError
+from ..decoding.core.options import Options
 from ..storage.changes.intake import Intake
 from ..storage.changes.nightly import carry_out
 from ..storage.changes.revision import Revision
@@ -235,5 +236,7 @@ def _require_fit(job: Job, ledger: Ledger, columns: Sequence[str]) -> None:
     if ledger.head.totals.counts["sources"] and schema["format"] != options.format:
         raise SettingsError(f"the output holds --format {schema['format']}, not {options.format}; {advice}")
     named = declared(options) if options.columns else name_columns([""] * options.no_header)
-    if columns and (strangers := outside_schema(named, [*columns, *schema["withheld"]])):
+    # A name that `columns` gave on an earlier night is no stranger, though no header may have had it yet.
+    given_before = (name for each in ledger.head.settings.values() for name in declared(Options.parse(each)))
+    if columns and (strangers := outside_schema(named, [*columns, *schema["withheld"], *given_before])):
         raise SettingsError(f"the settings give a column {strangers[0]!r}, which the output's schema lacks; {advice}")

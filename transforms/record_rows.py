@@ -1,5 +1,6 @@
 """Makes Beam rows of the records that were read from files."""
 
+from collections import Counter
 from collections.abc import Sequence
 from keyword import iskeyword
 from typing import Any, Optional
@@ -7,7 +8,7 @@ from unicodedata import normalize
 
 import pyarrow as pa
 
-from ..decoding.columns.schema import name_columns
+from ..decoding.columns.schema import column_key, is_telling_sign, name_columns, safe_name, spelling_hash
 from ..decoding.core.results import EXTRA_COLUMNS, Records
 from ..storage.core.beam_private import row_type_of
 from ..storage.parts.output_schema import OutputSchema
@@ -29,10 +30,26 @@ def as_table(records: Records, schema: OutputSchema, row_schema: pa.Schema) -> p
 
 
 def field_names(columns: Sequence[str]) -> list[str]:
-    """Beam wants identifiers: `Unit price` becomes Unit_price, `2024` c_2024, and `class` class_."""
+    """Return the field of each column, whatever their order.
+
+    `a b` and `a_b` both come out as a_b. Where they meet, the one that is spelt so keeps it, and the other gains a hash
+    of its own spelling.
+    """
+    wanted = list(map(_identifier, columns))
+    claims = Counter(map(column_key, wanted))
     names = []
-    for column in columns:
-        name = "".join(char if f"a{char}".isidentifier() else "_" for char in normalize("NFKC", column.strip()))
-        name = name if name[0].isalpha() else f"c_{name.lstrip('_')}"
-        names.append(f"{name}_" if iskeyword(name) else name)
+    for column, name in zip(columns, wanted, strict=True):
+        keeps_it = claims[column_key(name)] == 1 or name == column
+        names.append(name if keeps_it else f"{name}_{spelling_hash(column)}")
     return name_columns(names)
+
+
+def _identifier(column: str) -> str:
+    """`Unit price` becomes Unit_price, `2024` c_2024, `class` class_, and `Price (€)` Price_euro."""
+    name = normalize("NFKC", column.strip())
+    if any(map(is_telling_sign, name)):
+        name = safe_name(name)
+    name = "".join(char if f"a{char}".isidentifier() else "_" for char in name)
+    if not name[:1].isalpha():
+        name = f"c_{name.lstrip('_')}"
+    return f"{name}_" if iskeyword(name) else name

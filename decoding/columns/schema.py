@@ -15,10 +15,11 @@ import pyarrow.compute as pc
 
 from ..core.arrays import string_parts, with_values
 from ..core.options import Options
-from ..core.results import COMMIT_COLUMNS, EXTRA_COLUMNS, PROVENANCE_COLUMNS, Records
+from ..core.results import COMMIT_COLUMNS, EXTRA_COLUMNS, PROVENANCE_COLUMNS, Doubt, Records
 
 _as_json = json.JSONEncoder(ensure_ascii=False).encode
 _NEEDS_ESCAPE = np.isin(np.arange(256), [*range(0x20), *b'"\\'])
+_NAMES_SHOWN = 30
 _LONGEST_SAFE_BYTES = 120  # older Hive metastores hold 128, and a repeat gains a number
 
 
@@ -46,13 +47,54 @@ def final_names(header: Sequence[str], options: Options) -> list[str]:
     """Name the columns under a header, as `columns`, `rename` and `column_names` would have them."""
     renamed = {column_key(old): new for old, new in options.rename}
     given = {column_key(name): name for name in options.columns}
-    keys = {column_key(renamed.get(column_key(name), name)) for name in header}
-    if given and not (given.keys() <= keys or "" not in keys <= given.keys()):
+    if _goes_by_position(header, options):
         header = [*options.columns, *header[len(options.columns) :]]
-    # A header that has the given names keeps its own order, so that no value lands under another's name.
     names = name_columns([given.get(column_key(name), name) for name in header])
     names = [renamed.get(column_key(name), name) for name in names]
     return name_columns(safe_names(names, dict(options.settled_names)) if options.column_names == "safe" else names)
+
+
+def doubt_about_columns(header: Sequence[str], options: Options) -> Doubt | None:
+    """Return a doubt if `columns` could name a header's other columns neither by position nor by name."""
+    if not options.columns or _goes_by_position(header, options):
+        return None
+    names, given = final_names(header, options), declared(options)
+    lacking = outside_schema(given, names)
+    others = outside_schema(names[: _named_width(header)], given)
+    if not lacking or not others:
+        return None
+    detail = (
+        "Its header does not line up with --columns, so the values went by the header's own names. "
+        f"It lacks {', '.join(lacking)}, and has {', '.join(others[:_NAMES_SHOWN])}. If a column was renamed, a rule's "
+        "`rename` maps it back; to fail such a delivery, use --expect-columns."
+    )
+    return Doubt("columns_differ", detail, {"columns": list(header)})
+
+
+def _goes_by_position(header: Sequence[str], options: Options) -> bool:
+    """Tell whether `columns` can take the header's place with no value landing under another's name."""
+    width = _named_width(header)
+    if not width:
+        return True
+    counts_match = width <= len(options.columns) <= len(header)
+    return counts_match and not _moves_a_name(header, options)
+
+
+def _named_width(header: Sequence[str]) -> int:
+    """Return the number of columns, less the unnamed ones that trailing delimiters make."""
+    return max((position for position, name in enumerate(header, 1) if name.strip()), default=0)
+
+
+def _moves_a_name(header: Sequence[str], options: Options) -> bool:
+    """Tell whether the header has one of `columns` in another place, as it is written or as it is renamed."""
+    renamed = {column_key(old): column_key(new) for old, new in options.rename}
+    written = [renamed.get(key, key) for key in map(column_key, header)]
+    given = [renamed.get(key, key) for key in map(column_key, options.columns)]
+    if options.column_names == "safe":
+        written, given = ([key and safe_name(key) for key in keys] for keys in (written, given))
+    shared = set(written) & set(given) - {""}
+    in_place = {key for key, other in zip(written, given, strict=False) if key == other}
+    return bool(shared - in_place)
 
 
 def declared(options: Options) -> list[str]:
@@ -96,7 +138,12 @@ def _owner(safe_key: str, rivals: list[str], settled: Mapping[str, str]) -> str 
 
 
 def _unambiguous_name(name: str) -> str:
-    return f"{safe_name(name)}_{hashlib.sha256(column_key(name).encode()).hexdigest()[:4]}"
+    return f"{safe_name(name)}_{spelling_hash(name)}"
+
+
+def spelling_hash(name: str) -> str:
+    """Return a suffix that tells a written name from others that come out like it."""
+    return hashlib.sha256(column_key(name).encode()).hexdigest()[:4]
 
 
 def safe_name(name: str) -> str:
@@ -108,13 +155,17 @@ def safe_name(name: str) -> str:
 
 
 def _safe_character(char: str) -> str:
-    """Signs that tell two columns apart, as in `Price (€)` and `Price ($)`, are spelt out."""
     category = unicodedata.category(char)
     if char == "_" or category[0] in "LM" or category == "Nd":
         return char
-    if category == "Sc" or char in "%+<>":
+    if is_telling_sign(char):
         return f" {unicodedata.name(char).lower().removesuffix(' sign').replace('-', ' ')} "
     return " "
+
+
+def is_telling_sign(char: str) -> bool:
+    """Some signs tell two columns apart, as in `Price (€)` and `Price ($)`, so a safe name spells them out."""
+    return unicodedata.category(char) == "Sc" or char in "%+<>"
 
 
 def union_of(headers: Iterable[Iterable[str]]) -> list[str]:

@@ -107,6 +107,8 @@ class Options:
     """Not a setting: the firm verdicts on the latest earlier files of this file's feed, newest first."""
     settled_names: tuple[tuple[str, str], ...] = ()
     """Not a setting: written names whose safe names could clash, each with the column that the output has given it."""
+    rejects_missing_columns: bool = False
+    """Not a setting: no gate follows, so a table that lacks one of `expect_columns` is a dead letter as a whole."""
 
     @classmethod
     def parse(cls, values: Mapping[str, Any], where: str = "") -> Self:

@@ -103,6 +103,7 @@ class Reason(StrEnum):
         "A quote in this row neither ends a value nor is doubled. If quotes are plain text here, try --quote none.",
     )
     BAD_HEADER = "bad_header", None, "A title or the header does not decode, so columns may be unnamed. {cause}"
+    MISSING_COLUMN = "missing_column"
     TOO_MANY_COLUMNS = (
         "too_many_columns",
         None,

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..columns.schema import final_names, outside_schema
+from ..columns.schema import doubt_about_columns, final_names, outside_schema
 from ..core.blocks import Block, last_line_start, line_start
 from ..core.errors import Rejected
 from ..core.options import Options
@@ -32,13 +32,18 @@ class TableReader(Reader):
 
     def name_columns(self, header: Sequence[str]) -> list[str]:
         require_few_columns(max(len(header), len(self.options.columns)))
+        if doubt := doubt_about_columns(header, self.options):
+            self.doubt(doubt)
         return final_names(header, self.options)
 
     def check_expected(self, names: Sequence[str], written: Sequence[str] = ()) -> None:
         missing = outside_schema(self.options.expect_columns, [*names, *written])
         if missing:
             found = f"It has {', '.join(names[:_PREVIEW_COLUMNS])}." if names else "It has no columns at all."
-            self.doubt(Doubt("missing_column", f"The table lacks {', '.join(missing)}. {found}", {}))
+            detail = f"The table lacks {', '.join(missing)}. {found}"
+            if self.options.rejects_missing_columns:
+                raise Rejected(Reason.MISSING_COLUMN, detail)
+            self.doubt(Doubt("missing_column", detail, {}))
 
     def doubt(self, doubt: Doubt) -> None:
         if all(other.kind != doubt.kind for other in self.account.doubts):
