@@ -18,10 +18,20 @@ pipeline:
       config:
         path: samples/drop
 
-    # Dead letters are a named output. These get a second try, which reads CESU-8 too.
+    # Dead letters are a named output. Only those with bad bytes get a second try: the others, such as the torn last
+    # line of a cut archive, may decode and still be no record.
+    - type: Partition
+      name: Letters
+      input: Read.dead_letters
+      config:
+        language: python
+        by: "'retry' if reason == 'invalid_bytes' else 'keep'"
+        outputs: [retry, keep]
+
+    # This reads CESU-8 too.
     - type: Normalize
       name: Retry
-      input: Read.dead_letters
+      input: Letters.retry
       config:
         encoding: utf-8
         repair: true
@@ -29,6 +39,10 @@ pipeline:
     - type: Flatten
       name: All
       input: [Read.records, Retry.records]
+
+    - type: Flatten
+      name: StillDead
+      input: [Letters.keep, Retry.dead_letters]
 
     - type: MapToFields
       name: Measure
@@ -42,7 +56,7 @@ pipeline:
     - type: WriteNormalized
       input:
         records: Measure
-        dead_letters: Retry.dead_letters
+        dead_letters: StillDead
       config:
         path: build/from-yaml
 

@@ -16,7 +16,7 @@ class Carrier:
     """Takes a payload out of a row's `field`, and puts the other fields after those of the result."""
 
     def __init__(self, field: str, input_type: Any) -> None:
-        self._field = field
+        self.field = field
         self.types: dict[type, Any] = {Record: Any, DeadLetter: Any}
         self._kept: dict[str, str] | None = None
         if (fields := fields_of(input_type)) is not None:
@@ -32,13 +32,13 @@ class Carrier:
     def split(self, row: Any) -> tuple[Mapping[str, Any], Any]:
         """Return all the row's values, and that of the field."""
         values = values_of(row)
-        _kept_names(self._field, tuple(values))
-        return values, values[self._field]
+        _kept_names(self.field, tuple(values))
+        return values, values[self.field]
 
     def join(self, result: Record | DeadLetter, row: Any, values: Mapping[str, Any]) -> Any:
         if self._kept is not None:
             return self.types[type(result)](*result, *map(values.__getitem__, self._kept))
-        kept = _kept_names(self._field, tuple(values))
+        kept = _kept_names(self.field, tuple(values))
         joined = result._asdict() | {new: values[old] for old, new in kept.items()}
         return joined if isinstance(row, Mapping) else untyped_row(joined)
 

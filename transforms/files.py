@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, Self
+from typing import Any, Self, Unpack
 
 import apache_beam as beam
 
@@ -12,16 +12,39 @@ from ..storage.output import peek
 from . import nightly
 from .committing import Begun, Committing, has_one_worker, upgraded_parts
 from .converting import Launcher
+from .describing import as_display_data, report_lineage
+from .keywords import JobSettings, spelling_out
 from .nightly import Night
 from .processing import UsersSteps, columns_to_expect
 from .tasks import Spread, SpreadTasks
 
 
+@spelling_out
 class NormalizeFiles(Committing):
-    """Turns what is new in some files, in any encoding, into rows of an output folder, as `utf8-beam run` does."""
+    """Turns what is new in some files, in any encoding, into rows of an output folder, as `utf8-beam run` does.
+
+    It gives the summary, as one dict. A failed gate does not fail the pipeline: the summary's `status` then says so.
+
+    Args:
+        inputs: Files, folders or globs, local or remote.
+        output: The folder, local or on S3 or GCS.
+        process: A transform that tonight's new records pass through before they are written. It gives records, or
+            records and dead letters.
+        sink: A transform that is given those records too, at least once. The commit waits for it.
+        **settings
+
+    Example:
+        >>> pipeline | NormalizeFiles("gs://drop/**", "gs://lake/orders", format="csv", process=beam.Map(add_region))
+    """
 
     def __init__(
-        self, inputs: Path | Sequence[Path], output: Path, *, process: Any = None, sink: Any = None, **settings: Any
+        self,
+        inputs: Path | Sequence[Path],
+        output: Path,
+        *,
+        process: beam.PTransform | None = None,
+        sink: beam.PTransform | None = None,
+        **settings: Unpack[JobSettings],
     ) -> None:
         self._job = Job.parse({"inputs": inputs, "output": output, **settings})
         if not self._job.inputs or not self._job.output:
@@ -32,6 +55,10 @@ class NormalizeFiles(Committing):
                 raise SettingsError(f"{name}: expected a PTransform, such as beam.Map(function), not {transform!r}")
         self._process, self._sink = process, sink
         self._launcher = Launcher()
+
+    def display_data(self) -> dict[str, Any]:
+        steps = {"process": self._process, "sink": self._sink}
+        return as_display_data({**self._job.values, **{name: step.label for name, step in steps.items() if step}})
 
     def launched_by(self, launcher: Launcher) -> Self:
         self._launcher = launcher
@@ -53,6 +80,8 @@ class NormalizeFiles(Committing):
             is_older = is_shared and peek(job.output or "").is_older_format
             unites_headers = is_shared and job.options.kind.is_table and not has_users_steps
         columns = columns_to_expect(job) if has_users_steps else None
+
+        begun | "Report lineage" >> beam.Map(_report_lineage, job.inputs, job.output)
 
         surveys = None
         if spreads_surveys:
@@ -77,3 +106,7 @@ class NormalizeFiles(Committing):
             sunk = beam.pvalue.AsList(*ends) if ends else []
         upgraded = upgraded_parts(begun, step) if is_older else []
         return planned | "Commit" >> step(nightly.finish, beam.pvalue.AsList(receipts), united, upgraded, sunk)
+
+
+def _report_lineage(_: object, inputs: Any, output: Any) -> None:
+    report_lineage(sources=inputs, sinks=[output])

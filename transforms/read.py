@@ -1,24 +1,25 @@
 """Reads files into Beam rows."""
 
+import logging
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from functools import partial
+from typing import Any, Unpack
 
 import apache_beam as beam
-from apache_beam.io.fileio import ReadableFile
-from apache_beam.io.filesystem import FileMetadata
 
 from ..decoding.columns.schema import declared, union_of
-from ..decoding.core.errors import JobError, SettingsError
-from ..decoding.core.options import parse_switch
-from ..decoding.core.results import DeadLetter, Records
+from ..decoding.core.errors import JobError, Rejected, SettingsError
+from ..decoding.core.reasons import Reason
+from ..decoding.core.results import Account, DeadLetter, Doubt, Records, Result
+from ..decoding.reading.pieces import Piece
 from ..storage.core.beam_private import arrow_schema_of, rows_in
-from ..storage.core.folder import COMMITS, DEAD_LETTERS, OWN_NAMES, STAGING
+from ..storage.core.folder import DEAD_LETTERS
 from ..storage.core.patterns import MAGIC
-from ..storage.inputs.job import Path, parse_path
-from ..storage.inputs.matching import list_inputs, name_files
-from ..storage.inputs.rules import Rules, is_leftover
+from ..storage.inputs.job import Job, Path, parse_path
+from ..storage.inputs.rules import Rules
 from ..storage.parts.output_schema import OutputSchema
 from ..storage.planning.plan import Input
 from ..storage.reading.files import read_for_good
@@ -27,120 +28,204 @@ from ..storage.stores import store_for
 from ..storage.stores.finding import absolute
 from .committing import has_one_worker
 from .counters import count, counters_of
+from .describing import as_display_data, report_lineage
+from .error_handling import Rejecting
+from .finding import GONE, FindFiles, tasks_at
+from .keywords import ReaderSettings, require_taken, spelling_out
 from .reach import require_reachable, with_store_options
 from .record_rows import as_table, field_names, record_type
 from .rows import Normalized, Provenance, as_dead_letter
 from .sealed import Sealed
-from .tasks import Spread, SpreadTasks, Task, columns_of, headers_of, tasks_for
+from .source_rows import Progress, SourceRows
+from .tasks import Spread, SpreadTasks, Task, columns_of, headers_of
 
-_ACCOUNTS = "accounts"
+_LOG = logging.getLogger("utf8_beam")
+_PROGRESS = "progress"
+_HAS_GONE = "The file was not there when it came to be read. It was moved or deleted, or this worker cannot see it."
 
 
-class _Read(beam.PTransform):
-    def __init__(
-        self,
-        *,
-        rules: Sequence[Mapping[str, Any]] | None = None,
-        exclude: str | Sequence[str] | None = None,
-        allow_empty: bool = False,
-        **options: Any,
-    ) -> None:
+class _Read(Rejecting):
+    def __init__(self, settings: ReaderSettings) -> None:
         super().__init__()
-        self._rules, self._allow_empty = Rules.parse(options, rules, exclude), parse_switch(allow_empty)
+        require_taken(settings, ReaderSettings, type(self).__name__)
+        job = Job.parse(settings)
+        self._settings, self._rules, self._allow_empty = settings, _without_a_gate(job.rules), job.allow_empty
         self._is_table = self._rules.options.kind.is_table
+
+    def display_data(self) -> dict[str, Any]:
+        return as_display_data(self._settings)
 
     def _named_columns(self) -> list[str]:
         return union_of(declared(options) for options in self._rules.all_options)
 
-    def _rows(self, start: Any, match: Any, columns: list[str]) -> Normalized:
+    def _rows(self, tasks: Any, columns: list[str]) -> Any:
         row_type = record_type(columns, self._is_table)
         schema = OutputSchema(self._rules.options.format, columns)
         read = beam.FlatMap(with_store_options(_read), schema, arrow_schema_of(row_type)).with_output_types(Any)
-        is_shared = not has_one_worker(start.pipeline)
-        tasks = start | "Match" >> match.with_output_types(Any) | SpreadTasks(Spread(is_shared, is_shared))
-        outputs = tasks | "Read" >> read.with_outputs(DEAD_LETTERS, _ACCOUNTS, main="tables")
-        outputs[DEAD_LETTERS].element_type = DeadLetter
+        is_shared = not has_one_worker(tasks.pipeline)
+        tasks |= SpreadTasks(Spread(is_shared, is_shared), _cutting_step)
+        outputs = tasks | "Read" >> read.with_outputs(DEAD_LETTERS, _PROGRESS, main="tables")
+        letters, progress = outputs[DEAD_LETTERS], outputs[_PROGRESS]
+        letters.element_type = DeadLetter
         headers = dict(zip(field_names(columns), columns, strict=True)) if self._is_table else None
-        result = Normalized(rows_in(outputs.tables, row_type), outputs[DEAD_LETTERS])
-        return result.telling(Provenance(self._rules, headers, outputs[_ACCOUNTS]))
+        result = Normalized(rows_in(outputs.tables, row_type), letters)
+        return self._routed(result.telling(Provenance(self._rules, headers, progress, partial(_source_rows, progress))))
 
 
+@spelling_out
 class ReadNormalized(_Read):
-    """Reads files in any encoding. Returns Normalized: `records` and `dead_letters`.
+    """Reads files in any encoding. Gives Normalized: `records`, `dead_letters` and `files`.
 
-    `inputs` are files, folders or globs. The settings are the flags for reading, `rules`, `exclude` and `allow_empty`.
     Beam needs a table's schema while the pipeline is built, so the headers are read then, unless `columns` is given.
+    A table that lacks one of `expect_columns` is one dead letter.
+
+    Args:
+        inputs: Files, folders or globs, local or remote.
+        **settings
+
+    Example:
+        >>> records, dead_letters = pipeline | ReadNormalized("gs://drop/*.csv", format="csv")
     """
 
-    def __init__(self, inputs: Path | Sequence[Path], **settings: Any) -> None:
-        super().__init__(**settings)
+    def __init__(self, inputs: Path | Sequence[Path], **settings: Unpack[ReaderSettings]) -> None:
+        super().__init__(settings)
         paths = map(parse_path, [inputs] if isinstance(inputs, str | os.PathLike) else inputs)
         self._inputs = [path if MAGIC.search(path) and not os.path.exists(path) else absolute(path) for path in paths]
+
+    def display_data(self) -> dict[str, Any]:
+        return as_display_data({"inputs": self._inputs, **self._settings})
 
     def expand(self, begin: Any) -> Any:  # Beam would log a warning about `Normalized`
         require_reachable(begin.pipeline, self._inputs)
         plan = (self._inputs, self._rules, self._allow_empty)
         columns = self._named_columns()
         if self._is_table and not self._rules.options.columns:
-            tasks = (replace(task, awaits_headers=True) for task in _match(None, *plan))
+            tasks = (replace(task, awaits_headers=True) for task in tasks_at(*plan))
             columns = columns_of(header for task in tasks for header in headers_of(task))
-        return self._rows(begin.pipeline | beam.Impulse(), beam.FlatMap(with_store_options(_match), *plan), columns)
+        match = beam.FlatMap(with_store_options(_match), *plan).with_output_types(Any)
+        return self._rows(begin.pipeline | beam.Impulse() | "Match" >> match, columns)
 
 
+@spelling_out
 class ReadAllNormalized(_Read):
     """As ReadNormalized, for a PCollection of paths, FileMetadata or ReadableFile, in batch or streaming.
 
-    A table needs `columns`.
+    A table needs `columns`. In a batch, a file that is matched twice is read once. One that has gone is a dead letter.
+
+    Args:
+        **settings
+
+    Example:
+        >>> records, dead_letters = pipeline | MatchContinuously("gs://drop/*.log") | ReadAllNormalized(language="ja")
     """
 
-    def __init__(self, **settings: Any) -> None:
-        super().__init__(**settings)
+    def __init__(self, **settings: Unpack[ReaderSettings]) -> None:
+        super().__init__(settings)
         if self._is_table and not self._rules.options.columns:
             raise SettingsError("columns: a table needs them here, because Beam needs its schema before any file comes")
 
     def expand(self, files: Any) -> Any:
-        match = beam.FlatMap(with_store_options(_match_one), self._rules, self._allow_empty)
-        return self._rows(files, match, self._named_columns())
+        return self._rows(files | "Match" >> FindFiles(self._rules, self._allow_empty), self._named_columns())
+
+
+def _without_a_gate(rules: Rules) -> Rules:
+    """The rows may go to any sink, so those of a table that lacks a column must not leave here as records."""
+    strict = partial(replace, rejects_missing_columns=True)
+    by_pattern = tuple((pattern, strict(options)) for pattern, options in rules.by_pattern)
+    return replace(rules, options=strict(rules.options), by_pattern=by_pattern)
+
+
+def _source_rows(progress: Any) -> Any:
+    """These steps stand outside the reader, so they borrow its label to have one of their own."""
+    reader = progress.producer.full_label.replace("/", ".")
+    return progress | f"Files of {reader}" >> SourceRows()
 
 
 def _match(_: object, inputs: list[str], rules: Rules, allow_empty: bool) -> Iterator[Any]:
-    named = set(map(absolute, inputs))
-    found = list_inputs(inputs, None, allow_empty, rules).entries
-    entries = [entry for entry in found if entry.path in named or not _is_in_an_output(entry.path)]
-    names = name_files([entry.path for entry in entries], rules.options.language)
-    files = [Input(each, names[each.path], rules.options_for(names[each.path]), rules) for each in entries]
-    yield from tasks_for(files, OutputSchema())
+    report_lineage(sources=inputs)
+    return tasks_at(inputs, rules, allow_empty)
 
 
-def _match_one(file: Any, rules: Rules, allow_empty: bool) -> Iterator[Any]:
-    file = file.metadata if isinstance(file, ReadableFile) else file
-    if not isinstance(file, FileMetadata):
-        yield from _match(None, [parse_path(file)], rules, allow_empty)
-    elif is_leftover(file.path):  # a pattern found it, and nobody has named it
-        return
-    elif not (file.path.endswith("/") or os.path.isdir(file.path) or _is_in_an_output(absolute(file.path))):
-        yield from _match(None, [file.path], rules, allow_empty)
+def _cutting_step(cut: Callable[[Task], list[Task]]) -> Any:
+    return beam.FlatMap(with_store_options(_cut_if_there), cut)
 
 
-def _is_in_an_output(path: str) -> bool:
-    """A pattern may match an output's files and not the commit record that gives the output away."""
-    steps = path.split("/")
-    roots = ("/".join(steps[:depth]) for depth, step in enumerate(steps) if step in OWN_NAMES)
-    return any(any(store_for(path).walk(f"{root}/{mark}")) for root in roots for mark in (COMMITS, STAGING))
+def _cut_if_there(task: Task, cut: Any) -> Any:
+    try:
+        return cut(task)
+    except JobError:  # the step that reads it meets the same trouble, and knows what to do about it
+        return [task]
 
 
 def _read(task: Task, schema: OutputSchema, row_schema: Any) -> Iterator[Any]:
-    accounts = []
-    for item in read_for_good(task.inputs.open(), task.range, schema):
+    files, piece = task.inputs.open(), task.range
+    progress = Progress([], [])
+    if piece:
+        progress = Progress([], [], piece.plan, range(piece.start, piece.stop), files[0].entry.size)
+    for item in _read_what_is_there(files, piece, schema):
         if isinstance(item, Records):
             yield as_table(item, schema, row_schema)
-        elif not isinstance(item, FileReceipt):
-            yield as_dead_letter(item)
-        elif item.outcome == Outcome.READ:
-            accounts += item.accounts
+        elif isinstance(item, FileReceipt):
+            progress.accounts.extend(item.accounts)
+            progress.paths.extend([item.file.name] * len(item.accounts))
         else:
-            raise JobError(f"{item.file.name} changed while it was being read")
-    require_accounted(accounts)
-    for name, amount in counters_of(accounts).items():
+            yield as_dead_letter(item)
+    require_accounted(progress.accounts)
+    _tell_of_doubts(progress.accounts)
+    for name, amount in counters_of(progress.accounts).items():
         count(name, amount)
-    yield beam.pvalue.TaggedOutput(_ACCOUNTS, Sealed(accounts))
+    yield beam.pvalue.TaggedOutput(_PROGRESS, Sealed(progress))
+
+
+def _read_what_is_there(
+    files: list[Input], piece: Piece | None, schema: OutputSchema
+) -> Iterator[Result | FileReceipt]:
+    """A file that has gone before it gave a row is a dead letter, since no retry would bring it back."""
+    for file in files:
+        if file.entry.version == GONE:
+            yield from _gone(file, piece)
+    waiting = deque(file for file in files if file.entry.version != GONE)
+    while waiting:
+        has_given_rows = False
+        try:
+            for item in read_for_good(list(waiting), piece, schema):
+                if not isinstance(item, FileReceipt):
+                    has_given_rows = True
+                    yield item
+                    continue
+                if item.outcome == Outcome.READ:
+                    yield item
+                elif not has_given_rows and _has_gone(item.file):
+                    yield from _gone(item.file, piece)
+                else:
+                    raise JobError(f"{item.file.name} changed while it was being read")
+                waiting.popleft()
+                has_given_rows = False
+        except JobError:  # also raised for the last file of a folder, as if the worker could not see the folder
+            if has_given_rows or not _has_gone(waiting[0]):
+                raise
+            yield from _gone(waiting.popleft(), piece)
+
+
+def _has_gone(file: Input) -> bool:
+    return store_for(file.entry.path).stat(file.entry.path) is None
+
+
+def _gone(file: Input, piece: Piece | None) -> Iterator[DeadLetter | FileReceipt]:
+    start, stop = (piece.start, piece.stop) if piece else (0, file.entry.size)
+    account = Account(file.name, stop - start, evidence=_HAS_GONE)
+    why = Rejected(Reason.UNREADABLE_FILE, _HAS_GONE)
+    yield account.count_dead(DeadLetter.of(why, b"", file.name, start, stop - start))
+    yield FileReceipt(file, start, stop, [account], [""])
+
+
+def _tell_of_doubts(accounts: list[Account]) -> None:
+    """A pipeline that does not look at `files` has no report either, so the worker's log has to say it."""
+    for account in accounts:
+        if Reason.MISSING_COLUMN in account.reasons:
+            account.doubts.append(Doubt(Reason.MISSING_COLUMN.value, account.evidence or "", {}))
+    doubted = [account for account in accounts if account.doubts]
+    if doubted:
+        first = doubted[0]
+        message = "Sources that need a look: %d; the reader's .files has their doubts. The first is %s: %s"
+        _LOG.warning(message, len(doubted), first.source_file, first.doubts[0].detail)

@@ -4,8 +4,9 @@
 # ruff: noqa: UP045
 
 import dataclasses
-from collections.abc import Mapping
-from typing import Any, NamedTuple, Optional, Self, cast
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple, Optional, Self, cast
 
 import apache_beam as beam
 
@@ -15,6 +16,8 @@ from ..storage.inputs.rules import Rules
 
 
 class Record(NamedTuple):
+    """A line, a document or a payload as text, with where it came from."""
+
     text: str
     source_file: str
     source_offset: int
@@ -35,13 +38,15 @@ class Payload(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Provenance:
-    """What a step can tell WriteNormalized about rows that go straight from one to the other."""
+    """What a step knows about its rows. WriteNormalized is told, if they go straight from one to the other."""
 
     rules: Rules | None = None
     headers: Mapping[str, str] | None = None
     """For a table: each column's name in the files, by the name of its field."""
-    accounts: Any = None
-    """For files: a PCollection of sealed lists of Account."""
+    progress: Any = None
+    """For files: a PCollection of sealed Progress."""
+    make_files: Callable[[], Any] | None = None
+    """For files: adds the steps that give a row for each source."""
 
 
 class _Outputs(NamedTuple):
@@ -50,9 +55,28 @@ class _Outputs(NamedTuple):
 
 
 class Normalized(_Outputs):
-    """Two PCollections."""
+    """A pair of PCollections, `records` and `dead_letters`. A reader's has `files` too.
+
+    Example:
+        >>> records, dead_letters = result = pipeline | ReadNormalized("drop")
+        >>> result.files | beam.Filter(lambda source: source.doubts)
+    """
 
     provenance = Provenance()
+
+    @cached_property
+    def files(self) -> Any:
+        """A row for each source, with the columns of files/. Its steps are added when it is first asked for."""
+        if not self.provenance.make_files:
+            raise TypeError("only a reader's own result has .files; take it there, before a transform copies the pair")
+        return self.provenance.make_files()
+
+    if not TYPE_CHECKING:  # or a type checker would take any misspelt name
+
+        def __getattr__(self, name: str) -> Any:
+            """A transform that takes this for a PCollection ends up here, asking for `pipeline` or the like."""
+            advice = "it is a pair of PCollections, so apply your step to its .records, or to its .dead_letters"
+            raise AttributeError(f"Normalized has no {name!r}: {advice}")
 
     def telling(self, provenance: Provenance) -> Self:
         self.provenance = provenance
@@ -80,7 +104,8 @@ def as_dead_letter(row: Any) -> Any:
 
 def split_outputs(pardo: Any, rows: Any, row_type: Any, letter_type: Any = DeadLetter) -> Normalized:
     """Apply a ParDo whose dead letters are tagged, and give both outputs their schemas."""
-    outputs = rows | pardo.with_output_types(row_type).with_outputs(DEAD_LETTERS, main=RECORDS)
-    dead_letters = outputs[DEAD_LETTERS]
-    dead_letters.element_type = letter_type
-    return Normalized(outputs[RECORDS], dead_letters)
+    # Under --runtime_type_check, Beam would hold the dead letters to the ParDo's declared type too.
+    outputs = rows | pardo.with_output_types(Any).with_outputs(DEAD_LETTERS, main=RECORDS)
+    records, dead_letters = outputs[RECORDS], outputs[DEAD_LETTERS]
+    records.element_type, dead_letters.element_type = row_type, letter_type
+    return Normalized(records, dead_letters)

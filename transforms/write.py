@@ -4,13 +4,13 @@ import os
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import apache_beam as beam
 import pyarrow as pa
 
 from ..decoding.core.errors import SettingsError
-from ..decoding.core.results import ADDED_COMMIT, Account
+from ..decoding.core.results import ADDED_COMMIT
 from ..storage.changes.handover import Handover, take_handover
 from ..storage.core.beam_private import arrow_schema_of
 from ..storage.core.folder import DEAD_LETTERS, RECORDS
@@ -21,8 +21,10 @@ from ..storage.parts.schemas import with_commit
 from ..storage.reading.receipts import Receipt
 from ..storage.stores.finding import absolute
 from .committing import Begun, Committing, has_one_worker, upgraded_parts
+from .describing import as_display_data, report_lineage
 from .rows import Normalized, Provenance
 from .sealed import Sealed
+from .source_rows import Progress, accounts_in
 from .staging import StageRows, unwindowed
 from .stored_rows import as_stored
 
@@ -52,7 +54,7 @@ class WriteNormalized(Committing):
         *,
         overwrite: bool = False,
         max_dead_ratio: float | None = None,
-        on_change: str | None = None,
+        on_change: Literal["replace", "append"] | None = None,
     ) -> None:
         job = Job.parse(
             {"output": output, "overwrite": overwrite, "max_dead_ratio": max_dead_ratio, "on_change": on_change}
@@ -60,6 +62,9 @@ class WriteNormalized(Committing):
         self._job = replace(job, output=absolute(os.fspath(output)))
         self._told = Provenance()
         super().__init__(absolute(os.fspath(output)))
+
+    def display_data(self) -> dict[str, Any]:
+        return as_display_data(self._job.values)
 
     def __ror__(self, left: Any, label: str | None = None) -> Any:
         """Beam hands `expand` a copy of a tuple, without its attributes."""
@@ -71,13 +76,13 @@ class WriteNormalized(Committing):
         begun = self._first_step(rows[RECORDS].pipeline)
         told = self._told
         receipts = beam.pvalue.AsList(rows | StageRows(begun, told.headers))
-        accounts = []
-        if told.accounts is not None:  # Beam's old direct runner mixes a step's outputs up if one is a side input
-            accounts = beam.pvalue.AsList([unwindowed(told.accounts, "accounts")] | "Accounts" >> beam.Flatten())
+        progress = []
+        if told.progress is not None:  # Beam's old direct runner mixes a step's outputs up if one is a side input
+            progress = beam.pvalue.AsList([unwindowed(told.progress, "accounts")] | "Accounts" >> beam.Flatten())
         is_older = not has_one_worker(begun.pipeline) and peek(self._job.output or "").is_older_format
         upgraded = upgraded_parts(begun, self._step) if is_older else []
         declared = _declared_schema(rows[RECORDS].element_type, told.headers)
-        return begun | "Commit" >> self._step(_commit, self._job, told.rules, declared, receipts, accounts, upgraded)
+        return begun | "Commit" >> self._step(_commit, self._job, told.rules, declared, receipts, progress, upgraded)
 
     def _beginning(self) -> Callable[[str], Begun]:
         return partial(_begin, self._job)
@@ -116,10 +121,11 @@ def _commit(
     rules: Rules | None,
     declared: pa.Schema | None,
     receipts: list[Sealed[Receipt]],
-    accounts: list[Sealed[list[Account]]],
+    progress: list[Sealed[Progress]],
     upgraded: Upgraded,
 ) -> list[Summary]:
     written = [sealed.open() for sealed in receipts]
-    handover = Handover(job, written, declared, rules, [each for sealed in accounts for each in sealed.open()])
+    handover = Handover(job, written, declared, rules, accounts_in(sealed.open() for sealed in progress))
     output = begun.output
+    report_lineage(sinks=[output.run.output])
     return [output.finish(partial(take_handover, handover=handover, started=output.started), written, upgraded)]

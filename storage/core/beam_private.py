@@ -10,6 +10,7 @@ import pyarrow as pa
 from apache_beam.io.filesystems import FileSystems
 from apache_beam.options import pipeline_options
 from apache_beam.options.value_provider import RuntimeValueProvider
+from apache_beam.typehints import typehints
 from apache_beam.typehints.arrow_type_compatibility import PyarrowBatchConverter, arrow_schema_from_beam_schema
 from apache_beam.typehints.row_type import RowTypeConstraint
 from apache_beam.typehints.schemas import named_fields_from_element_type, schema_from_element_type
@@ -48,6 +49,17 @@ def fields_of(row_type: Any) -> Fields | None:
 def row_type_of(fields: Fields) -> Any:
     """Make a type that has a schema and can be pickled. Calling it with the values makes a row."""
     return RowTypeConstraint.from_fields(list(fields.items()))
+
+
+def alternatives_of(hint: Any) -> list[Any]:
+    """Return the members of a union, or else the one type."""
+    hint = typehints.normalize(hint, none_as_type=True)
+    return list(hint.union_types) if isinstance(hint, typehints.UnionConstraint) else [hint]
+
+
+def tuple_types_of(hint: Any) -> tuple[Any, ...]:
+    """Return the types in a plain tuple of fixed length; nothing for any other type."""
+    return tuple(hint.tuple_types) if isinstance(hint, typehints.TupleConstraint) else ()
 
 
 def arrow_schema_of(row_type: Any) -> pa.Schema | None:

@@ -41,3 +41,10 @@ def test_beam_still_lets_a_pardo_choose_its_batch_converter():
     rows = beam_private.rows_in(local_pipeline() | beam.Create([None]), Record).producer.transform
     converter, row = pickle.loads(pickle.dumps(rows.fn.output_batch_converter)), Record("a", "b", 0, "ascii", None)
     assert [type(each) for each in converter.explode_batch(converter.produce_batch([row]))] == [Record]
+
+
+def test_beam_still_describes_unions_and_tuples():
+    (pair,) = beam_private.alternatives_of(tuple[Optional[bytes], str])  # noqa: UP045
+    key, value = beam_private.tuple_types_of(pair)
+    assert (set(beam_private.alternatives_of(key)), value) == ({bytes, type(None)}, str)
+    assert beam_private.tuple_types_of(Record) == ()

@@ -16,7 +16,7 @@ from apache_beam.utils.timestamp import Timestamp
 from nights import Site, forbidding
 from support import CHINESE, GERMAN, cli, lines_of, local_pipeline, sizes, table, write_files
 from utf8_beam.storage.reading import files as reading
-from utf8_beam.transforms import Normalize, ReadAllNormalized, ReadNormalized, WriteNormalized, read, staging
+from utf8_beam.transforms import Normalize, Payload, ReadAllNormalized, ReadNormalized, WriteNormalized, read, staging
 
 LATIN = "Größe".encode("cp1252")
 
@@ -41,6 +41,7 @@ class RowSite(Site):
         return self.summary["status"]
 
     def write(self, payloads, write=None, **options):
+        payloads = [Payload(each[1], each[0]) if type(each) is tuple else each for each in payloads]
         with local_pipeline() as pipeline:
             pipeline | beam.Create(payloads) | Normalize(**options) | WriteNormalized(self.out, **write or {})
         return self.summary["status"]

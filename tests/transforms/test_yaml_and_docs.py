@@ -1,7 +1,10 @@
 """The programs that the manual shows, today's and those of version 0.1, and Beam YAML."""
 
+import gzip
+import json
 import re
 import shutil
+from pathlib import Path
 from unittest import mock
 
 import pytest
@@ -77,3 +80,56 @@ def test_yaml_reads_the_files_that_rows_name_with_any_option(tmp_path):
     (tmp_path / "job.yaml").write_text(yaml.safe_dump(spec))
     run_yaml("job.yaml")
     assert [(row["id"], row["note"]) for row in table(tmp_path, "rows")] == [("1", f"{CHINESE[0]} 中")]
+
+
+@pytest.mark.parametrize("folder", [ROOT / "configs", RELEASED])
+def test_the_yaml_example_makes_no_record_of_a_torn_line(tmp_path, folder):
+    lines = [f"line {number} ends here" for number in range(2000)]
+    write_files(tmp_path / "samples/drop", {"cut.gz": gzip.compress(lines_of(lines), 0)[:-5000]})
+    run_yaml(folder / "beam-pipeline.yaml")
+    rows = table(out := tmp_path / "build/from-yaml")
+    assert {row["text"] for row in rows if row["source_file"].endswith("cut.gz")} < set(lines)
+    assert [letter["reason"] for letter in table(out, "dead_letters")] == ["truncated_archive", "truncated_character"]
+
+
+def run_transforms(*transforms, kind="composite"):
+    spec = yaml.safe_load((ROOT / "configs/beam-pipeline.yaml").read_bytes())
+    spec["pipeline"] = {"type": kind, "transforms": list(transforms)}
+    Path("job.yaml").write_text(yaml.safe_dump(spec))
+    run_yaml("job.yaml")
+
+
+def to_parquet(folder, source):
+    return {"type": "WriteToParquet", "name": folder, "input": source, "config": {"path": f"{folder}/part"}}
+
+
+def test_yaml_has_the_files_output(tmp_path):
+    read = {"type": "ReadNormalized", "name": "Read", "config": {"path": "samples/drop"}}
+    run_transforms(read, to_parquet("sources", "Read.files"))
+    assert [row["records"] for row in table(tmp_path, "sources")] == [3, 2, 2, 2, 3]
+
+
+def test_yaml_error_handling_names_the_dead_letters_and_must_be_consumed(tmp_path):
+    handling = {"error_handling": {"output": "bad"}}
+    read = {"type": "ReadNormalized", "name": "Read", "config": {"path": "samples/drop", **handling}}
+    retry = {"type": "Normalize", "name": "Retry", "input": "Read.bad", "config": {"encoding": "utf-8", **handling}}
+    with pytest.raises(ValueError, match="Unconsumed error output"):
+        run_transforms(read, to_parquet("good", "Read"))
+    run_transforms(read, retry, to_parquet("good", "Read"), to_parquet("bad", "Retry.bad"))
+    assert (len(table(tmp_path, "good")), len(table(tmp_path, "bad"))) == (12, 1)
+
+
+def test_yaml_gives_new_rows_to_its_own_steps_and_sink(tmp_path):
+    measure = {"characters": {"expression": "len(text)", "output_type": "integer"}}
+    process = [
+        {"type": "Filter", "config": {"language": "python", "keep": "source_offset == 0"}},
+        {"type": "MapToFields", "config": {"language": "python", "append": True, "fields": measure}},
+    ]
+    for night in ("first", "second"):
+        write_files(tmp_path, {f"drop/{night}": f"{night}\nmore\n".encode()})
+        sink = {"type": "WriteToJson", "config": {"path": night}}
+        config = {"path": "drop", "output": "out", "process": process, "sink": sink, "on_repeat": "skip"}
+        run_transforms({"type": "NormalizeFiles", "config": config})
+        sunk = [json.loads(line) for part in tmp_path.glob(f"{night}-*") for line in part.read_text().splitlines()]
+        assert [(row["text"], row["characters"]) for row in sunk] == [(night, len(night))]
+    assert texts(tmp_path / "out") == ["first", "second"]

@@ -1,0 +1,44 @@
+"""What a runner's console shows of a transform: its settings, and the places that it reads and writes."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+from apache_beam.io.filesystems import FileSystems
+
+from ..storage.core.patterns import MAGIC
+from ..storage.stores.finding import absolute
+
+
+def as_display_data(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Beam shows only plain values."""
+    return {name: _shown(value) for name, value in settings.items() if value is not None}
+
+
+def report_lineage(sources: Iterable[str] = (), sinks: Iterable[str] = ()) -> None:
+    """Call this in a step, since lineage is a metric. A pattern is reported as the folder that it starts from."""
+    with suppress(ValueError):  # Beam may lack a file system for a store that we can reach
+        for path in sources:
+            FileSystems.report_source_lineage(_place(path))
+        for path in sinks:
+            FileSystems.report_sink_lineage(_place(path))
+
+
+def _place(path: str) -> str:
+    if MAGIC.search(path) and not os.path.exists(path):
+        path = MAGIC.split(path)[0].rpartition("/")[0]
+    return _as_text(absolute(path))
+
+
+def _shown(value: Any) -> Any:
+    if isinstance(value, bool | int | float):
+        return value
+    if isinstance(value, Sequence) and not isinstance(value, str):
+        return _as_text(", ".join(map(str, value)))
+    return _as_text(str(value))
+
+
+def _as_text(text: str) -> str:
+    """A path need not be UTF-8, and a job's graph must be."""
+    return text.encode("utf-8", "backslashreplace").decode()

@@ -1,0 +1,81 @@
+"""A reader's `files`: one row for each source, with the columns of files/."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple, Optional
+
+import apache_beam as beam
+import pyarrow as pa
+from apache_beam.transforms.userstate import BagStateSpec
+
+from ..decoding.core.results import Account, join_by_source
+from ..storage.core.beam_private import row_type_of
+from ..storage.parts.schemas import FILE_SCHEMA, file_row
+
+_PYTHON_TYPES = {pa.string(): str, pa.int64(): int, pa.float64(): float}
+_RANGES = "ranges"
+
+
+class Progress(NamedTuple):
+    """What a reader has to say of one task: of some whole files, or of one range of a large one."""
+
+    accounts: list[Account]
+    paths: list[str]
+    """For each account, the file that its source is in."""
+    cutting: str = ""
+    """For a range: what it shares with the others of its file, and with no other reading of that file."""
+    span: range = range(0)
+    file_size: int = 0
+
+
+def accounts_in(reports: Iterable[Progress]) -> list[Account]:
+    """Return one account for each source."""
+    in_order = sorted(reports, key=lambda report: report.span.start)
+    return join_by_source(account for report in in_order for account in report.accounts)
+
+
+class SourceRows(beam.PTransform):
+    """Takes sealed Progress. Only the reports on ranges cross a shuffle."""
+
+    def expand(self, reports: Any) -> Any:
+        row_type = row_type_of({field.name: Optional[_PYTHON_TYPES[field.type]] for field in FILE_SCHEMA})  # noqa: UP045
+        parted = reports | "Set ranges apart" >> beam.FlatMap(_set_ranges_apart).with_outputs(_RANGES, main="whole")
+        ranges = parted[_RANGES] | "Key ranges" >> beam.Map(_keyed).with_output_types(tuple[str, Any])
+        if reports.is_bounded:
+            gathered = ranges | beam.GroupByKey() | beam.Values()
+        else:  # its window may never close
+            gathered = ranges | "Await all ranges" >> beam.ParDo(_AwaitRanges())
+        rows = beam.FlatMap(_rows_of, row_type).with_output_types(row_type)
+        return (parted.whole, gathered) | beam.Flatten() | "Rows" >> rows
+
+
+class _AwaitRanges(beam.DoFn):
+    _SEEN = BagStateSpec("seen", beam.coders.PickleCoder())
+
+    def process(self, keyed: Any, seen: Any = beam.DoFn.StateParam(_SEEN)) -> Iterator[Any]:  # noqa: B008
+        seen.add(keyed[1])
+        sealed = list(seen.read())
+        reports = [each.open() for each in sealed]
+        if sum(len(report.span) for report in reports) == reports[0].file_size:
+            seen.clear()
+            yield sealed
+
+
+def _set_ranges_apart(sealed: Any) -> Iterator[Any]:
+    yield beam.pvalue.TaggedOutput(_RANGES, sealed) if sealed.open().cutting else [sealed]
+
+
+def _keyed(sealed: Any) -> Any:
+    return sealed.open().cutting, sealed
+
+
+def _rows_of(sealed: Any, row_type: Any) -> Iterator[Any]:
+    """`commit` and `ingested_at` are null, since nothing has been committed."""
+    reports = [each.open() for each in sealed]
+    paths = {
+        account.source_file: path
+        for report in reports
+        for account, path in zip(report.accounts, report.paths, strict=True)
+    }
+    for account in accounts_in(reports):
+        values = file_row(account) | {"path": paths[account.source_file]}
+        yield row_type(*map(values.get, FILE_SCHEMA.names))
