@@ -1,4 +1,4 @@
-"""The keywords that several transforms share, each declared once with its type and its help.
+"""The keywords that several transforms share, with the types that a caller may give. Their help is the flags'.
 
 A constructor takes `**settings: Unpack[ReaderSettings]`, which type checkers and editors follow. `spelling_out` then
 lists each keyword in its signature and under its docstring's `Args:`, for `help()` and Beam YAML. A new option needs
@@ -8,61 +8,65 @@ one line here, and tests/transforms/test_keywords.py fails until it has it.
 import inspect
 import textwrap
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Any, Literal, TypedDict, TypeVar, get_args
+from typing import Any, Literal, TypedDict, TypeVar, get_args
 
 from ..decoding.core.errors import SettingsError
-from ..decoding.core.options import require_known
-from ..storage.inputs.job import JOB_KEYS
+from ..decoding.core.options import READING_OPTIONS, require_known
+from ..storage.inputs.job import JOB_KEYS, JOB_OPTIONS
+from ..storage.inputs.rules import RULES_OPTIONS
 
 Names = str | Sequence[str]
 """A list, or one string with commas between the names."""
 
 Entry = TypeVar("Entry")
 
+_HELP = {name: option.help for name, option in (READING_OPTIONS | RULES_OPTIONS | JOB_OPTIONS).items()}
+_HELP["rules"] = "settings for some files, each with a `path` pattern; the first that matches wins"
+
 
 class PercentSettings(TypedDict, total=False):
-    language: Annotated[Names | None, "What the data is written in, such as `zh`, to help detection."]
-    percent: Annotated[Literal["text", "all", "form", "off"] | None, "Which %XX escapes to decode. Default `text`."]
-    percent_charset: Annotated[str | None, "The escapes' encoding. Default: detected."]
-    percent_layers: Annotated[int | None, "How many times the text was escaped. Default 1."]
-    backslash_escapes: Annotated[bool | None, r"Treat \xE4 as %E4, as nginx writes it."]
-    repair: Annotated[bool | None, "Undo reversible mojibake."]
+    language: Names | None
+    percent: Literal["text", "all", "form", "off"] | None
+    percent_charset: str | None
+    percent_layers: int | None
+    backslash_escapes: bool | None
+    repair: bool | None
 
 
 class PayloadSettings(PercentSettings, total=False):
-    encoding: Annotated[str | None, "Skip detection. A BOM still wins."]
+    encoding: str | None
 
 
 class FileSettings(PayloadSettings, total=False):
     """All of `Options`."""
 
-    format: Annotated[str | None, "What a record is: `lines`, the default, `csv`, `fixed` or `document`."]
-    record_bytes: Annotated[int | str | None, "Records have this many bytes each, and no line ends."]
-    delimiter: Annotated[str | None, "Such as `;`, `tab`, `spaces` or `none`. Default: detected."]
-    quote: Annotated[str | None, "What encloses a value, or `none`. Default: detected."]
-    trim: Annotated[bool | None, "Strip the padding from values."]
-    widths: Annotated[str | Sequence[int | str] | None, "For the format `fixed`: the columns' widths in bytes."]
-    skip_rows: Annotated[int | None, "The lines above the header. Default: detected."]
-    skip_footer: Annotated[int | None, "The lines below the last row, not counting empty ones."]
-    no_header: Annotated[bool | None, "The first row is data. Default: detected."]
-    columns: Annotated[Names | None, "Column names: by position if the header lines up with them, or else by name."]
-    rename: Annotated[Mapping[str, str] | str | None, "New names for some columns."]
-    column_names: Annotated[Literal["written", "safe"] | None, "`safe` gives names that BigQuery and Hive load."]
-    expect_columns: Annotated[Names | None, "The columns that every table must have."]
-    percent_columns: Annotated[Names | None, "The columns to percent-decode. Default: all."]
+    format: str | None
+    record_bytes: int | str | None
+    delimiter: str | None
+    quote: str | None
+    trim: bool | None
+    widths: str | Sequence[int | str] | None
+    skip_rows: int | None
+    skip_footer: int | None
+    no_header: bool | None
+    columns: Names | None
+    rename: Mapping[str, str] | str | None
+    column_names: Literal["written", "safe"] | None
+    expect_columns: Names | None
+    percent_columns: Names | None
 
 
 class ReaderSettings(FileSettings, total=False):
-    rules: Annotated[Sequence[Mapping[str, Any]] | None, "Settings for some files, each with a `path` pattern."]
-    exclude: Annotated[str | Sequence[str] | None, "Patterns of files and archive members to leave out."]
-    allow_empty: Annotated[bool | None, "An input may match no file."]
+    rules: Sequence[Mapping[str, Any]] | None
+    exclude: str | Sequence[str] | None
+    allow_empty: bool | None
 
 
 class JobSettings(ReaderSettings, total=False):
-    max_dead_ratio: Annotated[float | None, "The largest share of the bytes that may be dead letters. Default 0.1."]
-    on_change: Annotated[Literal["replace", "append"] | None, "What a rewritten file does to its earlier rows."]
-    on_repeat: Annotated[Literal["read", "skip"] | None, "What to do with a new file whose bytes are held already."]
-    overwrite: Annotated[bool | None, "Drop the output's rows and start afresh."]
+    max_dead_ratio: float | None
+    on_change: Literal["replace", "append"] | None
+    on_repeat: Literal["read", "skip"] | None
+    overwrite: bool | None
 
 
 def spelling_out(entry: Entry) -> Entry:
@@ -72,10 +76,9 @@ def spelling_out(entry: Entry) -> Entry:
     *named, settings = signature.parameters.values()
     (declaration,) = get_args(settings.annotation)
     lines = []
-    for name, annotated in declaration.__annotations__.items():
-        kind, help_text = get_args(annotated)
+    for name, kind in declaration.__annotations__.items():
         named.append(inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind))
-        lines.append(f"{name}: {help_text}")
+        lines.append(f"{name}: {_HELP[name]}")
     function.__signature__ = signature.replace(parameters=named)
     placeholder = f"    **{settings.name}"
     entry.__doc__ = inspect.cleandoc(entry.__doc__ or "").replace(

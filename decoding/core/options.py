@@ -1,7 +1,7 @@
 """How to read a file: one immutable value, checked when it is made.
 
 A new option is one field of `Options`, as `declarations.py` explains. If only some formats take it, their lines in
-`registry.py` name it too.
+`registry.py` name it too. `transforms/keywords.py` has the type that a Python caller may give for it.
 """
 
 import hashlib
