@@ -1,6 +1,7 @@
 """The whole job: list the inputs, plan what is new, convert that in parallel, and commit once."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, Self, Unpack
 
@@ -53,6 +54,8 @@ class NormalizeFiles(Committing):
         for name, transform in (("process", process), ("sink", sink)):
             if not isinstance(transform, beam.PTransform | None):
                 raise SettingsError(f"{name}: expected a PTransform, such as beam.Map(function), not {transform!r}")
+        if sink is not None:
+            self._job = replace(self._job, rules=self._job.rules.rejecting_missing_columns())
         self._process, self._sink = process, sink
         self._launcher = Launcher()
 

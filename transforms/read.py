@@ -49,7 +49,8 @@ class _Read(Rejecting):
         super().__init__()
         require_taken(settings, ReaderSettings, type(self).__name__)
         job = Job.parse(settings)
-        self._settings, self._rules, self._allow_empty = settings, _without_a_gate(job.rules), job.allow_empty
+        self._settings, self._allow_empty = settings, job.allow_empty
+        self._rules = job.rules.rejecting_missing_columns()
         self._is_table = self._rules.options.kind.is_table
 
     def display_data(self) -> dict[str, Any]:
@@ -126,13 +127,6 @@ class ReadAllNormalized(_Read):
 
     def expand(self, files: Any) -> Any:
         return self._rows(files | "Match" >> FindFiles(self._rules, self._allow_empty), self._named_columns())
-
-
-def _without_a_gate(rules: Rules) -> Rules:
-    """The rows may go to any sink, so those of a table that lacks a column must not leave here as records."""
-    strict = partial(replace, rejects_missing_columns=True)
-    by_pattern = tuple((pattern, strict(options)) for pattern, options in rules.by_pattern)
-    return replace(rules, options=strict(rules.options), by_pattern=by_pattern)
 
 
 def _source_rows(progress: Any) -> Any:

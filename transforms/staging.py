@@ -44,7 +44,7 @@ class StageRows(beam.PTransform):
         super().__init__()
         self._begun, self._headers = begun, headers
 
-    def expand(self, rows: Mapping[str, Any]) -> Any:
+    def expand(self, rows: Any) -> Any:
         begun, records = beam.pvalue.AsSingleton(self._begun), unwindowed(rows[RECORDS], RECORDS)
         stage = _StageBatches if arrow_schema_of(records.element_type) else _StageRecords
         staging = beam.ParDo(stage(self._headers, declared_types(records.element_type)), begun)

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any, Self
 
 from xxhash import xxh3_64_intdigest
@@ -73,6 +73,12 @@ class Rules:
         rules = [(pattern, options.fingerprint) for pattern, options in self.by_pattern]
         digest = xxh3_64_intdigest(ascii((self.options.fingerprint, rules, self.exclude)).encode())
         return digest >> 1 | 1  # 63 bits fit an int64, and an odd number is not 0
+
+    def rejecting_missing_columns(self) -> Self:
+        """For rows that may go to any sink: those of a table that lacks a column must not leave here as records."""
+        strict = partial(replace, rejects_missing_columns=True)
+        by_pattern = tuple((pattern, strict(options)) for pattern, options in self.by_pattern)
+        return replace(self, options=strict(self.options), by_pattern=by_pattern)
 
     def options_for(self, *names: str) -> Options:
         """The first rule that matches wins. A file that has moved goes by its old name too."""

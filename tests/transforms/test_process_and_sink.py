@@ -301,3 +301,20 @@ def test_an_output_that_the_plain_sink_of_0_2_wrote_carries_on_under_process(sit
 def test_process_must_be_a_transform():
     with pytest.raises(ValueError, match=r"process: expected a PTransform, such as beam.Map"):
         NormalizeFiles("in", "out", process=len)
+
+
+def test_a_sink_gets_no_row_of_a_table_that_lacks_an_expected_column(tmp_path):
+    (drop := tmp_path / "drop").mkdir()
+    (drop / "sound.csv").write_bytes(b"id,text\n1,one\n")
+    (drop / "lacking.csv").write_bytes(b"id,note\n2,two\n")
+
+    def night():
+        settings = {"format": "csv", "expect_columns": ["text"], "sink": keeping(tmp_path / "kept")}
+        with beam.Pipeline(FnApiRunner()) as pipeline:
+            pipeline | NormalizeFiles(drop, tmp_path / "out", **settings)
+        return json.loads((tmp_path / "out/summary.json").read_text())["status"], kept_in(tmp_path / "kept")
+
+    assert night() == ("over_dead_ratio", [("sound.csv", 8, "one")])
+    assert [row["reason"] for row in table(tmp_path / "out", "dead_letters")] == ["missing_column"]
+    (drop / "lacking.csv").write_bytes(b"id,text\n2,two\n")
+    assert night() == ("done", [("lacking.csv", 8, "two")])
