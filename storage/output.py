@@ -92,11 +92,12 @@ class Output:
 
     def require_parts(self, damaged: Collection[SourceState] = (), to_be_read: Collection[str] = ()) -> None:
         """Refuse to go on with a lost part, unless the paths of all its `damaged` sources are to be read."""
-        mendable = {part for state in damaged for part in state.parts}
+        restorable = {part for state in damaged for part in state.parts}
         for state in damaged:
             if not state.location.is_current or state.location.file.path not in to_be_read:
-                mendable -= state.parts
-        if part := min(self.lost - mendable, default=None):
+                restorable -= state.parts
+        if self.lost - restorable:
+            part = min(self.lost - restorable)
             self.run.store.delete(self.run.path(folder.SUCCESS))
             how = "is cut short or altered" if self.run.store.stat(self.run.path(part)) else "is missing"
             raise DamagedPart(self.run, part, how)

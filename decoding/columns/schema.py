@@ -4,10 +4,9 @@ import hashlib
 import json
 import re
 import unicodedata
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 import pyarrow as pa
@@ -16,6 +15,7 @@ import pyarrow.compute as pc
 from ..core.arrays import string_parts, with_values
 from ..core.options import Options
 from ..core.results import COMMIT_COLUMNS, EXTRA_COLUMNS, PROVENANCE_COLUMNS, Doubt, Records
+from ..core.unique import COLUMN_FORM, unused_name
 
 _as_json = json.JSONEncoder(ensure_ascii=False).encode
 _NEEDS_ESCAPE = np.isin(np.arange(256), [*range(0x20), *b'"\\'])
@@ -32,12 +32,14 @@ def name_columns(header: Sequence[str]) -> list[str]:
     taken = {EXTRA_COLUMNS, *PROVENANCE_COLUMNS, *COMMIT_COLUMNS}
     written = set(map(column_key, header))
     names: list[str] = []
-    copies: Counter[str] = Counter()
+    last_numbers: dict[str, int] = {}
+
+    def is_taken(cell: str, name: str) -> bool:
+        """A name that we make up must not be one that a later cell has."""
+        return column_key(name) in taken or (name != cell and column_key(name) in written)
+
     for position, cell in enumerate(map(str.strip, header), 1):
-        name = base = cell or f"column_{position}"
-        while column_key(name) in taken or (name != cell and column_key(name) in written):
-            copies[column_key(base)] += 1
-            name = f"{base}_{copies[column_key(base)] + 1}"
+        name = unused_name(cell or f"column_{position}", partial(is_taken, cell), last_numbers, COLUMN_FORM, column_key)
         taken.add(column_key(name))
         names.append(name)
     return names

@@ -9,7 +9,7 @@ from .revision import Revision
 
 def accept(revision: Revision) -> Intake:
     notes = [f"Failed deliveries accepted: {len(gate.failures(revision)):,}."]
-    gate.pardon(revision, revision.failing())
+    gate.clear_failures(revision, revision.failing())
     for state in revision.current(revision.old.sources_in(revision.lost)):
         revision.put(_without_lost_parts(state, revision))
     for part in sorted(revision.lost):

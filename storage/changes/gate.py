@@ -1,8 +1,8 @@
 """The gate: which deliveries make an output a failure, for as long as nobody has dealt with them.
 
 A file is judged by what was read of it on one night, all its members together. If that fails, its sources keep those
-counts in `Standing.failed`. Letters that are later mended are taken off them, and sound rows that follow are not added,
-so a failure cannot be thinned out.
+counts in `Standing.failed`. Letters that are later replayed are taken off them, and sound rows that follow are not
+added, so a failure cannot be thinned out.
 """
 
 from collections.abc import Collection, Iterable
@@ -15,7 +15,7 @@ from ..log.state import BROKEN, Counts, SourceState
 from .revision import Revision
 
 OVER_RATIO, MOSTLY_DEAD, MISSING_COLUMN = "over_dead_ratio", "mostly_dead_letters", "missing_column"
-_MOST = 0.5  # of a file's bytes or rows; with more dead than that, it has failed however large its run was
+_MOSTLY_DEAD_SHARE = 0.5  # of a file's bytes or rows; beyond it a file has failed, however large its run was
 
 
 class Failure(NamedTuple):
@@ -39,8 +39,10 @@ class Troubled(NamedTuple):
 def judge(revision: Revision, troubled: list[Troubled], input_bytes: int) -> None:
     """Note what the gate makes of tonight's troubled files. `input_bytes` is all that was read."""
     limit = revision.head.max_dead_ratio
+    if limit >= 1:
+        return
     dead_bytes = sum(file.total.dead_bytes for file in troubled)
-    for file in sorted(troubled, key=lambda file: -file.total.dead_bytes) if limit < 1 else ():
+    for file in sorted(troubled, key=lambda file: -file.total.dead_bytes):
         # Only the worst are blamed: those without which the run would have passed.
         is_blamed = dead_bytes > limit * input_bytes and _ratio(file.total) > limit
         if is_blamed:
@@ -59,21 +61,28 @@ def failures(revision: Revision) -> list[Failure]:
         failure = _failure_of(states, limit) if limit < 1 else None
         if failure:
             found.append(Failure(states[0].name.removesuffix(states[0].location.member), *failure))
-        elif any(state.id in revision.changed for state in states) and not _failure_of(states, min(limit, _MOST)):
-            pardon(revision, states)
+        elif any(state.id in revision.changed for state in states) and not _failure_of(
+            states, min(limit, _MOSTLY_DEAD_SHARE)
+        ):
+            clear_failures(revision, states)
     return sorted(found)
 
 
-def pardon(revision: Revision, states: Iterable[SourceState]) -> None:
+def clear_failures(revision: Revision, states: Iterable[SourceState]) -> None:
     for state in states:
         revision.put(state._replace(standing=state.standing.cleared()))
 
 
-def pardon_left_out(revision: Revision, rules: Rules, left_out: Collection[str]) -> None:
+def clear_failures_of_left_out(revision: Revision, rules: Rules, left_out: Collection[str]) -> None:
     """A file that the job no longer reads stands against it no more."""
     failing = revision.failing()
-    paths = set(left_out) if failing else set()
-    pardon(revision, (each for each in failing if rules.excludes(path := each.location.file.path) or path in paths))
+    if not failing:
+        return
+    left_out = set(left_out)
+    for state in failing:
+        path = state.location.file.path
+        if rules.excludes(path) or path in left_out:
+            clear_failures(revision, [state])
 
 
 def status_of(standing: list[Failure]) -> str:
@@ -91,9 +100,12 @@ def _by_delivery(states: list[SourceState]) -> Iterable[list[SourceState]]:
 
 
 def _failure_of(states: list[SourceState], limit: float) -> tuple[str, str] | None:
-    if outage := next(filter(None, (state.standing.outage for state in states)), None):
-        what = "cannot be read" if outage == Reason.UNREADABLE_FILE else "came back as a cut or corrupt archive"
-        return outage, f"It {what}. Its earlier rows stay."
+    """Return the reason and the detail for which one file's sources fail, if they do."""
+    for state in states:
+        if state.standing.outage == Reason.UNREADABLE_FILE:
+            return state.standing.outage, "It cannot be read. Its earlier rows stay."
+        if state.standing.outage:
+            return state.standing.outage, "It came back as a cut or corrupt archive. Its earlier rows stay."
     counts = _sum(state.standing.failed for state in states if state.standing.failed)
     reasons = counts.reasons or {}
     commonest = max(reasons, key=reasons.__getitem__, default=None)
@@ -102,12 +114,13 @@ def _failure_of(states: list[SourceState], limit: float) -> tuple[str, str] | No
         return Reason.UNREADABLE_FILE.value, "It cannot be read."
     if any(state.standing.is_over_ratio for state in states) and _ratio(counts) > limit:
         return OVER_RATIO, f"{share}, which put its run over --max-dead-ratio {limit}."
-    if broken := next((reason for reason in BROKEN if reason in reasons), None):
-        return broken.value, "It is a cut or corrupt archive, so rows may be missing."
-    if _ratio(counts) > max(_MOST, limit):
+    for broken in BROKEN:
+        if broken in reasons:
+            return broken.value, "It is a cut or corrupt archive, so rows may be missing."
+    if _ratio(counts) > max(_MOSTLY_DEAD_SHARE, limit):
         return MOSTLY_DEAD, f"{share}."
     rows = counts.letters + counts.records + counts.filtered
-    if counts.letters > max(_MOST, limit) * rows:
+    if counts.letters > max(_MOSTLY_DEAD_SHARE, limit) * rows:
         return MOSTLY_DEAD, f"{counts.letters:,} of its {rows:,} rows are dead letters ({commonest})."
     if any(MISSING_COLUMN in state.standing.doubts for state in states):
         return MISSING_COLUMN, "It lacks a column that --expect-columns names."

@@ -61,7 +61,8 @@ def take_handover(revision: Revision, handover: Handover, started: str) -> Intak
     _adopt_columns(revision, handover, [earlier[each.source_file] for each in counted if each.source_file in earlier])
     arrivals = {}
     for name, account in accounts.items():
-        if not (name in earlier and name != NAMELESS and _stays_through_outage(revision, earlier, account)):
+        is_held_file = name in earlier and name != NAMELESS
+        if not (is_held_file and _stays_through_outage(revision, earlier, account)):
             arrivals[name] = _arrival(revision, handover, account, earlier.get(name))
     receipts = [_with_replays(revision, receipt, arrivals) for receipt in receipts]
     for receipt in receipts:
@@ -73,7 +74,7 @@ def take_handover(revision: Revision, handover: Handover, started: str) -> Intak
     intake = Intake()
     take_in(revision, list(files.values()), started, intake)
     if handover.rules:
-        gate.pardon_left_out(revision, handover.rules, ())
+        gate.clear_failures_of_left_out(revision, handover.rules, ())
     intake.examples = [example for receipt in receipts for example in receipt.examples]
     return intake
 
@@ -93,16 +94,14 @@ def _stays_through_outage(revision: Revision, held: dict[str, SourceState], acco
 def _arrival(revision: Revision, handover: Handover, account: Account, earlier: SourceState | None) -> Arrival:
     name = account.source_file
     path = name_key(name)
-    if handover.rules:
-        options = handover.rules.options_for(name)
-    else:
-        known = revision.head.settings.get(earlier.reading.settings) if earlier else None
-        options = Options.parse(known) if known else Options(revision.schema.format or Options.format)
-    has_same_settings = earlier and earlier.reading.settings == options.fingerprint
-    replays = earlier.reading.replays if earlier and has_same_settings and name != NAMELESS else ()
-    account.layout = account.layout or (earlier.reading.layout if earlier else None)
+    options = _options_of(revision, handover, name, earlier)
+    task = SourceTask(name, name, options)
+    if earlier:
+        account.layout = account.layout or earlier.reading.layout
+        if earlier.reading.settings == options.fingerprint and name != NAMELESS:
+            task = task._replace(replays=earlier.reading.replays)
     location = Location(Entry(path, 0, ""), name.removeprefix(path), is_alone=name == path)
-    arrival = Arrival(SourceTask(name, name, options, None, replays), account, location, path, earlier)
+    arrival = Arrival(task, account, location, path, earlier)
     if earlier and name == NAMELESS:
         arrival.since = _PAST_EVERY_OFFSET
     elif earlier:
@@ -112,19 +111,31 @@ def _arrival(revision: Revision, handover: Handover, account: Account, earlier: 
     return arrival
 
 
+def _options_of(revision: Revision, handover: Handover, name: str, earlier: SourceState | None) -> Options:
+    """Return the settings that a replay of the source's letters starts from."""
+    if handover.rules:
+        return handover.rules.options_for(name)
+    if earlier and revision.head.settings.get(earlier.reading.settings):
+        return Options.parse(revision.head.settings[earlier.reading.settings])
+    return Options(revision.schema.format or Options.format)
+
+
 def _adopt_columns(revision: Revision, handover: Handover, replaced: list[SourceState]) -> None:
     """While earlier records stay, a source's new column goes to `extra_columns`, and an added one is null for them."""
     schemas = [*filter(None, [handover.declared]), *record_schemas(revision, handover.receipts)]
-    schema, told = revision.schema, handover.rules.options.format if handover.rules else None
-    shapes = {EXTRA_COLUMNS in each.names for each in schemas}
-    if len(shapes) > 1:
+    are_tables = any(EXTRA_COLUMNS in each.names for each in schemas)
+    are_lines = any(EXTRA_COLUMNS not in each.names for each in schemas)
+    if are_tables and are_lines:
         raise SettingsError("some of these rows are a table's and some are lines; write them to two outputs")
-    format = told or ("csv" if True in shapes else "lines")
-    if schema.format and shapes and schema.is_table not in shapes:
+    format = "csv" if are_tables else "lines"
+    if handover.rules:
+        format = handover.rules.options.format
+    schema = revision.schema
+    if schema.format and schemas and schema.is_table != are_tables:
         raise SettingsError(f"the output holds the format {schema.format}, and these rows are {format}; {ADVICE}")
     schema = replace(schema, format=schema.format or format)
     leaving = sum(state.counts.records for state in replaced) if handover.job.on_change == "replace" else 0
-    if True in shapes and leaving >= revision.head.totals.counts["records"]:
+    if are_tables and leaving >= revision.head.totals.counts["records"]:
         schema = replace(schema, columns=union_of(each.names[: each.names.index(EXTRA_COLUMNS)] for each in schemas))
     revision.schema = with_added_columns(schema, schemas)
 
@@ -155,10 +166,11 @@ def _refuse_known_files(revision: Revision, job: Job, names: list[str]) -> None:
     for path, change in plan.changes.items():
         known = (state for state in (*change.seen, *change.continued.values()) if state.has_rows)
         others = [state.name for state in known if state.name != path + state.location.member]
-        if other := next(iter([*others, *change.copies.values()]), None):
+        others += change.copies.values()
+        if others:
             raise SettingsError(
-                f"the output holds the rows of {path} as {other}, so WriteNormalized, which goes by source_file, would "
-                "double them; carry on with NormalizeFiles(..., process=...), which follows files"
+                f"the output holds the rows of {path} as {others[0]}, so WriteNormalized, which goes by source_file, "
+                "would double them; carry on with NormalizeFiles(..., process=...), which follows files"
             )
 
 

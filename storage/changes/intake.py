@@ -1,4 +1,8 @@
-"""Puts the rows of one night into an output: their parts, each source's new state, and its row in files/."""
+"""Puts the rows of one night into an output: their parts, each source's new state, and its row in files/.
+
+A new source's rows are simply added. A held source's tail is added too, but starts at its last unfinished line, so
+`rereading` compares what overlaps. The source's counts then become: those it had, less the overlap, plus tonight's.
+"""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -101,9 +105,8 @@ def take_in(revision: Revision, files: Sequence[Sequence[Arrival]], ingested_at:
     for file in files:
         states = []
         for arrival in file:
-            states.append(
-                revision.put(_state_after(revision, arrival, overlaps.get(arrival.task.name), next(files_parts)))
-            )
+            state = _state_after(revision, arrival, overlaps.get(arrival.task.name), next(files_parts))
+            states.append(revision.put(state))
             if not arrival.earlier:
                 intake.new_sources.append(states[-1])
         if any(_has_new_trouble(arrival, overlaps.get(arrival.task.name)) for arrival in file):
@@ -130,8 +133,9 @@ def _is_added_to(arrival: Arrival) -> bool:
 
 
 def _note_new_encoding(arrival: Arrival) -> None:
-    was = arrival.earlier.reading.encoding if arrival.earlier and arrival.task.tail else None
-    now = firm_encoding(arrival.account) if was else None
+    if not arrival.earlier or not arrival.task.tail:
+        return
+    was, now = arrival.earlier.reading.encoding, firm_encoding(arrival.account)
     if was and now and now.rpartition(",")[2] != was.rpartition(",")[2]:
         detail = (
             f"It has changed encoding: its lines from byte {arrival.since} on are {now}, and those before were {was}."
@@ -185,15 +189,20 @@ def _recounted(arrival: Arrival, overlap: Overlap) -> Overlap:
     if arrival.keeps_others:
         return replace(overlap, held=overlap.unchanged)
     held, earlier = overlap.held, arrival.earlier.counts
-    input_bytes = earlier.input_bytes - arrival.since if arrival.task.tail and arrival.since else 0
-    filtered = max(0, arrival.overlap.records - held.records) if arrival.overlap and earlier.filtered else 0
+    input_bytes = filtered = 0
+    if arrival.task.tail and arrival.since:
+        input_bytes = earlier.input_bytes - arrival.since
+    if arrival.overlap and earlier.filtered:
+        filtered = max(0, arrival.overlap.records - held.records)
     return replace(overlap, held=held._replace(input_bytes=input_bytes, filtered=filtered))
 
 
 def _state_after(revision: Revision, arrival: Arrival, overlap: Overlap | None, files_part: str) -> SourceState:
     task, earlier, account = arrival.task, arrival.earlier, arrival.account
     counts, reading = _counts_of(account), _reading_of(arrival, revision.run.number)
-    standing = Standing(tuple(dict.fromkeys(doubt.kind for doubt in account.doubts))) if account.doubts else _UNTROUBLED
+    standing = _UNTROUBLED
+    if account.doubts:
+        standing = Standing(tuple(dict.fromkeys(doubt.kind for doubt in account.doubts)))
     first_name = None if task.origin == task.name else task.origin
     if not earlier or not overlap:
         return SourceState(
@@ -222,30 +231,32 @@ def _restored(revision: Revision, earlier: Sequence[Extent], fresh: Sequence[Ext
     """Say in which of tonight's parts the rows of lost ones are now."""
     for lost in (extent for extent in earlier if extent.part in revision.lost):
         for extent in fresh:
-            if (
-                folder_of(extent.part) == folder_of(lost.part)
-                and extent.first <= lost.last
-                and lost.first <= extent.last
-            ):
+            is_overlapping = extent.first <= lost.last and lost.first <= extent.last
+            if is_overlapping and folder_of(extent.part) == folder_of(lost.part):
                 yield lost._replace(part=extent.part)
 
 
 def _reading_of(arrival: Arrival, commit: int) -> Reading:
     task, account = arrival.task, arrival.account
-    header = (tuple(account.header), tuple(account.written_header)) if account.records or account.filtered else ((), ())
-    size = account.size + (task.tail.start if task.tail else 0)
+    size = account.size
+    if task.tail:
+        size += task.tail.start
     is_hashed = account.is_measured and arrival.location.file.version and Reason.UNREADABLE_FILE not in account.reasons
-    content = Content(size, account.digest) if is_hashed else None
     bookmark = account.bookmark or Bookmark(0, size)
+    header: tuple[str, ...] = ()
+    written_header: tuple[str, ...] = ()
+    if account.records or account.filtered:
+        header, written_header = tuple(account.header), tuple(account.written_header)
     reading = Reading(
-        commit,
-        task.options.fingerprint,
-        content,
-        bookmark,
-        firm_encoding(account),
-        account.layout,
-        *header,
-        task.replays,
+        commit=commit,
+        settings=task.options.fingerprint,
+        content=Content(size, account.digest) if is_hashed else None,
+        bookmark=bookmark,
+        encoding=firm_encoding(account),
+        layout=account.layout,
+        header=header,
+        written_header=written_header,
+        replays=task.replays,
     )
     if not arrival.earlier or not task.tail:
         return reading

@@ -1,4 +1,9 @@
-"""Carries out a run's plan, as far as the workers could read its files."""
+"""Carries out a run's plan, as far as the workers could read its files.
+
+The plan was made before any file was read, and the receipts say what came of it. A file that changed meanwhile is
+deferred: its rows are left out of the parts, and the next run plans it again. For each other file, the held sources
+get their new states, the displaced ones are superseded, and `intake` takes in the rows that arrived.
+"""
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -15,12 +20,14 @@ from ..log.state import EMPTY, Location, Reading, Role, SourceState
 from ..parts.output_schema import OutputSchema
 from ..planning.feeds import Feeds
 from ..planning.plan import FileChange, Plan
-from ..reading.receipts import FileReceipt, Outcome, Receipt
+from ..reading.receipts import Extras, FileReceipt, Outcome, Receipt
 from . import gate
 from .intake import Arrival, Intake, add_parts, take_in
 from .revision import Revision
 from .safe_names import make_names_safe
 from .users_rows import count_handed_back, with_users_columns
+
+_NO_EXTRAS = Extras()
 
 
 def carry_out(
@@ -40,8 +47,8 @@ def carry_out(
     _apply_changes(revision, plan, files, waiting, intake)
     arrivals = {arrival.task.name: arrival for file in files.values() for arrival in file}
     _settle_schema(revision, plan, written_with, arrivals.values(), receipts)
-    for receipt in receipts:
-        _add_parts(revision, receipt, own_sources.pop(0), arrivals, written_with)
+    for receipt, own in zip(receipts, own_sources, strict=True):
+        _add_parts(revision, receipt, own, arrivals, written_with)
         intake.examples += (each for each in receipt.examples if each.letter.source_file in arrivals)
     del arrivals, receipts[:]  # with many files, these and the sources' new states each take much memory
     _review_feeds(revision, [file[0] for file in files.values() if len(file) == 1 and file[0].location.is_alone])
@@ -54,8 +61,8 @@ def carry_out(
         for path in plan.announcements:
             revision.delete(path)
     if revision.head.max_dead_ratio >= 1:
-        gate.pardon(revision, [state for state in revision.changed.values() if state.standing.outage])
-    gate.pardon_left_out(revision, job.rules, plan.left_out)
+        gate.clear_failures(revision, [state for state in revision.changed.values() if state.standing.outage])
+    gate.clear_failures_of_left_out(revision, job.rules, plan.left_out)
     _require_all_read(revision, intake)
     return intake
 
@@ -130,18 +137,22 @@ def _paths_deferred(plan: Plan, read: dict[str, FileReceipt | None]) -> set[str]
 
 
 def _arrivals(receipt: FileReceipt, change: FileChange | None, job: Job) -> list[Arrival]:
-    file, extras = receipt.file, receipt.extras
-    is_alone = len(receipt.members) + len(extras.left_out if extras else ()) == 1 and not (change and change.seen)
-    fragments = (extras.stored,) if extras and extras.stored else ()
+    file, extras = receipt.file, receipt.extras or _NO_EXTRAS
+    has_unread_sources = bool(extras.left_out or (change and change.seen))
+    is_alone = len(receipt.members) == 1 and not has_unread_sources
+    fragments = (extras.stored,) if extras.stored else ()
     arrivals = []
     for member, account in zip(receipt.members, receipt.accounts, strict=True):
-        task, earlier = file.task_for(member), change.continued.get(member) if change else None
+        task = file.task_for(member)
         assert task
         location = Location(file.entry, member, job.rules.fingerprint, is_alone, fragments=fragments)
-        if earlier:
-            location = location._replace(is_put_away=earlier.location.is_put_away)
-        since, overlap = task.tail.start if task.tail else None, extras.overlaps.get(member) if extras else None
-        arrivals.append(Arrival(task, account, location, file.name, earlier, since, overlap=overlap))
+        arrival = Arrival(task, account, location, file.name, overlap=extras.overlaps.get(member))
+        if change and member in change.continued:
+            arrival.earlier = change.continued[member]
+            arrival.location = location._replace(is_put_away=arrival.earlier.location.is_put_away)
+        if task.tail:
+            arrival.since = task.tail.start
+        arrivals.append(arrival)
     return arrivals
 
 
@@ -149,22 +160,24 @@ def _note_arrivals_only(revision: Revision, change: FileChange) -> None:
     """A deferred file is known to have taken over these sources, but not what it holds now."""
     for state in change.arrivals:
         revision.put(state.located(file=change.entry._replace(version="deferred")))
-    for displaced in change.displaced if change.arrivals else ():
-        revision.put(displaced.state.located(is_current=False))
+    if change.arrivals:
+        for displaced in change.displaced:
+            revision.put(displaced.state.located(is_current=False))
 
 
 def _apply(revision: Revision, change: FileChange, arrivals: list[Arrival], intake: Intake) -> None:
     """Arrivals that turn out to be empty or unreadable take no held rows away, and are taken out of the list."""
     for state in change.seen:
         revision.put(state)
-    intake.moved += bool(change.arrivals) and not arrivals
+    if change.arrivals and not arrivals:
+        intake.moved += 1
     intake.copies |= change.copies
     intake.left_out += [state.name for state in change.seen if state.role == Role.LEFT_OUT]
-    by_member = {arrival.location.member: arrival for arrival in arrivals}
+    by_member: dict[str | None, Arrival] = {arrival.location.member: arrival for arrival in arrivals}
     has_no_rows = not (any(each.has_rows for each in arrivals) or any(each.has_rows for each in change.seen))
     void = set()
     for held, successor, is_replaced in change.displaced:
-        newcomer = by_member.get(successor) if successor is not None else None
+        newcomer = by_member.get(successor)
         is_emptied = not newcomer.has_rows if newcomer else bool(arrivals) and has_no_rows
         if held.has_rows and is_emptied:
             rules = arrivals[0].location.rules
@@ -239,15 +252,18 @@ def _note_members(revision: Revision, job: Job, receipt: FileReceipt, intake: In
     members = {each.location.member: each for each in revision.changed.values() if each.location.file == file.entry}
     for newer, older in extras.updates.items():
         has_newer = newer in members and (members[newer].has_rows or members[newer].role == Role.OUTDATED)
-        if has_newer and older in members and (state := members[older]).role == Role.READ:
+        state = members.get(older)
+        if has_newer and state and state.role == Role.READ:
             revision.clear(state)
             reading = Reading(content=state.reading.content)
             revision.put(SourceState(state.name, state.location, reading, role=Role.OUTDATED, id=state.id))
 
 
 def _put_away(revision: Revision, names: set[str]) -> None:
+    if not names:
+        return
     held = revision.current(revision.old.find(Key.NAME, map(keys.name_key, names)))
-    for state in (*held, *revision.changed.values()) if names else ():
+    for state in (*held, *revision.changed.values()):
         if state.name in names and state.role == Role.READ:
             revision.put(state.located(is_put_away=True))
 
@@ -255,5 +271,6 @@ def _put_away(revision: Revision, names: set[str]) -> None:
 def _require_all_read(revision: Revision, intake: Intake) -> None:
     if not revision.overwrite or not revision.old_head.totals.counts["sources"]:
         return
-    if unread := intake.deferred + [state.name for state in intake.new_sources if state.is_unread]:
+    unread = intake.deferred + [state.name for state in intake.new_sources if state.is_unread]
+    if unread:
         raise JobError(f"{unread[0]} could not be read, so --overwrite has dropped nothing; try again, or exclude it")

@@ -83,7 +83,8 @@ def replay_part(run: Run, task: PartToReplay, attempt: Attempt) -> Replayed:
                 account = staying.setdefault(state.name, Account(state.name, 0, letter.source_encoding))
                 account.size += letter.length
                 account.count_dead(letter)
-                examples += [example_of(letter)] if account.reasons[letter.reason] <= EXAMPLES_PER_REASON else []
+                if account.reasons[letter.reason] <= EXAMPLES_PER_REASON:
+                    examples.append(example_of(letter))
                 continue
             rows, account = mended
             for item in rows:

@@ -1,4 +1,4 @@
-"""Squares rows that were read again with the rows that are held. Equal ones stay, and the others are superseded.
+"""Compares rows that were read again with the rows that are held. Equal ones stay, and the others are superseded.
 
 That is all that happens to held rows under new settings, after a lost part, at the unfinished line where a tail
 starts, and when a user's pipeline hands over the same source once more.
@@ -80,7 +80,8 @@ class _Side:
         for part, spans in self._wanted.items():
             choices = {name: partial(_is_within, *span) for name, span in spans.items()}
             firsts = [first for first, _ in spans.values() if first is not None]
-            for table in self._revision.rows(part, since=min(firsts) if len(firsts) == len(spans) else None):
+            since = min(firsts) if len(firsts) == len(spans) else None
+            for table in self._revision.rows(part, since):
                 table = table.filter(chosen_rows(table, choices))
                 self._note(table)
                 yield table
@@ -124,7 +125,8 @@ def _reconcile_folder(
     held_groups, fresh_groups = held.groups(), fresh.groups()
     equal = {}
     for name, groups in held_groups.items():
-        groups = groups if rereads[name].keeps_others else groups.by_offset()
+        if not rereads[name].keeps_others:
+            groups = groups.by_offset()
         equal[name] = groups.offsets[groups.are_in(fresh_groups.get(name, NO_GROUPS))]
         overlap = overlaps[name]
         overlap.held = overlap.held.plus(held.counts(name, every_row))
@@ -142,7 +144,8 @@ def _restore_commits(revision: Revision, part_folder: str, rereads: Sequence[Rer
     """The rows of a lost part come back as the rows that they were, so that a warehouse does not load them twice."""
     lost: dict[str, dict[str, list[Extent]]] = {}
     for reread in rereads:
-        if extents := [each for each in _extents_in(part_folder, reread.held.extents) if each.part in revision.lost]:
+        extents = [each for each in _extents_in(part_folder, reread.held.extents) if each.part in revision.lost]
+        if extents:
             for extent in _extents_in(part_folder, reread.fresh):
                 lost.setdefault(extent.part, {})[reread.held.name] = extents
     for part, extents_by_source in lost.items():

@@ -61,7 +61,7 @@ class Revision:
         self._edits: dict[str, list[Edit]] = {}
         self._leaving: dict[str, dict[str, Choice]] = {}
         self._leaving_places: dict[str, NDArray[np.intp]] = {}
-        self._void: dict[str, dict[str, Choice]] = {}
+        self._discarded: dict[str, dict[str, Choice]] = {}
         self._unlisted: dict[str, set[str]] = {}
         self._set_aside: Moves = {}
         self._needless: Moves = {}
@@ -103,7 +103,7 @@ class Revision:
     def discard(self, part: str, source_file: str, choice: Choice) -> None:
         """Leave rows out of a part that this commit adds."""
         assert part not in self.old.head.parts
-        self._void.setdefault(part, {})[source_file] = choice
+        self._discarded.setdefault(part, {})[source_file] = choice
 
     def add(self, part_folder: str, staged: Staged, may_misfit: bool = False) -> str:
         """A part `may_misfit` if it was written before the schema was settled."""
@@ -154,14 +154,17 @@ class Revision:
         """Yield a part's rows as this commit would store them, before any have left it."""
         schema = self.schema.of_folder(folder_of(part))
         tables = row_groups(self.run, self._staged.get(part, part), since=since)
-        for table in upgraded_rows(self.run, part, tables) if self._is_outdated(part) else tables:
+        if self._is_outdated(part):
+            tables = upgraded_rows(self.run, part, tables)
+        for table in tables:
             for edit in self._edits.get(part, ()):
                 table = edit(table)
             yield table if table.schema == schema else refit(table, schema)
 
     def stored_rows(self, part: str, columns: list[str]) -> Iterator[pa.Table]:
         """Yield some columns of a part, as `steps` has left it."""
-        return row_groups(self.run, self._staged.get(part, part), columns) if part in self.head.parts else iter(())
+        if part in self.head.parts:
+            yield from row_groups(self.run, self._staged.get(part, part), columns)
 
     def steps(self) -> list[Moves]:
         """Stage whatever is still to be staged, the ledger's changes included, and return the moves."""
@@ -175,7 +178,10 @@ class Revision:
         moves: Moves = {part: None for part in old_parts if part not in self.head.parts}
         new: Moves = {}
         for part in self._staged.keys() & self.head.parts.keys():
-            (moves if part in old_parts else new)[part] = self._staged[part]
+            if part in old_parts:
+                moves[part] = self._staged[part]
+            else:
+                new[part] = self._staged[part]
         superseded = {part: new.pop(part) for part in list(new) if folder_of(part) in SUPERSEDED_FROM.values()}
         # A row is in superseded/ before it leaves records/, and old rows leave before new ones could double them.
         return [superseded | self._set_aside, moves | self._empty_parts(), new | segment_moves | self._needless]
@@ -193,9 +199,11 @@ class Revision:
             del self.head.parts[part]
 
     def _rewrite(self, part: str) -> _Rewritten | None:
-        leaving, void, places = self._leaving.get(part, {}), self._void.get(part, {}), self._leaving_places.get(part)
+        """Stage a part's rows that stay, and those that leave. Return None if it stays as it is."""
+        leaving, places = self._leaving.get(part, {}), self._leaving_places.get(part)
+        discarded = self._discarded.get(part, {})
         is_concerned = self._changes_shape(part) or part in self._unlisted or places is not None
-        if not (is_concerned or self._has_rows_among(part, leaving, void)):
+        if not (is_concerned or self._has_rows_among(part, leaving, discarded)):
             return None
         sources: set[str] = set()
         left: Counter[str] = Counter()
@@ -204,8 +212,8 @@ class Revision:
             for table in self.rows(part):
                 if part in self._unlisted:
                     table = _without_sources(table, self._unlisted[part])
-                if void:
-                    table = table.filter(~chosen_rows(table, void))
+                if discarded:
+                    table = table.filter(~chosen_rows(table, discarded))
                 is_leaving = chosen_rows(table, leaving) if leaving else np.zeros(len(table), bool)
                 if places is not None:
                     is_leaving |= np.isin(np.arange(position, position + len(table)), places)
@@ -253,7 +261,9 @@ class Revision:
 
     def _forget_extents(self, sources_by_part: dict[str, set[str]]) -> None:
         """A source no longer names a part that all its rows have left."""
-        for state in list(self.changed.values()) if sources_by_part else ():
+        if not sources_by_part:
+            return
+        for state in list(self.changed.values()):
             kept = tuple(each for each in state.extents if state.name in sources_by_part.get(each.part, [state.name]))
             if kept != state.extents:
                 self.changed[state.id] = state._replace(extents=kept)

@@ -37,8 +37,9 @@ def count_handed_back(
         account.reasons = account.reasons + back.reasons
         moved = min(back.dead_bytes, account.record_bytes)
         account.record_bytes, account.dead_bytes = account.record_bytes - moved, account.dead_bytes + moved
-    if stranger := next((name for name in given if not deferred), None):
-        raise JobError(f"process gave rows of {stranger!r}, which was not read tonight; keep each row's source_file")
+    unknown = list(given)
+    if unknown and not deferred:
+        raise JobError(f"process gave rows of {unknown[0]!r}, which was not read tonight; keep each row's source_file")
 
 
 def record_schemas(revision: Revision, receipts: Sequence[Receipt]) -> Iterator[pa.Schema]:
@@ -71,8 +72,11 @@ def with_added_columns(schema: OutputSchema, schemas: Sequence[pa.Schema]) -> Ou
     for each in schemas:
         for field in list(each)[each.names.index(ADDED_COMMIT) + 1 :]:
             fields[column_key(field.name)] = _widened(fields.get(column_key(field.name), field), field)
-    if clash := next((fields[key].name for key in map(column_key, schema.value_columns) if key in fields), None):
-        raise SettingsError(f"the field {clash} is a column of text in the output; rename it, or {ADVICE}")
+    for key in map(column_key, schema.value_columns):
+        if key in fields:
+            raise SettingsError(
+                f"the field {fields[key].name} is a column of text in the output; rename it, or {ADVICE}"
+            )
     return schema.with_added(pa.schema(fields.values()))
 
 

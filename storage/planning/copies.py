@@ -1,10 +1,14 @@
-"""Finds, among the sources that are no held one, the second copies: their bytes are held, or are read tonight."""
+"""Finds, among the sources that are no held one, the second copies: their bytes are held, or are read tonight.
+
+A whole copy has another source's content and a name that says so, as `may (1).csv` and done/may.csv have beside
+may.csv. A partial copy is one that logrotate is still writing. Neither is read. Equal content under an unrelated name
+is a delivery of its own, unless the job skips repeats.
+"""
 
 from collections.abc import Iterable, Mapping
 from itertools import islice
 from typing import NamedTuple
 
-from ...decoding.core.results import Content
 from ..core import naming
 from ..log.state import Location, Role, SourceState
 from ..stores.base import Entry
@@ -36,14 +40,15 @@ class CopyFinder:
             if match.held.has_rows and match.relation != Relation.BROKEN:
                 self._note_original(sighting)
         copies = {}
-        for sighting in sorted((each for each in sightings if each not in self._matches), key=self._worth):
-            if copy := self._as_whole_copy(sighting) or self._as_partial_copy(sighting):
+        for sighting in sorted((each for each in sightings if each not in self._matches), key=self._preference):
+            copy = self._as_whole_copy(sighting) or self._as_partial_copy(sighting)
+            if copy:
                 copies[sighting] = copy
             else:
                 self._note_original(sighting)
         return copies
 
-    def _worth(self, sighting: Sighting) -> tuple[object, ...]:
+    def _preference(self, sighting: Sighting) -> tuple[object, ...]:
         """Of several copies, the first in this order is read: the fullest, in a known place, with the plainest name."""
         location = sighting.location
         folder, name = naming.folder_and_name(location.file.place)
@@ -109,23 +114,25 @@ class CopyFinder:
 
 
 def _keys_of(sighting: Sighting) -> Iterable[object]:
+    if not sighting.content:
+        return []
     own_name = naming.folder_and_name(sighting.location.file.place + sighting.location.member)[1]
-    return [(sighting.content, naming.plain_name(own_name)), (sighting.content,)] if sighting.content else []
+    return [(sighting.content, naming.plain_name(own_name)), (sighting.content,)]
 
 
 def _is_named_as_copy(original: Location, copy: Location) -> bool:
-    signs = (kinship.is_marked_as_copy, kinship.is_repacked, kinship.is_filed_away, kinship.is_bundled)
+    relations = (kinship.is_marked_as_copy, kinship.is_repacked, kinship.is_filed_away, kinship.is_bundled)
     is_unpacked_from_it = kinship.is_unbundled(original, copy) or kinship.is_unbundled(copy, original)
-    return is_unpacked_from_it or any(sign(original, copy) for sign in signs)
+    return is_unpacked_from_it or any(is_so(original, copy) for is_so in relations)
 
 
 def _starts(sighting: Sighting, other: Entry) -> bool:
     """Tell whether another file starts with all that can be read of a sighting. Few nights have to ask."""
     if not sighting.size:
         return True
-    found: list[set[Content]] = []
-    for survey in survey_files(
-        [Question(file, {ANY_MEMBER: [sighting.size]}) for file in (sighting.location.file, other)]
-    ):
-        found.append({each for each in survey.sightings[0].prefixes if each.size == sighting.size} if survey else set())
-    return bool(found[0] & found[-1])
+    questions = [Question(file, {ANY_MEMBER: [sighting.size]}) for file in (sighting.location.file, other)]
+    own, others = survey_files(questions)
+    if not own or not others:
+        return False
+    shared = own.sightings[0].prefixes & others.sightings[0].prefixes
+    return any(prefix.size == sighting.size for prefix in shared)

@@ -41,7 +41,9 @@ class Feeds:
 
     def encodings(self, path: str, but: str | None = None) -> tuple[str, ...]:
         """Return the feed's latest firm verdicts, newest first."""
-        earlier = self._by_feed.get(feed_of(path), ()) if self._by_feed else ()
+        if not self._by_feed:
+            return ()
+        earlier = self._by_feed.get(feed_of(path), ())
         found = (each.encoding for each in reversed(earlier) if each.name != but)
         return tuple(filter(None, found))[:_REMEMBERED]
 
@@ -63,14 +65,16 @@ class Feeds:
             encoding, is_table = firm_encoding(account), bool(account.header and account.records)
             if not (encoding or is_table):
                 continue
-            if (key := feed_of(name_key(task.origin))) not in latest:
+            key = feed_of(name_key(task.origin))
+            if key not in latest:
                 latest[key] = [each for each in self._by_feed.get(key, ()) if each.name not in again][-_REMEMBERED:]
             feed, found = latest[key], list(_encoding_doubts(encoding, latest[key]))
             if is_table and has_company and all(uses[column_key(name)] == 1 for name in account.header):
-                found.append(_stranger(task.origin))
+                found.append(_no_shared_column(task.origin))
             elif is_table:
                 found += _column_doubts(account, task, feed, in_all)
-            account.doubts = account.doubts + found if found else account.doubts
+            if found:
+                account.doubts = account.doubts + found
             header = tuple(account.header) if is_table else ()
             feed.append(_Earlier(account.source_file, encoding, header, tuple(account.written_header)))
             del feed[:-_REMEMBERED]
@@ -78,26 +82,30 @@ class Feeds:
 
 def _encoding_doubts(encoding: str | None, feed: list[_Earlier]) -> Iterator[Doubt]:
     last = next((each for each in reversed(feed) if each.encoding), None)
-    is_motley = len({each.encoding for each in feed if each.encoding}) > 2  # then a change is no news
-    if encoding and last and last.encoding != encoding and not is_motley:
+    changes_often = len({each.encoding for each in feed if each.encoding}) > 2  # then a change is no news
+    if encoding and last and last.encoding != encoding and not changes_often:
         detail = f"Its feed has changed encoding: this file is {encoding}, and {last.name} was {last.encoding}."
         yield Doubt("encoding_changed", detail, {})
 
 
 def _column_doubts(account: Account, task: SourceTask, feed: list[_Earlier], in_all: list[str]) -> Iterator[Doubt]:
     last = next((each for each in reversed(feed) if each.header), None)
-    if gone := outside_schema(last.header if last else in_all, account.header):
+    gone = outside_schema(last.header if last else in_all, account.header)
+    if gone:
         detail = (
             f"It lacks {', '.join(gone)}, which earlier files have. If a column was renamed, a rule's `rename` maps "
             "it back; to fail such a delivery, use --expect-columns."
         )
         yield Doubt("column_gone", detail, {"expect_columns": gone})
-    was, now = (list(map(column_key, names)) for names in (last.written_header if last else (), account.written_header))
-    if task.options.columns and last and was and now and was != now:
+    if not task.options.columns or not last:
+        return
+    was = list(map(column_key, last.written_header))
+    now = list(map(column_key, account.written_header))
+    if was and now and was != now:
         detail = f"Its header differs from that of {last.name}, yet --columns names the columns by position."
         yield Doubt("header_changed", detail, {"columns": account.written_header})
 
 
-def _stranger(origin: str) -> Doubt:
+def _no_shared_column(origin: str) -> Doubt:
     detail = "It shares no column with the other files. If it has no header, give it --no-header and --columns."
     return Doubt("no_shared_column", detail, {"exclude": origin.rpartition("/")[2]})

@@ -35,7 +35,7 @@ def has_later_turn(earlier: Location, later: Location) -> bool:
 
 
 def is_rotated(earlier: Location, later: Location) -> bool:
-    return any(sign(earlier, later) for sign in (has_gained_rotation_mark, has_later_turn, is_rotated_away))
+    return has_gained_rotation_mark(earlier, later) or has_later_turn(earlier, later) or is_rotated_away(earlier, later)
 
 
 def has_other_packing(earlier: Location, later: Location) -> bool:

@@ -30,6 +30,7 @@ from ..stores.base import Entry
 from . import kinship
 from .recognition import Candidates
 from .survey import Sighting
+from .suspects import distinct
 
 Pairs = dict[str, list[tuple[SourceState, Sighting]]]
 """By member: held sources, each with a sighting that may be it."""
@@ -39,24 +40,25 @@ def with_digests(
     ledger: Ledger, states: list[SourceState], sightings: Sequence[Sighting], afar: Callable[[Entry], list[SourceState]]
 ) -> list[SourceState]:
     """Give a source that was never hashed the content of a sighting that has its time or starts with its rows."""
-    unhashed = [
-        each for each in states if not each.reading.content and each.location.file.version and not each.is_unread
-    ]
-    candidates, contents = Candidates(unhashed, afar), dict[int | None, Content]()
+    unhashed = [state for state in states if _was_read_unhashed(state)]
+    if not unhashed:
+        return states
+    candidates = Candidates(unhashed, afar)
+    contents: dict[int | None, Content] = {}
     doubtful: dict[Entry, Pairs] = {}
-    for sighting in (each for each in sightings if unhashed and each.location.file.version):
-        file, member = sighting.location[:2]
-        for held in {
-            each.id: each for each in (*candidates.named_like(sighting), *candidates.equal_to(sighting))
-        }.values():
+    doubted: list[SourceState] = []
+    for sighting in sightings:
+        file, member = sighting.location.file, sighting.location.member
+        if not file.version:
+            continue
+        for held in distinct([*candidates.named_like(sighting), *candidates.equal_to(sighting)]):
             is_in_place = kinship.is_same_slot(held.location, sighting.location) and not held.location.fault
             if is_in_place and sighting.content and file.is_untouched_since(held.location.file):
                 contents[held.id] = sighting.content
             elif held.counts.records and sighting.size >= held.counts.input_bytes:
                 doubtful.setdefault(file, {}).setdefault(member, []).append((held, sighting))
-    asked = [
-        held for pairs in doubtful.values() for some in pairs.values() for held, _ in some if held.id not in contents
-    ]
+                doubted.append(held)
+    asked = [held for held in doubted if held.id not in contents]
     if asked:
         schema = OutputSchema(**ledger.head.schema)
         check = partial(_confirmed, ledger, schema, doubtful, _held_rows(ledger, schema, asked))
@@ -83,6 +85,10 @@ def bookmarks_of(ledger: Ledger, states: Sequence[SourceState]) -> dict[int | No
     return bookmarks
 
 
+def _was_read_unhashed(state: SourceState) -> bool:
+    return not state.reading.content and bool(state.location.file.version) and not state.is_unread
+
+
 def _with_content(state: SourceState, content: Content) -> SourceState:
     return state._replace(reading=state.reading._replace(content=content))
 
@@ -107,18 +113,21 @@ def _confirmed(
     entry: Entry,
     file: Source | OSError,
 ) -> dict[int | None, Content]:
+    """Return the content of each held source whose rows the start of this file gives, by its id."""
     confirmed: dict[int | None, Content] = {}
-    for source in () if isinstance(file, OSError) else unpack(file):
-        for held, sighting in (
-            doubtful[entry].get(source.name[len(entry.path) :], ()) if isinstance(source, Source) else ()
-        ):
-            assert isinstance(source, Source)
+    if isinstance(file, OSError):
+        return confirmed
+    for source in unpack(file):
+        if not isinstance(source, Source):
+            continue
+        for held, sighting in doubtful[entry].get(source.name[len(entry.path) :], ()):
             earlier = source.cut_to(held.counts.input_bytes)
             options = Options.parse(ledger.head.settings.get(held.reading.settings, {"format": schema.format}))
             if _gives_rows(earlier, options, schema, held_rows.get(held.name, NO_GROUPS)):
                 (confirmed[held.id],) = prefixes_of(earlier, [earlier.size])
                 sighting.prefixes.add(confirmed[held.id])
-                sighting.content = confirmed[held.id] if earlier.size == source.size else sighting.content
+                if earlier.size == source.size:
+                    sighting.content = confirmed[held.id]
     return confirmed
 
 

@@ -1,18 +1,26 @@
-"""Decides what a run does with each changed file: note where its sources are now, or read what is new in them."""
+"""Decides what a run does with each changed file: note where its sources are now, or read what is new in them.
+
+Planning has the files' surveys and the ledger, and changes nothing. `recognition` first matches tonight's sources with
+held ones, and `copies` finds the second copies among the rest. Then, file by file:
+
+- a matched source is continued: its new place is noted, and its tail is read if it has grown;
+- a source that is neither matched nor a copy is new, and is read under a name from `source_names`;
+- a held source that was in the file, and that nothing matched, is an orphan. It is displaced: superseded, or kept.
+
+If app.log is now app.log.1 with two more lines, and a fresh app.log has begun, the plan reads those two lines as rows
+of `app.log`, and the fresh file as `app.log@7`. There is no orphan, so nothing is superseded.
+"""
 
 from collections.abc import Collection, Mapping
-from itertools import compress
 
 from ...decoding.core.options import Options
 from ...decoding.core.reasons import Reason
 from ...decoding.core.source import MEMBER_MARK
-from ...decoding.core.unique import unused_name
 from ...decoding.reading.tails import Tail
-from ..core import naming
 from ..inputs.job import Job
 from ..inputs.matching import name_files
 from ..log import keys
-from ..log.keys import Key, Mark
+from ..log.keys import Mark
 from ..log.ledger import Ledger
 from ..log.state import Location, Reading, Role, SourceState
 from ..stores import store_for
@@ -25,8 +33,9 @@ from .older_sources import bookmarks_of, with_digests
 from .plan import Displaced, FileChange, Input, Plan, SourceTask, with_feed
 from .recognition import Candidates, Match, Recognizer, Relation
 from .shortlist import Shortlist
+from .source_names import SourceNames
 from .survey import ANY_MEMBER, Question, Sighting, Survey, answers_to
-from .suspects import Neighbours, family_keys, lookalikes, questions_about
+from .suspects import Neighbours, distinct, family_keys, lookalikes, questions_about
 
 
 def make_plan(
@@ -66,77 +75,73 @@ class _Planner:
     def __init__(
         self, job: Job, ledger: Ledger, files: list[Entry], names: dict[str, str], lost: frozenset[str], plan: Plan
     ) -> None:
-        self._job, self._ledger, self._files, self._names, self._lost, self._plan = (
-            job,
-            ledger,
-            files,
-            names,
-            lost,
-            plan,
-        )
-        self._neighbours, self._feeds = Neighbours.in_ledger(ledger, files), Feeds(ledger, names.values())
+        self._job, self._ledger, self._plan = job, ledger, plan
+        self._files, self._names, self._lost = files, names, lost
+        self._neighbours = Neighbours.in_ledger(ledger, files)
+        self._feeds = Feeds(ledger, names.values())
         self._matches: dict[Sighting, Match] = {}
         self._matched: set[int | None] = set()
         self._copies: dict[Sighting, Copy] = {}
         self._names_read: dict[Sighting, str] = {}
-        self._taken: set[str] = set()
         self._announced: dict[Sighting, SourceState] = {}
-        self._reserved: set[str] = set()
         self.new_sources: list[SourceState] = []
         """Those that were surveyed, as they would be announced."""
 
     def fill_in(self, answers: Mapping[Entry, Survey | None]) -> None:
-        surveys = {file: found for file in self._files if (found := answers.get(file) or self._neighbours.recall(file))}
-        surveys |= _unpacked_beside([file for file in self._files if file not in surveys], surveys.values())
+        surveys = self._all_surveys(answers)
         self._recognize(list(surveys.values()))
-        self._taken = self._taken_names(surveys)
+        not_utf8 = [name for path, name in self._names.items() if name != path]
+        surveyed = [self._names[file.path] for file in surveys]
+        self._source_names = SourceNames(self._ledger, not_utf8 + surveyed, self._announced.values())
         for file in self._files:
             name = self._names[file.path]
             options = with_feed(self._job.rules.options_for(name), self._feeds.encodings(name))
+            if file not in surveys:
+                name = self._source_names.for_unsurveyed(name)
             new_file = Input(file, name, options, self._job.rules, is_retractable=True)
             if file in surveys:
                 self._plan_file(surveys[file], new_file)
-            elif keys.name_key(name) in self._taken:  # a name that is not UTF-8 reads as that of a held source
-                self._plan.inputs.append(new_file._replace(name=self._dated(name, "")))
             else:
                 self._plan.inputs.append(new_file)
         self._note_copies()
 
+    def _all_surveys(self, answers: Mapping[Entry, Survey | None]) -> dict[Entry, Survey]:
+        surveys = {}
+        for file in self._files:
+            survey = answers.get(file) or self._neighbours.recall(file)
+            if survey:
+                surveys[file] = survey
+        unsurveyed = [file for file in self._files if file not in surveys]
+        return surveys | _unpacked_beside(unsurveyed, surveys.values())
+
     def _recognize(self, surveys: list[Survey]) -> None:
         sightings = [sighting for survey in surveys for sighting in survey.sightings]
-        found = (*self._neighbours.states, *lookalikes(self._ledger, surveys))
-        states = with_digests(
-            self._ledger, list({state.id: state for state in found}.values()), sightings, self._neighbours.afar
-        )
-        candidates = Candidates(states, self._neighbours.afar)
-        recognizer = Recognizer(candidates, {file.place: file for file in self._files})
+        suspects = distinct([*self._neighbours.states, *lookalikes(self._ledger, surveys)])
+        suspects = with_digests(self._ledger, suspects, sightings, self._neighbours.afar)
+        candidates = Candidates(suspects, self._neighbours.afar)
+        recognizer = Recognizer(candidates, self._files)
         wanted = [sighting for sighting in sightings if self._options_of(sighting, None)]
+
         self._matches = recognizer.matches(wanted)
         self._matched = {match.held.id for match in self._matches.values()}
         skips_repeats = self._job.on_repeat == "skip"
         self._copies = CopyFinder(candidates, recognizer, self._matches, skips_repeats).copies_among(wanted)
-        self._plan.announcements, unfinished = announced(self._ledger.run)
-        if unfinished:
-            newcomers = [each for each in wanted if each not in self._matches and each not in self._copies]
-            matches = Recognizer(
-                Candidates(unfinished, Neighbours(unfinished, unfinished).afar),
-                {file.place: file for file in self._files},
-            ).matches(newcomers)
-            self._announced = {sighting: match.held for sighting, match in matches.items()}
-            self._reserved = {state.name for state in self._announced.values()}
+        self._recognize_announced(wanted)
+
         updated = (match.held for sighting, match in self._matches.items() if sighting.updates)
         self._outdated = {(held.location.file.place, held.location.member, held.reading.content) for held in updated}
         grown = (match.held for match in self._matches.values() if match.relation == Relation.GROWN)
         unmarked = [held for held in grown if not held.reading.bookmark and self._lost.isdisjoint(held.parts)]
         self._bookmarks = bookmarks_of(self._ledger, unmarked)
 
-    def _taken_names(self, surveys: Collection[Entry]) -> set[str]:
-        """Return the names of held sources that tonight's could ask for."""
-        asking = [name for path, name in self._names.items() if name != path] + [self._names[f.path] for f in surveys]
-        asking += self._reserved
-        dated = (naming.dated_name(name, self._ledger.run.number) for name in asking)
-        held = self._ledger.find(Key.NAME, map(keys.name_key, (*asking, *dated)))
-        return {state.name for state in held if state.role == Role.READ}
+    def _recognize_announced(self, sightings: list[Sighting]) -> None:
+        """Find the new sources to which a failed run has already given names."""
+        self._plan.announcements, named = announced(self._ledger.run)
+        if named:
+            newcomers = [each for each in sightings if each not in self._matches and each not in self._copies]
+            candidates = Candidates(named, Neighbours(named, elsewhere=named).afar)
+            matches = Recognizer(candidates, self._files).matches(newcomers)
+            self._announced = {sighting: match.held for sighting, match in matches.items()}
 
     def _plan_file(self, survey: Survey, new_file: Input) -> None:
         change = self._plan.changes[survey.file.path] = FileChange(survey.file)
@@ -148,20 +153,23 @@ class _Planner:
             options = self._options_of(sighting, match and match.held)
             if not options:
                 change.seen.append(self._unread(sighting, Role.LEFT_OUT))
-                orphans += [match.held] if match else []
-            elif match and (task := self._continue(change, sighting, match, options)):
-                tasks[sighting.location.member] = task
+                if match:
+                    orphans.append(match.held)
+            elif match:
+                task = self._continue(change, sighting, match, options)
+                if task:
+                    tasks[sighting.location.member] = task
             elif sighting in self._copies:
                 change.seen.append(self._unread(sighting, Role.COPY))
-            elif not match and self._is_outdated(sighting):
+            elif self._is_outdated(sighting):
                 change.seen.append(self._unread(sighting, Role.OUTDATED))
-            elif not match:
+            else:
                 newcomers.append(sighting)
         if survey.fault and not change.arrivals:
             newcomers, orphans = self._keep_through_outage(change, survey, newcomers, orphans)
         successors = {sighting.location.member: sighting for sighting in survey.sightings}
-        is_mended = self._is_mended(survey, orphans)
-        change.displaced = [self._displace(held, survey, successors, is_mended) for held in orphans]
+        is_redelivery = self._is_redelivery(survey, orphans)
+        change.displaced = [self._displace(held, survey, successors, is_redelivery) for held in orphans]
         replaced = (each.state for each in change.displaced if each.is_replaced and each.state.role == Role.READ)
         freed = {state.origin: state.name for state in replaced}
         for sighting in newcomers:
@@ -173,24 +181,25 @@ class _Planner:
         """`freed` has the names of the sources that this file's new ones replace, by their origins."""
         member, earlier = sighting.location.member, self._announced.get(sighting)
         origin = earlier.origin if earlier else file_name + member
-        wishes = (
-            [earlier.name] if earlier else [name for name in (origin, freed.get(origin)) if name not in self._reserved]
-        )
-        free = (name for name in wishes if name and (name not in self._taken or name == freed.get(origin)))
-        name = next(free, None) or self._dated(file_name, member)
+        name = self._source_names.take(file_name, member, earlier, freed)
         options = self._options_of(sighting, earlier) or self._options_of(sighting, None)
         assert options
         self._names_read[sighting] = name
-        self._taken.add(name)
         self.new_sources.append(announcement(name, origin, sighting))
         return SourceTask(name, origin, with_feed(options, self._feeds.encodings(file_name)))
 
     def _options_of(self, sighting: Sighting, held: SourceState | None) -> Options | None:
         """A source that has moved goes by its first name too."""
-        file, member = sighting.location[:2]
-        names = [held.origin] if held else []
-        names.append(self._names[file.path] + member)
-        return self._job.rules.for_member(member, *names) if member else self._job.rules.options_for(*names)
+        member = sighting.location.member
+        names = [self._present_name(sighting)]
+        if held:
+            names.insert(0, held.origin)
+        if member:
+            return self._job.rules.for_member(member, *names)
+        return self._job.rules.options_for(*names)
+
+    def _present_name(self, sighting: Sighting) -> str:
+        return self._names[sighting.location.file.path] + sighting.location.member
 
     def _continue(self, change: FileChange, sighting: Sighting, match: Match, options: Options) -> SourceTask | None:
         """Note where a held source is now, and return what is to be read of it."""
@@ -211,17 +220,22 @@ class _Planner:
             change.seen.append(state)
             return None
         change.continued[later.member] = state
-        tail = self._tail_of(held) if match.relation == Relation.GROWN and has_same_settings and is_whole else None
         options = with_feed(options, self._feeds.encodings(keys.name_key(held.origin), but=held.name))
-        return SourceTask(held.name, held.origin, options, tail, held.reading.replays if has_same_settings else ())
+        task = SourceTask(held.name, held.origin, options)
+        if not has_same_settings:
+            return task
+        if match.relation == Relation.GROWN and is_whole:
+            task = task._replace(tail=self._tail_of(held))
+        return task._replace(replays=held.reading.replays)
 
     def _tail_of(self, held: SourceState) -> Tail | None:
+        """Return None if the source has to be read from its start."""
         reading = held.reading
         bookmark = reading.bookmark or self._bookmarks[held.id]
+        if not bookmark.offset:
+            return None
         assert reading.stable_content
-        return (
-            Tail(bookmark.offset, reading.stable_content, reading.encoding, reading.layout) if bookmark.offset else None
-        )
+        return Tail(bookmark.offset, reading.stable_content, reading.encoding, reading.layout)
 
     def _is_outdated(self, sighting: Sighting) -> bool:
         """Tell whether this is what a tar's member held, before a newer copy in the same tar took its rows along."""
@@ -232,9 +246,9 @@ class _Planner:
     ) -> tuple[list[Sighting], list[SourceState]]:
         """A broken or unreadable file takes nothing away. Return the newcomers and orphans that are left."""
         sound = {each.location.member for each in survey.sightings if not each.fault}
-        is_still_shut = survey.fault == Reason.UNREADABLE_FILE
         kept = [held for held in orphans if held.has_rows and held.location.member not in sound]
-        if not kept and is_still_shut and (unread := [held for held in orphans if held.is_unread]):
+        unread = [held for held in orphans if held.is_unread]
+        if unread and not kept and survey.fault == Reason.UNREADABLE_FILE:  # it is as unreadable as last time
             change.seen += (held.located(file=survey.file, rules=self._job.rules.fingerprint) for held in unread)
             return [], [held for held in orphans if not held.is_unread]
         if not kept:
@@ -246,27 +260,32 @@ class _Planner:
         kept_ids = {held.id for held in kept}
         return [each for each in newcomers if not each.fault], [held for held in orphans if held.id not in kept_ids]
 
-    def _is_mended(self, survey: Survey, orphans: list[SourceState]) -> bool:
+    def _is_redelivery(self, survey: Survey, orphans: list[SourceState]) -> bool:
         """Tell whether a file is the whole of a delivery that was broken or unreadable when it was last seen."""
         if any(each in self._matches and self._matches[each].held.has_rows for each in survey.sightings):
             return True
-        for location in (held.location for held in orphans[:1]):
-            is_opened = location.file.version == UNLISTABLE or survey.file.has_version_of(location.file)
-            return is_opened or any(map(survey.starts_with, location.fragments))
-        return False
+        if not orphans:
+            return False
+        earlier = orphans[0].location
+        is_opened = earlier.file.version == UNLISTABLE or survey.file.has_version_of(earlier.file)
+        return is_opened or any(map(survey.starts_with, earlier.fragments))
 
     def _displace(
-        self, held: SourceState, survey: Survey, sightings: Mapping[str, Sighting], is_mended: bool
+        self, held: SourceState, survey: Survey, sightings: Mapping[str, Sighting], is_redelivery: bool
     ) -> Displaced:
+        """Decide whether the rows of an orphan stay or are superseded. `sightings` are its file's, by member."""
         location = held.location
-        successor = survey.sightings[0] if location.is_alone and len(sightings) == 1 else sightings.get(location.member)
+        successor = sightings.get(location.member)
+        if location.is_alone and len(sightings) == 1:
+            successor = survey.sightings[0]
         member = successor.location.member if successor else None
-        if is_mended:
+        if is_redelivery:
             held = held._replace(standing=held.standing._replace(outage=None))
         if not held.has_rows and not held.is_unread:
             return Displaced(held, member, is_replaced=True)
         is_left_out = successor is not None and not self._options_of(successor, held)
-        if is_left_out or (is_mended and (held.is_unread or (held.is_broken and not held.counts.records))):
+        gave_no_record = held.is_unread or (held.is_broken and not held.counts.records)
+        if is_left_out or (is_redelivery and gave_no_record):
             return Displaced(held, None, is_replaced=True)
         is_overwritten_by_known = successor in self._matches and self._matches[successor].held.has_rows
         stays = self._job.on_change == "append" or location.is_put_away or is_overwritten_by_known
@@ -274,11 +293,11 @@ class _Planner:
 
     def _note_copies(self) -> None:
         for sighting, (original, is_kept_for_good) in self._copies.items():
-            file, member = sighting.location[:2]
-            change = self._plan.changes[file.path]
+            change = self._plan.changes[sighting.location.file.path]
             if isinstance(original, Sighting):
                 change.depends_on.add(original.location.file.path)
-            name = change.copies[self._names[file.path] + member] = self._name_of(original)
+            name = self._name_of(original)
+            change.copies[self._present_name(sighting)] = name
             if is_kept_for_good:
                 self._plan.put_away.add(name)
 
@@ -293,19 +312,17 @@ class _Planner:
         return sighting.location._replace(rules=self._job.rules.fingerprint)
 
     def _unread(self, sighting: Sighting, role: Role) -> SourceState:
-        name = self._names[sighting.location.file.path] + sighting.location.member
+        name = self._present_name(sighting)
         return SourceState(name, self._location(sighting), Reading(content=sighting.content), role=role)
-
-    def _dated(self, file_name: str, member: str) -> str:
-        dated = naming.dated_name(file_name, self._ledger.run.number) + member
-        return unused_name(dated, lambda name: name in self._taken or name in self._reserved)
 
 
 def _unpacked_beside(files: list[Entry], surveys: Collection[Survey]) -> dict[Entry, Survey]:
     """Survey the new files that have the name and size of an archive's member, as they may have come out of it."""
     members = (each for survey in surveys for each in survey.sightings if each.location.member.startswith(MEMBER_MARK))
     shapes = {keys.shape_key(each.location.member, each.size) for each in members}
-    alike = compress(files, (keys.shape_key(file.place, file.size) in shapes for file in files)) if shapes else ()
+    if not shapes:
+        return {}
+    alike = [file for file in files if keys.shape_key(file.place, file.size) in shapes]
     found = answers_to([Question(file, {ANY_MEMBER: [file.size]}) for file in alike])
     return {file: survey for file, survey in found.items() if survey}
 
@@ -313,7 +330,9 @@ def _unpacked_beside(files: list[Entry], surveys: Collection[Survey]) -> dict[En
 def _opened_folders(ledger: Ledger, pending: list[Entry]) -> list[SourceState]:
     """Return the forbidden folders and dead links that now lead to files, whose dead letters must go."""
     unread = [state for state in ledger.marked(Mark.UNSETTLED) if state.is_unread]
-    listed = {file.path for file in pending} if unread else set()
+    if not unread:
+        return []
+    listed = {file.path for file in pending}
     opened = []
     for state in unread:
         path = state.location.file.path
@@ -326,8 +345,10 @@ def _opened_folders(ledger: Ledger, pending: list[Entry]) -> list[SourceState]:
 
 def _records_leaving(plan: Plan) -> int:
     """Count the held records that are replaced, or read again from their source's start."""
-    count = sum(each.state.counts.records for c in plan.changes.values() for each in c.displaced if each.is_replaced)
+    displaced = (each for change in plan.changes.values() for each in change.displaced)
+    count = sum(each.state.counts.records for each in displaced if each.is_replaced)
     for file in plan.inputs:
-        for member, state in plan.changes[file.entry.path].continued.items() if file.tasks else ():
-            count += 0 if file.tasks and file.tasks[member].tail else state.counts.records
+        if file.tasks:
+            continued = plan.changes[file.entry.path].continued
+            count += sum(state.counts.records for member, state in continued.items() if not file.tasks[member].tail)
     return count

@@ -8,7 +8,7 @@ Last night app.log held A. Tonight it holds B, and app.log.1 starts with A. The 
 fails on the bytes, and the rule for rotation matches A with app.log.1, which is read from where A ended. B is new.
 """
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator
 from enum import Enum, auto
 from functools import cache
 from itertools import islice
@@ -21,7 +21,7 @@ from ..stores import store_for
 from ..stores.base import Entry
 from . import kinship
 from .survey import Sighting
-from .suspects import family_keys
+from .suspects import distinct, family_keys
 
 _TRIES = 32  # among the held sources with one content and name, or one content and time, which thousands may share
 _ALONE = "*"
@@ -55,24 +55,25 @@ class Candidates:
         for state in sorted(states, key=lambda state: not state.location.is_current):
             location = state.location
             for name in {location.file.path, keys.family_key(*naming.folder_and_name(location.file.place))}:
-                for member in {location.member, _ALONE if location.is_alone else location.member}:
+                for member in _member_keys(location):
                     self._by_name.setdefault((name, member), []).append(state)
             for key in _content_keys(state.reading.content or state.counts.input_bytes, location):
                 self._by_content.setdefault(key, {})[state.id] = state
 
     def named_like(self, sighting: Sighting) -> list[SourceState]:
         location = sighting.location
-        members = [location.member, sighting.updates or location.member]
-        members += [_ALONE] if location.is_alone else []
+        members = _member_keys(location)
+        if sighting.updates:
+            members.insert(1, sighting.updates)
         names = [location.file.path, *family_keys(location.file)]
         found = (state for name in names for member in members for state in self._by_name.get((name, member), ()))
         afar = (self._by_id[state.id] for state in self._afar(location.file) if state.id in self._by_id)
-        return list({state.id: state for state in (*found, *afar)}.values())
+        return distinct([*found, *afar])
 
     def equal_to(self, sighting: Sighting) -> Iterator[SourceState]:
         """Sources that were never hashed go by their size."""
-        for mark in filter(None, (sighting.content, sighting.size)):
-            for key in _content_keys(mark, sighting.location):
+        for content_or_size in filter(None, (sighting.content, sighting.size)):
+            for key in _content_keys(content_or_size, sighting.location):
                 yield from list(islice(self._by_content.get(key, {}).values(), _TRIES))
 
     def step_back(self, state: SourceState) -> None:
@@ -82,10 +83,10 @@ class Candidates:
 
 
 class Recognizer:
-    def __init__(self, candidates: Candidates, listed: Mapping[str, Entry]) -> None:
-        """`listed` are tonight's changed files, by place."""
-        self._candidates, self._listed = candidates, listed
-        self._stat = cache(lambda place: listed.get(place) or store_for(place).stat(place))
+    def __init__(self, candidates: Candidates, changed_files: Iterable[Entry]) -> None:
+        self._candidates = candidates
+        self._listed = {file.place: file for file in changed_files}
+        self._stat = cache(lambda place: self._listed.get(place) or store_for(place).stat(place))
         self._by_name: dict[Sighting, list[Match]] = {}
         self._in_place: dict[int | None, Relation] = {}
         self._broken_places: set[str] = set()
@@ -97,7 +98,7 @@ class Recognizer:
             self._in_place.update((match.held.id, match.relation) for match in own)
         self._broken_places = {sighting.location.file.place for sighting in sightings if sighting.fault}
         rules: list[Rule] = [
-            self._is_put_aside_for_its_like,
+            self._is_rotated_before_an_equal,
             self._is_newer_copy_in_tar,
             self._is_in_place,
             self._is_at_same_link,
@@ -109,12 +110,13 @@ class Recognizer:
         found: dict[Sighting, Match] = {}
         taken: set[int | None] = set()
         for rule in rules:
-            for sighting in (sighting for sighting in sightings if sighting not in found):
-                free = (match for match in self._offers(sighting) if match.held.id not in taken)
-                if match := next((match for match in free if rule(match, sighting)), None):
-                    found[sighting] = match
-                    taken.add(match.held.id)
-                    self._candidates.step_back(match.held)
+            for sighting in [each for each in sightings if each not in found]:
+                for match in self._offers(sighting):
+                    if match.held.id not in taken and rule(match, sighting):
+                        found[sighting] = match
+                        taken.add(match.held.id)
+                        self._candidates.step_back(match.held)
+                        break
         return found
 
     def has_left(self, held: SourceState) -> bool:
@@ -137,7 +139,7 @@ class Recognizer:
     def _is_gone(self, held: SourceState) -> bool:
         return not self._stat(held.location.file.place)
 
-    def _is_put_aside_for_its_like(self, match: Match, sighting: Sighting) -> bool:
+    def _is_rotated_before_an_equal(self, match: Match, sighting: Sighting) -> bool:
         """A log that says `OK` is rotated or filed away, and the next says the same. That makes two deliveries."""
         held, earlier, later = match.held, match.held.location, sighting.location
         successor = self._in_place.get(held.id)
@@ -180,9 +182,8 @@ class Recognizer:
             return True
         # Otherwise data.2 may be the delivery after data.1, which has been deleted.
         is_object = not store_for(later.file.path).version_is_mtime
-        return earlier.is_current and (
-            is_object or kinship.has_other_packing(earlier, later) or not self._is_gone(held)
-        )
+        has_lost_its_mtime = is_object or kinship.has_other_packing(earlier, later)
+        return earlier.is_current and (has_lost_its_mtime or not self._is_gone(held))
 
     def _is_moved(self, match: Match, sighting: Sighting) -> bool:
         held, later = match.held, sighting.location
@@ -196,8 +197,8 @@ class Recognizer:
         has_same_mtime = kinship.has_same_mtime(earlier, later)
         if not (earlier.is_current or has_same_mtime) or earlier.file.place == later.file.place:
             return False
-        plain_signs = (kinship.is_repacked, kinship.is_filed_away, kinship.is_bundled, kinship.is_unbundled)
-        if any(sign(earlier, later) for sign in plain_signs):
+        plain_moves = (kinship.is_repacked, kinship.is_filed_away, kinship.is_bundled, kinship.is_unbundled)
+        if any(is_so(earlier, later) for is_so in plain_moves):
             return self.has_left(held)
         is_plausible = (
             has_same_mtime or kinship.is_moved_down(earlier, later) or kinship.is_moved_object(earlier, later)
@@ -225,20 +226,30 @@ class Recognizer:
         return self._has_rotated_name(held, later) or self._has_moved_name(held, later)
 
 
-def _content_keys(mark: object, location: Location) -> list[object]:
+def _member_keys(location: Location) -> list[str]:
+    """A file's only source may be found whatever its member is called."""
+    return [location.member, _ALONE] if location.is_alone else [location.member]
+
+
+def _content_keys(content_or_size: object, location: Location) -> list[object]:
+    """The closest likeness comes first: with the same time too, with a name of the same family too, or alone."""
     own_name = naming.folder_and_name(location.file.place + location.member)[1]
-    return [(mark, location.file.version), (mark, naming.family_of(own_name)), (mark,)]
+    family = naming.family_of(own_name)
+    return [(content_or_size, location.file.version), (content_or_size, family), (content_or_size,)]
 
 
 def _compared(states: Iterable[SourceState], sighting: Sighting) -> Iterator[Match]:
     for held in states:
-        if relation := _relation(held, sighting):
+        relation = _relation(held, sighting)
+        if relation:
             yield Match(held, relation)
 
 
 def _relation(held: SourceState, sighting: Sighting) -> Relation | None:
+    """Compare the bytes. Return None if the sighting cannot be the held source."""
     content, stable = held.reading.content, held.reading.stable_content
-    if content and content == sighting.content and (held.is_broken == bool(sighting.fault) or held.role != Role.READ):
+    is_as_sound = held.is_broken == bool(sighting.fault) or held.role != Role.READ
+    if content and content == sighting.content and is_as_sound:
         return Relation.SAME
     if not held.has_rows:
         return None
@@ -247,4 +258,5 @@ def _relation(held: SourceState, sighting: Sighting) -> Relation | None:
         return Relation.GROWN
     if sighting.fault:
         return Relation.BROKEN
-    return Relation.UNKNOWN if not content and not held.location.file.version else None
+    was_handed_over = not content and not held.location.file.version
+    return Relation.UNKNOWN if was_handed_over else None

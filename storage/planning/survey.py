@@ -1,4 +1,8 @@
-"""Hashes the sources in a file before any of them is read, to tell whether they are known."""
+"""Hashes the sources in a file before any of them is read, to tell whether they are known.
+
+The question names the sizes of the held sources that a file may be. The survey hashes the file's start at each of those
+sizes, in one pass. If last night's app.log had 900 bytes, and the first 900 of app.log.1 hash the same, it may be that.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -115,7 +119,9 @@ def _sighting(question: Question, unpacked: Source | Refusal, is_hashed_whole: b
     member = source.name.removeprefix(question.file.path)
     updates = source.updates and source.updates.removeprefix(question.file.path)
     sizes = [size for each in (member, updates or member, ANY_MEMBER) for size in question.sizes.get(each, [])]
-    prefixes = set(prefixes_of(source, _up_to(source.size, [*sizes, source.size] if is_hashed_whole else sizes)))
+    if is_hashed_whole:
+        sizes.append(source.size)
+    prefixes = set(prefixes_of(source, _up_to(source.size, sizes)))
     content = next((each for each in prefixes if each.size == source.size), None)
     if isinstance(unpacked, Refusal):  # what was hashed is no text, but stored bytes
         return Sighting(Location(question.file, member), 0, content, fault=fault_of(unpacked))

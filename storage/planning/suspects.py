@@ -1,5 +1,9 @@
 """Finds the held sources that tonight's files may be, and the files that are worth a survey for that reason.
 
+This only narrows the search, by keys that the ledger can look up; `recognition` decides. A file's *family* is its
+folder and its name without rotation numbers, packing or copy marks, and its *base* is that name alone.
+The neighbours of logs/app.log-20270101.gz are the held sources in its own family and in that of logs/app.log.
+
 A file whose name, time and size resemble nothing is read at once, and hashed on the way.
 """
 
@@ -23,6 +27,10 @@ from .survey import ANY_MEMBER, Question, Survey
 _SPARE_CANDIDATES = 16  # looked at beyond the number of tonight's sources with a key, which thousands may share
 
 
+def distinct(states: Iterable[SourceState]) -> list[SourceState]:
+    return list({state.id: state for state in states}.values())
+
+
 def family_keys(file: Entry) -> list[str]:
     """Return the family of a file's name, and those of the names that it may have been rotated from."""
     folder, name = naming.folder_and_name(file.place)
@@ -33,7 +41,9 @@ def base_keys(file: Entry) -> list[str]:
     """Return the names that a file may have had in another folder, if it looks rotated or filed away."""
     folder, name = naming.folder_and_name(file.place)
     earlier = naming.names_before_rotation(name)
-    return list({naming.family_of(each) for each in (name, *earlier)} if _is_filing_folder(folder) else earlier)
+    if _is_filing_folder(folder):
+        return list({naming.family_of(each) for each in (name, *earlier)})
+    return list(earlier)
 
 
 class Neighbours:
@@ -68,19 +78,14 @@ class Neighbours:
         if not self.states:
             return []
         related = (state for key in family_keys(file) for state in self._by_family.get(key, ()))
-        return list(
-            {state.id: state for state in (*self._by_path.get(file.path, ()), *related, *self.afar(file))}.values()
-        )
+        return distinct([*self._by_path.get(file.path, ()), *related, *self.afar(file)])
 
     def afar(self, file: Entry) -> list[SourceState]:
         """Return those in other folders that the file's name and folder say it may be."""
-        found = (state for key in base_keys(file) for state in self._by_base.get(key, ())) if self._by_base else ()
-        signs = (kinship.is_filed_away, kinship.is_rotated_away)
-        return [
-            state
-            for state in found
-            if any(sign(state.location, Location(file, state.location.member)) for sign in signs)
-        ]
+        if not self._by_base:
+            return []
+        namesakes = (state for key in base_keys(file) for state in self._by_base.get(key, ()))
+        return [state for state in namesakes if _may_have_moved(state.location, file)]
 
     def at(self, file: Entry) -> list[SourceState]:
         """Return those that were last seen in this very file. A link that leads elsewhere now is another file."""
@@ -100,9 +105,12 @@ class Neighbours:
 def questions_about(job: Job, ledger: Ledger, files: Sequence[Entry], announces: bool = False) -> list[Question]:
     """Return what has to be found out before the files can be planned. A run that `announces` hashes them all."""
     neighbours = Neighbours.in_ledger(ledger, files)
-    unfinished = Neighbours(sources := announced(ledger.run).sources, elsewhere=sources)
-    is_hashing_all = job.on_repeat == "skip" or announces or bool(unfinished.states)
-    alike = set(files) if is_hashing_all else _like_each_other(files) | _like_held_sources(ledger, files)
+    named_by_failed_runs = announced(ledger.run).sources
+    unfinished = Neighbours(named_by_failed_runs, elsewhere=named_by_failed_runs)
+    if job.on_repeat == "skip" or announces or named_by_failed_runs:
+        alike = set(files)
+    else:
+        alike = _like_each_other(files) | _like_held_sources(ledger, files)
     questions = []
     for file in files:
         related = neighbours.of(file) + unfinished.of(file)
@@ -118,7 +126,7 @@ def lookalikes(ledger: Ledger, surveys: Iterable[Survey]) -> list[SourceState]:
     """Return held sources, wherever they are, that have the content, the time or the name and size of a sighting."""
     values: dict[Key, Counter[str]] = {Key.CONTENT: Counter(), Key.MTIME: Counter(), Key.SHAPE: Counter()}
     for sighting in (sighting for survey in surveys for sighting in survey.sightings):
-        file, member = sighting.location[:2]
+        file, member = sighting.location.file, sighting.location.member
         values[Key.MTIME][keys.mtime_key(file)] += 1
         if sighting.content:
             values[Key.CONTENT][keys.content_key(sighting.content)] += 1
@@ -130,6 +138,11 @@ def lookalikes(ledger: Ledger, surveys: Iterable[Survey]) -> list[SourceState]:
             some = (value for value, count in askers.items() if count.bit_length() == order)
             found += ledger.find(key, some, newest=2**order + _SPARE_CANDIDATES)
     return found
+
+
+def _may_have_moved(earlier: Location, file: Entry) -> bool:
+    later = Location(file, earlier.member)
+    return kinship.is_filed_away(earlier, later) or kinship.is_rotated_away(earlier, later)
 
 
 @lru_cache(maxsize=1024)
@@ -185,7 +198,9 @@ def _like_each_other(files: Sequence[Entry]) -> set[Entry]:
         if naming.is_named_as_archive(name):
             archives.add(file)
     alike |= _filed_and_unfiled(files, {folder for folder, _ in first_by_name})
-    return alike | archives if len(archives) < len(files) else alike
+    if len(archives) < len(files):  # a loose file may have come out of any of them
+        alike |= archives
+    return alike
 
 
 def _filed_and_unfiled(files: Sequence[Entry], folders: set[str]) -> set[Entry]:
