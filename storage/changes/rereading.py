@@ -15,11 +15,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...decoding.core.results import ADDED_COMMIT
 from ..core.folder import DEAD_LETTERS, RECORDS, folder_of
 from ..log.state import Counts, Extent, SourceState
 from ..parts.comparison import NO_GROUPS, Groups, groups_by_source
 from ..parts.rows import Choice, Mask, Offsets, by_source, chosen_rows, every_row, offsets_of
+from .restoring import restore_commits
 from .revision import Revision
 
 _IGNORED = {RECORDS: ["source_encoding"], DEAD_LETTERS: []}
@@ -105,7 +105,7 @@ def reconcile(revision: Revision, rereads: Sequence[Reread]) -> dict[str, Overla
     overlaps = {reread.held.name: Overlap() for reread in rereads}
     for part_folder in (RECORDS, DEAD_LETTERS):
         _reconcile_folder(revision, part_folder, {each.held.name: each for each in rereads}, overlaps)
-        _restore_commits(revision, part_folder, rereads)
+    restore_commits(revision, [(reread.held, reread.fresh) for reread in rereads])
     return overlaps
 
 
@@ -138,26 +138,6 @@ def _reconcile_folder(
     for part, name in fresh.places():
         if name in equal:
             revision.discard(part, name, partial(_is_among, equal[name]))
-
-
-def _restore_commits(revision: Revision, part_folder: str, rereads: Sequence[Reread]) -> None:
-    """The rows of a lost part come back as the rows that they were, so that a warehouse does not load them twice."""
-    lost: dict[str, dict[str, list[Extent]]] = {}
-    for reread in rereads:
-        extents = [each for each in _extents_in(part_folder, reread.held.extents) if each.part in revision.lost]
-        if extents:
-            for extent in _extents_in(part_folder, reread.fresh):
-                lost.setdefault(extent.part, {})[reread.held.name] = extents
-    for part, extents_by_source in lost.items():
-        revision.edit(part, partial(_with_earlier_commits, extents_by_source))
-
-
-def _with_earlier_commits(lost: dict[str, list[Extent]], table: pa.Table) -> pa.Table:
-    commits, offsets = table[ADDED_COMMIT].to_numpy().copy(), offsets_of(table)
-    for name, rows in by_source(table):
-        for extent in sorted(lost.get(name, ()), key=lambda extent: -extent.commit):
-            commits[rows[(extent.first <= offsets[rows]) & (offsets[rows] <= extent.last)]] = extent.commit
-    return table.set_column(table.column_names.index(ADDED_COMMIT), ADDED_COMMIT, pa.array(commits))
 
 
 def _extents_in(part_folder: str, extents: Sequence[Extent]) -> list[Extent]:

@@ -35,8 +35,7 @@ def _renamed(renames: Mapping[str, str], name: str) -> str:
 
 
 def _renamed_records(renames: Mapping[str, str], table: pa.Table) -> pa.Table:
-    values = table.column_names.index(EXTRA_COLUMNS)
-    names = [*(_renamed(renames, name) for name in table.column_names[:values]), *table.column_names[values:]]
+    names = [_renamed(renames, name) for name in table.column_names]
     return _with_renamed_json(renames, EXTRA_COLUMNS, table.rename_columns(names))
 
 

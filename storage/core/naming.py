@@ -12,7 +12,8 @@ _COPY_MARK = re.compile(
     rf"(?i)(?: ?\(\d{{1,3}}\)| (?:[-—] )?(?:{_COPY_WORDS})(?: \(?\d+\)?)?)(?={_EXTENSIONS}$)|^copy of "
 )
 _TURN = re.compile(r"\.(\d{1,3})(?=(?:\.[A-Za-z]\w*)?$)")  # app.log.1 and app.1.log
-_DATE = re.compile(rf"[._-]\d[\d._T-]{{2,}}\d(?={_EXTENSIONS}$)")  # app.log-20270101 and app-2027-01-01.log
+_DATE = re.compile(rf"[._-]\d[\d._T:+-]{{2,}}\dZ?(?={_EXTENSIONS}$)")  # app.log-20270101 and app-2027-01-01.log
+_INNER_EXTENSION = re.compile(r"(?<=.)\.[A-Za-z]+(?=[._~-].)")  # anything may follow: app.log.~1~, app.log_01Jan
 _OTHER_ROTATION_MARK = re.compile(r"(?i)(?:\.old|\.bak|\.prev|~|-\d{1,3})$")
 _FILING_WORDS = "done|archive[ds]?|archiv|processed|completed?|finished|imported|loaded|old|history|backups?|bak"
 _FILING_FOLDER = re.compile(rf"(?i)(?:.*[\W_])?(?:{_FILING_WORDS})(?:[\W_\d].*)?")
@@ -58,7 +59,9 @@ def turn_of(name: str) -> int | None:
 def names_before_rotation(name: str) -> set[str]:
     """Return each name, unpacked, that a rotation mark could have been added to."""
     name = unpacked(name)
-    return {mark.sub("", name) for mark in (_TURN, _DATE, _OTHER_ROTATION_MARK)} - {name}
+    earlier = {mark.sub("", name) for mark in (_TURN, _DATE, _OTHER_ROTATION_MARK)}
+    earlier.update(name[: found.end()] for found in _INNER_EXTENSION.finditer(name))
+    return earlier - {name}
 
 
 def has_gained_rotation_mark(earlier: str, later: str) -> bool:

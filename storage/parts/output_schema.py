@@ -132,13 +132,29 @@ class OutputSchema:
 
 
 def safe_renames(schema: OutputSchema, in_headers: Iterable[str]) -> dict[str, str]:
-    """Return the safe name of each column that lacks one, by its key. Those `in_headers` may be in `extra_columns`."""
-    names = union_of([schema.columns, in_headers])
-    safe = name_columns(safe_names(names, schema.settled_names))
-    return {column_key(old): new for old, new in zip(names, safe, strict=True) if old != new}
+    """Return the safe name of each column that lacks one, by its key. Those `in_headers` may be in `extra_columns`.
+
+    A column whose name is safe keeps it for good, even if a header that is spelt so has been given another column.
+    """
+    safe_added = [name for name in schema.added_fields.names if name == safe_name(name)]
+    names = union_of([schema.columns, in_headers, schema.withheld, safe_added])
+    unsafe = {column_key(name) for name in names if name != safe_name(name)}
+    taken = set(map(column_key, names))
+    settled = {key: new for key, new in schema.settled_names.items() if key in unsafe and column_key(new) not in taken}
+    renames = zip(map(column_key, names), name_columns(safe_names(names, settled)), strict=True)
+    return {key: new for key, new in renames if key in unsafe}
 
 
 def with_renames(schema: OutputSchema, renames: Mapping[str, str]) -> OutputSchema:
-    columns = [renames.get(column_key(name), name) for name in schema.columns]
-    settled = {**schema.settled_names, **renames}
-    return replace(schema, columns=columns, renamed={**schema.renamed, **renames}, settled_names=settled)
+    def renamed(names: Iterable[str]) -> list[str]:
+        return [renames.get(column_key(name), name) for name in names]
+
+    added = zip(schema.added_fields, renamed(schema.added_fields.names), strict=True)
+    return replace(
+        schema.with_added(pa.schema(field.with_name(name) for field, name in added)),
+        columns=renamed(schema.columns),
+        withheld=renamed(schema.withheld),
+        input_columns=renamed(schema.input_columns),
+        renamed={**schema.renamed, **renames},
+        settled_names={**renames, **schema.settled_names},
+    )

@@ -36,8 +36,8 @@ class Staged(NamedTuple):
 class DamagedPart(JobError):
     def __init__(self, run: Run, part: str, how: str) -> None:
         super().__init__(
-            f"{run.path(part)} {how}. Restore it from a backup, or run with the files that it came from among "
-            f"the inputs. To go on without its rows, run: utf8-beam accept {shlex.quote(run.output)}"
+            f"{run.path(part)} {how}. Restore it from a backup, or run with the files and settings that it came "
+            f"from, as they were then. To go on without its rows, run: utf8-beam accept {shlex.quote(run.output)}"
         )
 
 

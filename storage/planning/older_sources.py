@@ -1,9 +1,12 @@
 """Makes up for what older format versions did not note about a source: its digest, and where to read on.
 
-Both are found in its rows, and only for the sources that tonight's files concern.
+Version 2 has a digest, but of all the bytes, so it does not fit once a footer or final padding has been replaced.
+
+All of that is found in the source's rows, and only for the sources that tonight's files concern.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -40,10 +43,11 @@ def with_digests(
     ledger: Ledger, states: list[SourceState], sightings: Sequence[Sighting], afar: Callable[[Entry], list[SourceState]]
 ) -> list[SourceState]:
     """Give a source that was never hashed the content of a sighting that has its time or starts with its rows."""
-    unhashed = [state for state in states if _was_read_unhashed(state)]
-    if not unhashed:
+    seen = {each for sighting in sightings for each in (sighting.content, *sighting.prefixes)}
+    unconfirmed = [state for state in states if _was_read_unhashed(state) or _may_have_a_new_end(state, seen)]
+    if not unconfirmed:
         return states
-    candidates = Candidates(unhashed, afar)
+    candidates = Candidates(unconfirmed, afar)
     contents: dict[int | None, Content] = {}
     doubtful: dict[Entry, Pairs] = {}
     doubted: list[SourceState] = []
@@ -53,9 +57,10 @@ def with_digests(
             continue
         for held in distinct([*candidates.named_like(sighting), *candidates.equal_to(sighting)]):
             is_in_place = kinship.is_same_slot(held.location, sighting.location) and not held.location.fault
-            if is_in_place and sighting.content and file.is_untouched_since(held.location.file):
+            is_hashed = held.reading.content is not None
+            if is_in_place and sighting.content and file.is_untouched_since(held.location.file) and not is_hashed:
                 contents[held.id] = sighting.content
-            elif held.counts.records and sighting.size >= held.counts.input_bytes:
+            elif held.counts.records and (is_hashed or sighting.size >= held.counts.input_bytes):
                 doubtful.setdefault(file, {}).setdefault(member, []).append((held, sighting))
                 doubted.append(held)
     asked = [held for held in doubted if held.id not in contents]
@@ -87,6 +92,11 @@ def bookmarks_of(ledger: Ledger, states: Sequence[SourceState]) -> dict[int | No
 
 def _was_read_unhashed(state: SourceState) -> bool:
     return not state.reading.content and bool(state.location.file.version) and not state.is_unread
+
+
+def _may_have_a_new_end(state: SourceState, seen: set[Content | None]) -> bool:
+    reading = state.reading
+    return bool(reading.content) and not reading.bookmark and reading.content not in seen and not state.is_broken
 
 
 def _with_content(state: SourceState, content: Content) -> SourceState:
@@ -121,13 +131,17 @@ def _confirmed(
         if not isinstance(source, Source):
             continue
         for held, sighting in doubtful[entry].get(source.name[len(entry.path) :], ()):
-            earlier = source.cut_to(held.counts.input_bytes)
+            earlier = replace(source, name=held.name).cut_to(min(source.size, held.counts.input_bytes))
             options = Options.parse(ledger.head.settings.get(held.reading.settings, {"format": schema.format}))
-            if _gives_rows(earlier, options, schema, held_rows.get(held.name, NO_GROUPS)):
-                (confirmed[held.id],) = prefixes_of(earlier, [earlier.size])
-                sighting.prefixes.add(confirmed[held.id])
-                if earlier.size == source.size:
-                    sighting.content = confirmed[held.id]
+            rows = held_rows.get(held.name, NO_GROUPS)
+            if not _gives_rows(earlier, replace(options, skip_footer=0), schema, rows):
+                continue
+            # Of a source whose end has been replaced, only the bytes up to its last row are known to be as they were.
+            size = int(rows.offsets.max()) + 1 if held.reading.content else earlier.size
+            (confirmed[held.id],) = prefixes_of(earlier, [size])
+            sighting.prefixes.add(confirmed[held.id])
+            if size == source.size:
+                sighting.content = confirmed[held.id]
     return confirmed
 
 

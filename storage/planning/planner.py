@@ -23,6 +23,7 @@ from ..log import keys
 from ..log.keys import Mark
 from ..log.ledger import Ledger
 from ..log.state import Location, Reading, Role, SourceState
+from ..parts.parquet import DamagedPart
 from ..stores import store_for
 from ..stores.base import UNLISTABLE, Entry
 from . import kinship
@@ -219,6 +220,7 @@ class _Planner:
         if is_up_to_date or held.role != Role.READ or match.relation == Relation.BROKEN:
             change.seen.append(state)
             return None
+        self._require_restorable(match, has_same_settings)
         change.continued[later.member] = state
         options = with_feed(options, self._feeds.encodings(keys.name_key(held.origin), but=held.name))
         task = SourceTask(held.name, held.origin, options)
@@ -227,6 +229,18 @@ class _Planner:
         if match.relation == Relation.GROWN and is_whole:
             task = task._replace(tail=self._tail_of(held))
         return task._replace(replays=held.reading.replays)
+
+    def _require_restorable(self, match: Match, has_same_settings: bool) -> None:
+        """A lost row cannot be superseded, so it has to come back just as it was."""
+        bookmark = match.held.reading.bookmark
+        for extent in match.held.extents:
+            if extent.part not in self._lost:
+                continue
+            if not has_same_settings:
+                raise DamagedPart(self._ledger.run, extent.part, "is lost, and was read under other settings")
+            is_unfinished = bookmark and bookmark.offset <= extent.last and bookmark.offset < bookmark.stable_size
+            if is_unfinished and match.relation == Relation.GROWN:
+                raise DamagedPart(self._ledger.run, extent.part, "is lost, and its unfinished last row has gone on")
 
     def _tail_of(self, held: SourceState) -> Tail | None:
         """Return None if the source has to be read from its start."""

@@ -105,6 +105,7 @@ class Recognizer:
             self._is_rotated,
             self._is_moved,
             self._is_same_copy,
+            self._is_late_redelivery,
             self._is_broken_on_its_way,
         ]
         found: dict[Sighting, Match] = {}
@@ -215,6 +216,15 @@ class Recognizer:
             return False
         is_in_place = kinship.is_same_slot(held.location, later)
         return is_in_place or self._has_rotated_name(held, later) or self._has_moved_name(held, later)
+
+    def _is_late_redelivery(self, match: Match, sighting: Sighting) -> bool:
+        """Tuesday's cut archive comes whole, after Wednesday's has had its place."""
+        held = match.held
+        return (
+            held.is_broken
+            and match.relation == Relation.GROWN
+            and kinship.is_same_slot(held.location, sighting.location)
+        )
 
     def _is_broken_on_its_way(self, match: Match, sighting: Sighting) -> bool:
         """Its bytes cannot be compared. But if this is the held source, nothing must take that one's place."""

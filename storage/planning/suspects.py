@@ -57,9 +57,10 @@ class Neighbours:
         in_families = ledger.find(Key.FAMILY, (key for file in files for key in family_keys(file)))
         # Of all that were displaced from one place, only the latest can still turn up under a rotated name.
         displaced = {_slot(state): state for state in in_families if not state.location.is_current}
+        awaited = (state for state in in_families if not state.location.is_current and state.standing.is_failing)
         elsewhere = ledger.find(Key.BASE, (key for file in files for key in base_keys(file)), _SPARE_CANDIDATES)
         current = {state.id: state for state in (*in_families, *at_paths, *elsewhere) if state.location.is_current}
-        return cls([*current.values(), *displaced.values()], elsewhere)
+        return cls(distinct([*current.values(), *displaced.values(), *awaited]), elsewhere)
 
     def __init__(self, states: list[SourceState], elsewhere: Iterable[SourceState] = ()) -> None:
         """`elsewhere` are those of the `states` that may have gone into another folder."""

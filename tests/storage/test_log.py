@@ -13,6 +13,7 @@ from nights import Site, Warehouse, after, forbidding, while_reading
 from support import GERMAN, RUSSIAN, cli, lines_of, sizes, table
 from utf8_beam.decoding.archives import unpack
 from utf8_beam.decoding.archives.compression import ZSTD
+from utf8_beam.decoding.core.errors import JobError
 from utf8_beam.storage.log import segments
 from utf8_beam.storage.log.state import SourceState
 
@@ -329,3 +330,87 @@ def test_rows_that_are_replayed_or_added_after_a_rename_have_their_values(site):
         ["3", "bolt", None, None],
     ]
     assert json.loads(table(site.out, "files")[0]["columns"])[1:] == ["Item", "Unit_price"]
+
+
+def lose_records(site):
+    for part in site.out.glob("records/part-0*"):
+        part.unlink()
+
+
+def test_a_lost_row_that_had_superseded_another_keeps_its_own_commit(site):
+    site.put({"app.log": b"one\nGr\xf6\xdfe\ntwo\nGr\xfc\xdfe\nhal"})
+    site.run(encoding="utf-8", max_dead_ratio=1)
+    site.append("app.log", b"f\n")
+    site.run(encoding="utf-8", max_dead_ratio=1)
+    cli("replay", site.out, "--encoding=cp1252")
+    lose_records(site)
+    site.run(encoding="utf-8", max_dead_ratio=1)
+    commits = {row["text"]: row["added_commit"] for row in table(site.out)}
+    assert commits == {"one": 1, "two": 1, "half": 2, "Größe": 3, "Grüße": 3}
+
+
+@pytest.mark.parametrize(("more", "settings"), [(b"f\n", {}), (b"", {"percent": "off"})])
+def test_a_lost_row_does_not_come_back_with_other_text(site, more, settings):
+    site.put({"app.log": b"caf%C3%A9\nhal"})
+    site.run()
+    lose_records(site)
+    site.append("app.log", more)
+    with pytest.raises(JobError, match=r"is lost, and .* utf8-beam accept"):
+        site.run(**settings)
+    assert (cli("accept", site.out), site.run(**settings), len(site.texts)) == (0, 0, 2)
+
+
+def test_safe_names_that_collided_stay_as_they_were_settled(site):
+    settings = {"format": "csv", "column_names": "safe"}
+    site.put({"a.csv": b"id,Tel.\n1,x1\n"})
+    site.run(**settings)
+    for night in (2, 3, 4):
+        site.put({f"b{night}.csv": b"id,Tel,Tel.\n%d,y%d,x%d\n" % (night, night, night)})
+        site.run(**settings)
+        cli("compact", site.out)
+    rows = [(row["Tel"], row["Tel_f431"], row["extra_columns"]) for row in table(site.out)]
+    assert rows == [("x1", None, None), ("x2", "y2", None), ("x3", "y3", None), ("x4", "y4", None)]
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "app.log.20270101T020000Z",
+        "app.log.2027-01-01T02:00:00+01:00",
+        "app-2027-01-01T02:00:00Z.log",
+        "app.log.~1~",
+        "app.log_1",
+        "app.log.1.bak",
+        "app.log-old",
+        "app.log.2027-W01",
+        "app.log.01Jan2027",
+    ],
+)
+def test_a_log_that_grew_is_known_under_any_rotation_mark(site, name):
+    site.put({"app.log": b"one\n"})
+    site.run()
+    site.append("app.log", b"two\n")
+    site.move("app.log", name)
+    assert (site.run(), site.texts) == (0, ["one", "two"])
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-32"])
+def test_a_table_cut_within_a_quote_heals(site, encoding):
+    start = "id,note\r\n" + "".join(f'{number},"plain, é"\r\n' for number in range(20)) + '77,"one\r\nsay "'
+    whole = (start + '"hi""\r\nend"\r\n88,b\r\n').encode(encoding)
+    site.put({"a.csv": whole[: len(start.encode(encoding)) + 1]})
+    site.run(format="csv")
+    site.put({"a.csv": whole})
+    site.run(format="csv")
+    assert [row["note"] for row in table(site.out)[20:]] == ['one\r\nsay "hi"\r\nend', "b"]
+    assert table(site.out, "dead_letters") == []
+
+
+def test_a_cut_delivery_that_comes_whole_after_later_ones_is_not_doubled(site):
+    lines = [f"line {number}" for number in range(9000)]
+    whole = gzip.compress("\n".join(lines).encode() + b"\n")
+    for data in (whole[:9000], gzip.compress(b"wednesday\n"), gzip.compress(b"thursday\n")):
+        site.put({"d.gz": data})
+        assert site.run(on_change="append") == 3
+    site.put({"d.gz": whole})
+    assert (site.run(on_change="append"), site.texts) == (0, sorted([*lines, "wednesday", "thursday"]))

@@ -251,3 +251,29 @@ def test_a_tables_own_added_commit_column_makes_way(version_2):
         "4": "Bo",
         "6": "Cy",
     }
+
+
+def test_version_2s_logs_are_known_when_their_last_padding_is_filled_in(tmp_path):
+    site = Site(tmp_path, "steps")
+    shutil.copytree(ROOT / "tests/output-v2-logs", site.out)
+    record = site.out / "_commits/000001.json"
+    for name in ("z.log", "n.log"):
+        pointed = f'["/srv/drop/{name}","{site.drop}/{name}"'
+        record.write_text(record.read_text().replace(f'[null,"/srv/drop/{name}"', pointed))
+    site.put({"z.log": b"z1\r\nz2\r\nz3\r\n\x1a", "n.log.1": b"n1\nn2\nn3\n"})
+    assert site.run(on_change="append") == 0
+    assert (site.texts, site.superseded) == (["n1", "n2", "n3", "z1", "z2", "z3"], [])
+    site.require_consistent()
+
+
+def test_version_1s_file_whose_name_is_not_utf8_grows(tmp_path):
+    site, name = Site(tmp_path, "steps"), os.fsdecode(b"caf\xe9.log")
+    shutil.copytree(ROOT / "tests/output-v1-logs", site.out)
+    site.put({"app.log": b"first\nGr\xf6\xdfe\nlast", "b.log": b"day 1\n", "all.tar": b""})
+    point_at_copies(site)
+    (site.drop / "all.tar").unlink()
+    record = site.out / "_commits/000002.json"
+    record.write_text(record.read_text().replace(json.dumps(f"{site.drop}/b.log"), json.dumps(f"{site.drop}/{name}")))
+    site.move("b.log", name)
+    site.append(name, b"day 2\n")
+    assert (site.run(encoding="utf-8"), site.texts) == (0, sorted([*LOGS, "day 2"]))

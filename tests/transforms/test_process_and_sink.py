@@ -55,6 +55,19 @@ def kept_in(path):
     return rows
 
 
+def test_safe_names_keep_a_cast_column_whole_and_a_dropped_one_out(site):
+    steps = changing(drop=["Card_no"], Unit_price=lambda row: float(row.Unit_price))
+    site.put({"a.csv": b"id,Unit price,Card no\n1,5,4111\n"})
+    site.run(format="csv", process=steps)
+    (site.drop / "a.csv").unlink()
+    site.put({"b.csv": b"id,Unit price,Card no\n2,6,4222\n"})
+    assert cli("run", site.drop, "--output", site.out, "--format=csv", "--column-names=safe") == 0
+    site.put({"c.csv": b"id,Unit price,Card no\n3,7,4333\n"})
+    site.run(format="csv", process=steps, column_names="safe")
+    assert column(site, "Unit_price") == [5.0, None, 7.0]
+    assert not any(text in str(table(site.out)) for text in ("Unit price", "Card"))
+
+
 def failing(_):
     raise ConnectionError("the sink is down")
 

@@ -91,7 +91,9 @@ class FormatReader(TableReader):
         offset, stable_size = self.unfinished_rows(self._framed(text), self._layout.data_start)
         if offset in self._last_row:
             offset = self._last_row.start
-        if offset <= self._layout.data_start:
+        # Half of a UTF-16 unit may be half of a quote, which leaves open where the last row starts.
+        ends_within_a_unit = text.source.size % len(text.framing.newline) != 0
+        if offset <= self._layout.data_start or ends_within_a_unit:
             offset = 0
         return offset, stable_size
 
