@@ -2,7 +2,8 @@
 
 from ..decoding.core.results import DeadLetter
 from .files import NormalizeFiles
-from .payloads import DetectEncoding, Normalize, PercentDecode, StripBom, Transcode
+from .normalize import Normalize
+from .payloads import DetectEncoding, PercentDecode, StripBom, Transcode
 from .read import ReadAllNormalized, ReadNormalized
 from .rows import Normalized, Payload, Record
 from .write import WriteNormalized

@@ -13,7 +13,7 @@ from utf8_beam.decoding.core.options import Options
 from utf8_beam.decoding.reading.plain_payloads import plain_reader
 from utf8_beam.storage.core.beam_private import fields_of
 from utf8_beam.transforms import DetectEncoding, Normalize, Payload, PercentDecode, Record, StripBom, Transcode
-from utf8_beam.transforms.payloads import detect_encoding, percent_decode, strip_bom, transcode
+from utf8_beam.transforms.payload_steps import detect_encoding, percent_decode, strip_bom, transcode
 
 GBK = CHINESE[0].encode("gbk")
 BAD = CHINESE[0].encode()[:-1]
