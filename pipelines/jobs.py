@@ -18,7 +18,7 @@ from ..storage.stores.finding import absolute
 from ..transforms import NormalizeFiles
 from ..transforms.committing import Committing
 from ..transforms.compact import Compact
-from ..transforms.nightly import Night
+from ..transforms.nightly import StartedRun
 from ..transforms.replay import Replay
 from .console import BAD_USAGE, DONE, FAILED, FAILED_DELIVERY, complain, print_summary, progress, say
 from .launch import Ending, execute, stop_of
@@ -109,7 +109,7 @@ def _begun_job(
 def _execute(
     command: str, jobs: dict[str, Committing], options: Any, wait: bool, root: str | None
 ) -> dict[str, Ending] | None:
-    forecasts = [begun.forecast for begun in (job.begin() for job in jobs.values()) if isinstance(begun, Night)]
+    forecasts = [begun.forecast for begun in (job.begin() for job in jobs.values()) if isinstance(begun, StartedRun)]
     to_read, listed = sum(each.files_to_read for each in forecasts), sum(each.files_listed for each in forecasts)
     size, light_tasks = sum(each.input_bytes for each in forecasts), sum(each.light_tasks for each in forecasts)
     description = _DOING.get(command, f"Reading {to_read:,} of {listed:,} files ({size / 1e6:,.1f} MB)")

@@ -27,7 +27,7 @@ class LocalLauncher(Launcher):
     def advance(self, size: int) -> None:
         LocalLauncher.bytes_done += size
 
-    def call_light(self, function: Callable[..., T], *arguments: Any) -> T:
+    def call_in_helper_process(self, function: Callable[..., T], *arguments: Any) -> T:
         if self._pool:
             return self._pool.submit(function, *arguments).result()
         with self._one_at_a_time:

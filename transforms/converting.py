@@ -23,7 +23,7 @@ class Launcher:
     def advance(self, size: int) -> None:
         """Note that this many more input bytes are done."""
 
-    def call_light(self, function: Callable[..., T], *arguments: Any) -> T:
+    def call_in_helper_process(self, function: Callable[..., T], *arguments: Any) -> T:
         """Call a function that would hold the GIL for nearly all its time."""
         return function(*arguments)
 
@@ -31,7 +31,7 @@ class Launcher:
 def convert(task: Task, launcher: Launcher) -> list[Sealed[Receipt]]:
     assert task.run
     if task.is_light and not scheme_of(task.run.output):
-        receipts, counts = launcher.call_light(_convert, task, Launcher())
+        receipts, counts = launcher.call_in_helper_process(_convert, task, Launcher())
         launcher.advance(task.size)
     else:
         receipts, counts = _convert(task, launcher)

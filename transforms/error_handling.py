@@ -33,13 +33,13 @@ class Rejecting(beam.PTransform):
     def _routed(self, result: Normalized) -> Any:
         """Return what `expand` should."""
         if self._handler is None:
-            _Reminder(self.label, result.dead_letters).add_error_pcollection(result.dead_letters)
+            _UnconsumedWarning(self.label, result.dead_letters).add_error_pcollection(result.dead_letters)
             return result
         self._handler.add_error_pcollection(result.dead_letters)
         return result.records
 
 
-class _Reminder(ErrorHandler):
+class _UnconsumedWarning(ErrorHandler):
     """Beam asks every error handler just before the run whether it is content, and only then is the graph whole."""
 
     def __init__(self, step: str, letters: Any) -> None:

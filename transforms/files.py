@@ -15,7 +15,7 @@ from .committing import Begun, Committing, has_one_worker, upgraded_parts
 from .converting import Launcher
 from .describing import as_display_data, report_lineage
 from .keywords import JobSettings, spelling_out
-from .nightly import Night
+from .nightly import StartedRun
 from .processing import UsersSteps, columns_to_expect
 from .tasks import Spread, SpreadTasks
 
@@ -73,10 +73,10 @@ class NormalizeFiles(Committing):
     def _steps(self, begun: Any) -> Any:
         step, job = self._step, self._job
         has_users_steps = self._process is not None or self._sink is not None
-        if isinstance(self._begun, Night):
+        if isinstance(self._begun, StartedRun):
             forecast, is_older = self._begun.forecast, bool(self._begun.output.staged_head)
             spread, spreads_surveys = forecast.spread, forecast.survey_tasks > 1
-            unites_headers = forecast.may_be_afresh and spread.ranges
+            unites_headers = forecast.may_replace_all and spread.ranges
         else:
             is_shared = not has_one_worker(begun.pipeline)
             spread, spreads_surveys = Spread(is_shared, is_shared), is_shared

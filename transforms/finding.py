@@ -35,7 +35,7 @@ _SHARDS = 64
 def tasks_at(inputs: list[str], rules: Rules, allow_empty: bool) -> Iterator[Task]:
     """Yield the tasks for the files, folders and globs of ReadNormalized."""
     found = list_inputs(inputs, None, allow_empty, rules).entries
-    return _tasks_of(_less_outputs(found, named=set(map(absolute, inputs))), rules)
+    return _tasks_of(_without_outputs(found, named=set(map(absolute, inputs))), rules)
 
 
 class FindFiles(beam.PTransform):
@@ -71,7 +71,7 @@ def _matched_file(file: FileMetadata, rules: Rules) -> list[Entry]:
     is_hidden = path.rpartition("/")[2].startswith(".")
     if is_folder or is_hidden or is_leftover(path) or rules.excludes(path):
         return []
-    return _less_outputs([_entry_at(path) or Entry(path, file.size_in_bytes, GONE)])
+    return _without_outputs([_entry_at(path) or Entry(path, file.size_in_bytes, GONE)])
 
 
 def _entry_at(path: str) -> Entry | None:
@@ -87,7 +87,7 @@ def _named_files(given: str, rules: Rules, allow_empty: bool, is_batch: bool) ->
     path = absolute(given)
     listing = list_inputs([given], None, allow_empty=True, rules=rules, is_known=lambda _: True)
     if listing.entries or listing.left_out or allow_empty:
-        return _less_outputs(listing.entries, named={path})
+        return _without_outputs(listing.entries, named={path})
     is_folder = given.endswith("/") or (not scheme_of(path) and os.path.isdir(path))
     if is_batch and (is_folder or MAGIC.search(given)):
         raise SettingsError(f"no file found at {given}; if that is expected, add allow_empty=True")
@@ -127,7 +127,7 @@ def _tasks_of(entries: list[Entry], rules: Rules) -> Iterator[Task]:
     return tasks_for(files, OutputSchema())
 
 
-def _less_outputs(entries: list[Entry], named: Iterable[str] = ()) -> list[Entry]:
+def _without_outputs(entries: list[Entry], named: Iterable[str] = ()) -> list[Entry]:
     """A pattern may match an output's files and not the commit record that gives the output away.
 
     Only a file that is named as ours are costs a request, and then one for its whole output.

@@ -46,12 +46,12 @@ class Forecast:
     """How many tasks are nearly all Python work."""
     survey_tasks: int = 0
     spread: Spread = Spread(False, False)  # noqa: RUF009
-    may_be_afresh: bool = False
+    may_replace_all: bool = False
     """Whether every held record may be about to be read again or replaced."""
 
 
 @dataclass(frozen=True)
-class Night(Begun):
+class StartedRun(Begun):
     """One run of a job."""
 
     job: Job
@@ -76,7 +76,7 @@ class Night(Begun):
 
 @dataclass(frozen=True)
 class Planned:
-    night: Night
+    started: StartedRun
     plan: Sealed[Plan]
     """Without its inputs, which are in the tasks."""
     tasks: list[Task]
@@ -85,18 +85,18 @@ class Planned:
     awaits_headers: bool
 
 
-def begin(job: Job, root: str | None, announces: bool, run_id: str) -> Night:
+def begin(job: Job, root: str | None, announces: bool, run_id: str) -> StartedRun:
     """List the inputs, and do all else that can refuse the job. `root` is its folder of tables, if any."""
     path = absolute(job.output or "")
     output = Output.begin(path, "run", run_id, job.max_dead_ratio, job.overwrite)
     if output.is_over:
-        return Night(output, job)
+        return StartedRun(output, job)
     ledger = output.ledger()
     damaged = ledger.sources_in(output.lost)
     shortlist = make_shortlist(job, ledger, root or path, damaged)
     output.require_parts(damaged, {file.path for file in shortlist.pending} if damaged else ())
-    may_be_afresh = job.options.kind.is_table and _may_replace_all(ledger, shortlist.pending)
-    _require_fit(job, ledger, () if may_be_afresh else _as_named_tonight(job, ledger).columns)
+    may_replace_all = job.options.kind.is_table and _may_replace_all(ledger, shortlist.pending)
+    _require_fit(job, ledger, () if may_replace_all else _schema_for_this_run(job, ledger).columns)
     questions = questions_about(job, ledger, shortlist.pending, announces)
     packed = list(packs(shortlist.pending, lambda file: file[:2]))
     forecast = Forecast(
@@ -106,13 +106,13 @@ def begin(job: Job, root: str | None, announces: bool, run_id: str) -> Night:
         sum(map(is_light, packed)),
         len(list(_packed(questions))),
         spread_for(packed),
-        may_be_afresh,
+        may_replace_all,
     )
-    return Night(output, job, bool(root), _stage(output.run, shortlist, questions), forecast)
+    return StartedRun(output, job, bool(root), _stage(output.run, shortlist, questions), forecast)
 
 
-def questions_of(night: Night) -> Iterator[Sealed[list[Question]]]:
-    if found := night.shortlist():
+def questions_of(started: StartedRun) -> Iterator[Sealed[list[Question]]]:
+    if found := started.shortlist():
         yield from map(Sealed, _packed(found[1]))
 
 
@@ -121,23 +121,27 @@ def survey(questions: Sealed[list[Question]]) -> Iterator[Surveys]:
 
 
 def plan(
-    night: Night, surveys: list[Surveys] | None, unites_headers: bool, columns: Sequence[str] | None, announces: bool
+    started: StartedRun,
+    surveys: list[Surveys] | None,
+    unites_headers: bool,
+    columns: Sequence[str] | None,
+    announces: bool,
 ) -> Iterator[Planned]:
     """Without `surveys`, they are made here; and so are a table's columns, unless a later step `unites_headers`.
 
     `columns` are those that a user's steps expect, if the records go to any. Those rows cannot be taken back.
     """
-    job, run = night.job, night.output.run
-    if not (found := night.shortlist()):
-        yield Planned(night, Sealed(Plan()), [], OutputSchema(), awaits_headers=False)
+    job, run = started.job, started.output.run
+    if not (found := started.shortlist()):
+        yield Planned(started, Sealed(Plan()), [], OutputSchema(), awaits_headers=False)
         return
-    (shortlist, questions), ledger = found, night.output.ledger()
+    (shortlist, questions), ledger = found, started.output.ledger()
     answers = (
         answers_to(questions) if surveys is None else dict(item for each in surveys for item in each.open().items())
     )
-    made = make_plan(job, ledger, shortlist, answers, night.output.lost, announces)
+    made = make_plan(job, ledger, shortlist, answers, started.output.lost, announces)
     inputs, made.inputs = made.inputs, []
-    schema = replace(_as_named_tonight(job, ledger), format=job.options.format)
+    schema = replace(_schema_for_this_run(job, ledger), format=job.options.format)
     awaits_headers = made.is_afresh and schema.is_table and columns is None
     if columns is not None:
         schema = replace(schema, columns=list(columns), withheld=())
@@ -146,7 +150,7 @@ def plan(
     if awaits_headers and not unites_headers:
         schema = _with_columns(schema, [columns_of(header for task in tasks for header in headers_of(task))])
         tasks, awaits_headers = [replace(task, schema=schema, awaits_headers=False) for task in tasks], False
-    yield Planned(night, Sealed(made), tasks, schema, awaits_headers)
+    yield Planned(started, Sealed(made), tasks, schema, awaits_headers)
 
 
 def tasks_of(planned: Planned) -> list[Task]:
@@ -154,10 +158,10 @@ def tasks_of(planned: Planned) -> list[Task]:
 
 
 def read_headers(task: Task, launcher: Launcher) -> list[Header]:
-    return launcher.call_light(headers_of, task) if task.is_light else headers_of(task)
+    return launcher.call_in_helper_process(headers_of, task) if task.is_light else headers_of(task)
 
 
-def unite_headers(_: Night, headers: list[Header]) -> list[list[str]]:
+def unite_headers(_: StartedRun, headers: list[Header]) -> list[list[str]]:
     return [columns_of(headers)]
 
 
@@ -169,20 +173,22 @@ def finish(
     planned: Planned, receipts: list[Sealed[Receipt]], united: list[list[str]], upgraded: Upgraded, _sunk: object = ()
 ) -> list[Summary]:
     """`_sunk` is a side input that is only there to be waited for."""
-    night = planned.night
+    started = planned.started
     schema = _with_columns(planned.schema, united) if planned.awaits_headers else planned.schema
     written = [receipt.open() for receipt in receipts]
-    written += _read_whole(written, night.output.run, schema)
-    revise = partial(_revise, night, planned.plan.open(), written, schema)
-    return [night.output.finish(revise, written, upgraded)]
+    written += _read_whole(written, started.output.run, schema)
+    revise = partial(_revise, started, planned.plan.open(), written, schema)
+    return [started.output.finish(revise, written, upgraded)]
 
 
-def _revise(night: Night, made: Plan, receipts: list[Receipt], schema: OutputSchema, revision: Revision) -> Intake:
-    job = night.job
-    intake = carry_out(revision, job, made, receipts, schema, night.output.started)
+def _revise(
+    started: StartedRun, made: Plan, receipts: list[Receipt], schema: OutputSchema, revision: Revision
+) -> Intake:
+    job = started.job
+    intake = carry_out(revision, job, made, receipts, schema, started.output.started)
     intake.notes += settings_notes(job, intake, revision)
     revision.head.rules, revision.head.rules_matched = job.rules.fingerprint, match_rules(job.rules, revision)
-    if not night.is_one_of_several:  # the tables share rules, so the page over them says it
+    if not started.is_one_of_several:  # the tables share rules, so the page over them says it
         intake.notes += rule_notes(revision.head.rules_matched)
     return intake
 
@@ -205,7 +211,7 @@ def _with_columns(schema: OutputSchema, united: list[list[str]]) -> OutputSchema
     return replace(schema, columns=outside_schema(next(iter(united), []), schema.withheld))
 
 
-def _as_named_tonight(job: Job, ledger: Ledger) -> OutputSchema:
+def _schema_for_this_run(job: Job, ledger: Ledger) -> OutputSchema:
     """Return the output's schema, with its columns as this run spells them."""
     schema = OutputSchema(**ledger.head.schema)
     if job.options.column_names != "safe":

@@ -32,7 +32,7 @@ from .payload_steps import (
 from .rows import Payload, Provenance, Record, as_dead_letter, split_outputs
 
 _LETTER_FIELDS = set(DeadLetter._fields)
-_TORN = {Reason.TRUNCATED_ARCHIVE, Reason.CORRUPT_ARCHIVE, Reason.SHORT_RECORD, Reason.UNREADABLE_FILE}
+_FRAGMENT_REASONS = {Reason.TRUNCATED_ARCHIVE, Reason.CORRUPT_ARCHIVE, Reason.SHORT_RECORD, Reason.UNREADABLE_FILE}
 
 
 @spelling_out
@@ -68,7 +68,7 @@ class Normalize(Rejecting):
             carrier = Carrier(field, payloads.element_type)
             pardo = beam.ParDo(_NormalizeField(self._options, carrier))
             result = split_outputs(pardo, payloads, carrier.types[Record], carrier.types[DeadLetter])
-        return self._routed(result.telling(Provenance(Rules(self._options))))
+        return self._routed(result.with_provenance(Provenance(Rules(self._options))))
 
 
 class _NormalizePayloads(beam.DoFn):
@@ -142,5 +142,5 @@ def _fragment(values: Mapping[str, Any]) -> DeadLetter | None:
     if not values.keys() >= _LETTER_FIELDS:
         return None
     letter = DeadLetter._make(map(values.get, DeadLetter._fields))
-    is_cut_short = letter.reason in _TORN or kept_length(letter.length) < letter.length
+    is_cut_short = letter.reason in _FRAGMENT_REASONS or kept_length(letter.length) < letter.length
     return count_letter(letter) if is_cut_short else None

@@ -70,7 +70,9 @@ class _Read(Rejecting):
         letters.element_type = DeadLetter
         headers = dict(zip(field_names(columns), columns, strict=True)) if self._is_table else None
         result = Normalized(rows_in(outputs.tables, row_type), letters)
-        return self._routed(result.telling(Provenance(self._rules, headers, progress, partial(_source_rows, progress))))
+        return self._routed(
+            result.with_provenance(Provenance(self._rules, headers, progress, partial(_source_rows, progress)))
+        )
 
 
 @spelling_out
@@ -165,7 +167,7 @@ def _read(task: Task, schema: OutputSchema, row_schema: Any) -> Iterator[Any]:
         else:
             yield as_dead_letter(item)
     require_accounted(progress.accounts)
-    _tell_of_doubts(progress.accounts)
+    _log_doubts(progress.accounts)
     for name, amount in counters_of(progress.accounts).items():
         count(name, amount)
     yield beam.pvalue.TaggedOutput(_PROGRESS, Sealed(progress))
@@ -213,7 +215,7 @@ def _gone(file: Input, piece: Piece | None) -> Iterator[DeadLetter | FileReceipt
     yield FileReceipt(file, start, stop, [account], [""])
 
 
-def _tell_of_doubts(accounts: list[Account]) -> None:
+def _log_doubts(accounts: list[Account]) -> None:
     """A pipeline that does not look at `files` has no report either, so the worker's log has to say it."""
     for account in accounts:
         if Reason.MISSING_COLUMN in account.reasons:

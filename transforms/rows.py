@@ -78,7 +78,7 @@ class Normalized(_Outputs):
             advice = "it is a pair of PCollections, so apply your step to its .records, or to its .dead_letters"
             raise AttributeError(f"Normalized has no {name!r}: {advice}")
 
-    def telling(self, provenance: Provenance) -> Self:
+    def with_provenance(self, provenance: Provenance) -> Self:
         self.provenance = provenance
         return self
 

@@ -60,7 +60,7 @@ class WriteNormalized(Committing):
             {"output": output, "overwrite": overwrite, "max_dead_ratio": max_dead_ratio, "on_change": on_change}
         )
         self._job = replace(job, output=absolute(os.fspath(output)))
-        self._told = Provenance()
+        self._provenance = Provenance()
         super().__init__(absolute(os.fspath(output)))
 
     def display_data(self) -> dict[str, Any]:
@@ -68,21 +68,23 @@ class WriteNormalized(Committing):
 
     def __ror__(self, left: Any, label: str | None = None) -> Any:
         """Beam hands `expand` a copy of a tuple, without its attributes."""
-        self._told = left.provenance if isinstance(left, Normalized) else Provenance()
+        self._provenance = left.provenance if isinstance(left, Normalized) else Provenance()
         return super().__ror__(left, label)
 
     def expand(self, result: Any) -> Any:
         rows = _both_of(result)
         begun = self._first_step(rows[RECORDS].pipeline)
-        told = self._told
-        receipts = beam.pvalue.AsList(rows | StageRows(begun, told.headers))
+        provenance = self._provenance
+        receipts = beam.pvalue.AsList(rows | StageRows(begun, provenance.headers))
         progress = []
-        if told.progress is not None:  # Beam's old direct runner mixes a step's outputs up if one is a side input
-            progress = beam.pvalue.AsList([unwindowed(told.progress, "accounts")] | "Accounts" >> beam.Flatten())
+        if provenance.progress is not None:  # Beam's old direct runner mixes a step's outputs up if one is a side input
+            progress = beam.pvalue.AsList([unwindowed(provenance.progress, "accounts")] | "Accounts" >> beam.Flatten())
         is_older = not has_one_worker(begun.pipeline) and peek(self._job.output or "").is_older_format
         upgraded = upgraded_parts(begun, self._step) if is_older else []
-        declared = _declared_schema(rows[RECORDS].element_type, told.headers)
-        return begun | "Commit" >> self._step(_commit, self._job, told.rules, declared, receipts, progress, upgraded)
+        declared = _declared_schema(rows[RECORDS].element_type, provenance.headers)
+        return begun | "Commit" >> self._step(
+            _commit, self._job, provenance.rules, declared, receipts, progress, upgraded
+        )
 
     def _beginning(self) -> Callable[[str], Begun]:
         return partial(_begin, self._job)
