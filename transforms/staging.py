@@ -1,39 +1,43 @@
-"""Stages a user's rows as Parquet parts, and counts each source's rows in each."""
+"""Stages a user's rows as Parquet parts.
 
-import json
+Rows come one at a time, in any order, and perhaps with no declared types. Each bundle gathers them in three stages: a
+few hundred rows become an Arrow table, tables become a row group, and row groups go into one part. If a table needs a
+wider schema than the part has, such as for a new field, the part is closed and another begun.
+
+Each part gives a receipt, with the counts from `row_counts.py`. If the runner repeats a bundle, the first attempt's
+parts have no receipt, and so the commit ignores them.
+"""
+
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, suppress
 from operator import length_hint
 from typing import Any
 
 import apache_beam as beam
-import numpy as np
 import pyarrow as pa
 from apache_beam.transforms.window import GlobalWindows
 
 from ..decoding.columns.schema import column_key
 from ..decoding.core.errors import SettingsError
-from ..decoding.core.results import ADDED_COMMIT, EXTRA_COLUMNS, PROVENANCE_COLUMNS, Account, DeadLetter
+from ..decoding.core.results import ADDED_COMMIT, EXTRA_COLUMNS, PROVENANCE_COLUMNS
 from ..storage.core.beam_private import arrow_schema_of
 from ..storage.core.folder import DEAD_LETTERS, RECORDS
 from ..storage.parts.output_schema import OutputSchema
 from ..storage.parts.parquet import PartWriter
-from ..storage.parts.rows import offsets_of, positions_by_code
 from ..storage.parts.schemas import with_commit
-from ..storage.reading.receipts import Receipt, Spans, widen
+from ..storage.reading.receipts import Receipt
 from ..storage.reading.writer import ROW_GROUP_BYTES, RowWriter
 from .committing import Begun
 from .reach import with_store_options
 from .record_rows import field_names
+from .row_counts import DICTIONARY_COLUMNS, RowCounts
 from .rows import values_of
 from .sealed import Sealed
-from .stored_rows import as_stored, declared_types, table_of_rows
+from .stored_rows import as_stored, as_stored_letter, declared_types, table_of_rows
 
-_REPEATING = ("source_file", "source_encoding", "text_flags")
 _ROWS_AT_ONCE = 300  # holding more would keep waking the garbage collector
-_TABLE_OVERHEAD_BYTES = 2000
+_TABLE_OVERHEAD_BYTES = 2000  # charged for each waiting table beyond its data, so that tiny ones cannot pile up
 _MANY_TABLES = 32  # Parquet writes more small pieces than this slowly, so they are copied together first
-_LETTER_DEFAULTS: dict[str, Any] = {"raw": b"", "detail": "", "source_encoding": None}
 
 
 class StageRows(beam.PTransform):
@@ -57,12 +61,14 @@ class StageRows(beam.PTransform):
 
 
 def unwindowed(rows: Any, label: str) -> Any:
-    """Only where it is needed, since this step breaks Arrow batches into rows."""
-    return rows if rows.windowing.is_default() else rows | f"Window {label}" >> beam.WindowInto(GlobalWindows())
+    """Put rows in the global window, unless they are there: that step breaks Arrow batches into rows."""
+    if rows.windowing.is_default():
+        return rows
+    return rows | f"Window {label}" >> beam.WindowInto(GlobalWindows())
 
 
 class _Stage(beam.DoFn):
-    """Its receipts' accounts have counted rows, and measured no source."""
+    """What the DoFns for records and for dead letters share: a bundle's open files, and its counts."""
 
     def __init__(self) -> None:
         self._reach_stores = with_store_options(_nothing)
@@ -70,22 +76,15 @@ class _Stage(beam.DoFn):
     def start_bundle(self) -> None:
         self._reach_stores()
         self._resources = ExitStack()
-        self._accounts: dict[str, Account] = {}
+        self._counts = RowCounts()
 
     def teardown(self) -> None:
         getattr(self, "_resources", ExitStack()).close()
 
-    def _account(self, source_file: str | None, encoding: str | None) -> Account:
-        if source_file is None:
-            raise SettingsError('each row has to keep its source_file; use "" where there is none')
-        if not (account := self._accounts.get(source_file)):
-            account = self._accounts[source_file] = Account(source_file, 0, is_measured=False)
-        if account.encoding in (None, "ascii"):
-            account.encoding = encoding or account.encoding
-        return account
-
     def _sealed(self, receipt: Receipt) -> Any:
-        receipt.handed_back, self._accounts = list(self._accounts.values()), {}
+        """Return a receipt with the counts so far, and start counting afresh."""
+        receipt.handed_back = list(self._counts.accounts.values())
+        self._counts = RowCounts()
         return GlobalWindows.windowed_value(Sealed(receipt))
 
 
@@ -96,8 +95,8 @@ class _StageLetters(_Stage):
 
     def process(self, row: Any, begun: Begun) -> None:
         self._writer = self._writer or self._resources.enter_context(RowWriter(begun.output.run, OutputSchema()))
-        letter = _as_letter(row)
-        account = self._account(letter.source_file, letter.source_encoding)
+        letter = as_stored_letter(row)
+        account = self._counts.account_for(letter.source_file, letter.source_encoding)
         account.size += letter.length
         self._writer.add(account.count_dead(letter))
 
@@ -105,7 +104,7 @@ class _StageLetters(_Stage):
         with self._resources:
             if self._writer:
                 receipt = self._writer.finish()
-                receipt.unordered = set(self._accounts)
+                receipt.unordered = set(self._counts.accounts)
                 yield self._sealed(receipt)
 
 
@@ -121,15 +120,17 @@ class _StageRecords(_Stage):
         self._row_bytes = self._table_bytes = 0
         self._schema: pa.Schema | None = None
         self._part: PartWriter | None = None
-        self._spans: Spans = {}
-        self._unordered: set[str] = set()
         self._receipts: list[Any] = []
 
     def process(self, row: Any, begun: Begun) -> Iterable[Any]:
         self._begun = begun
-        is_named_tuple = isinstance(row, tuple) and hasattr(row, "_fields")
-        self._rows.append(row := row if is_named_tuple else values_of(row))
-        self._row_bytes += sum(map(length_hint, row if is_named_tuple else row.values()))
+        if isinstance(row, tuple) and hasattr(row, "_fields"):
+            values: Iterable[Any] = row
+        else:
+            row = values_of(row)
+            values = row.values()
+        self._rows.append(row)
+        self._row_bytes += sum(map(length_hint, values))  # the lengths of strings; a number counts as 0
         if len(self._rows) >= _ROWS_AT_ONCE or self._row_bytes >= ROW_GROUP_BYTES:
             self._take_rows()
         return ()
@@ -141,11 +142,15 @@ class _StageRecords(_Stage):
         yield from self._receipts
 
     def _take_rows(self) -> None:
-        rows, self._rows, self._row_bytes = self._rows, [], 0
+        """Turn the waiting rows into a table."""
+        rows = self._rows
+        self._rows = []
+        self._row_bytes = 0
         if rows:
             self._take(table_of_rows(rows, self._types))
 
     def _take(self, table: pa.Table) -> None:
+        """Add a table to the next row group, in a new part if it does not fit this one's schema."""
         if self._schema is not None and table.schema != self._schema:
             with suppress(pa.ArrowException):  # the commit names types that clash
                 table = pa.concat_tables([self._schema.empty_table(), table], promote_options="permissive")
@@ -158,22 +163,28 @@ class _StageRecords(_Stage):
             self._write()
 
     def _write(self) -> None:
-        tables, self._tables, self._table_bytes = self._tables, [], 0
+        """Write the waiting tables as one row group."""
+        tables = self._tables
+        self._tables = []
+        self._table_bytes = 0
         if not any(map(len, tables)):
             return
-        table, run = pa.concat_tables(tables), self._begun.output.run
-        table = as_stored(table.combine_chunks() if len(tables) > _MANY_TABLES else table, self._headers_for(table))
+        run = self._begun.output.run
+        table = pa.concat_tables(tables)
+        if len(tables) > _MANY_TABLES:
+            table = table.combine_chunks()
+        table = as_stored(table, self._headers_for(table))
         if table["source_offset"].null_count:
             raise SettingsError("each row has to keep its source_offset; use 0 where there is none")
-        for name in _REPEATING:
+        for name in DICTIONARY_COLUMNS:
             encoded = table[name].dictionary_encode().combine_chunks()
             table = table.set_column(table.column_names.index(name), name, encoded)
-        self._count(table)
+        self._counts.add_records(table)
         self._part = self._part or self._resources.enter_context(PartWriter(run))
         self._part.write(with_commit(table, ADDED_COMMIT, run.number))
 
     def _headers_for(self, table: pa.Table) -> Mapping[str, str] | None:
-        """If nobody has said which headers the fields stand for, the output's own columns show it."""
+        """Return each field's column. If nobody has said which they are, the output's own columns show it."""
         names = table.column_names
         if self._headers is not None or EXTRA_COLUMNS not in names:
             return self._headers
@@ -181,33 +192,13 @@ class _StageRecords(_Stage):
         fields = (name for name in names[: names.index(EXTRA_COLUMNS)] if name not in PROVENANCE_COLUMNS)
         return {name: held.get(column_key(name), name) for name in fields}
 
-    def _count(self, table: pa.Table) -> None:
-        sources, encodings, flags = (table[name].chunk(0) for name in _REPEATING)
-        if sources.null_count:
-            self._account(None, None)
-        offsets, encoding_codes, flag_codes = offsets_of(table), _codes(encodings), _codes(flags)
-        encoding_names, flag_names = ([*each.dictionary.to_pylist(), None] for each in (encodings, flags))
-        # The sources' own bytes are unknown, so the gate weighs dead letters against these.
-        row_bytes = table.select(range(table.column_names.index("source_file"))).nbytes / len(table)
-        for name, rows in positions_by_code(sources):
-            for code in np.flatnonzero(np.bincount(encoding_codes[rows])).tolist():
-                account = self._account(name, encoding_names[code])
-            account.records += len(rows)
-            account.size += round(len(rows) * row_bytes)
-            for code, amount in enumerate(np.bincount(flag_codes[rows]).tolist()):
-                if amount and (flags_set := flag_names[code]):
-                    account.flags.update(dict.fromkeys(flags_set.split(","), amount))
-            own = offsets[rows]
-            if (np.diff(own) <= 0).any() or (name in self._spans and own[0] <= self._spans[name][1]):
-                self._unordered.add(name)
-            widen(self._spans, name, int(own.min()), int(own.max()))
-
     def _close_part(self) -> None:
         self._write()
-        if self._part and (staged := self._part.finish()):
-            receipt = Receipt({RECORDS: staged}, {RECORDS: self._spans}, unordered=self._unordered)
+        staged = self._part.finish() if self._part else None
+        if staged:
+            receipt = Receipt({RECORDS: staged}, {RECORDS: self._counts.spans}, unordered=self._counts.unordered)
             self._receipts.append(self._sealed(receipt))
-        self._part, self._spans, self._unordered = None, {}, set()
+        self._part = None
 
 
 class _StageBatches(_StageRecords):
@@ -218,29 +209,6 @@ class _StageBatches(_StageRecords):
         self._begun = begun
         self._take(table)
         return ()
-
-
-def _as_letter(row: Any) -> DeadLetter:
-    """A user's own letter needs only its reason and where it came from."""
-    values = _LETTER_DEFAULTS | dict(values_of(row))
-    raw = values["raw"] = values["raw"].encode() if isinstance(values["raw"], str) else values["raw"] or b""
-    values.setdefault("length", len(raw))
-    if missing := [
-        name
-        for name in DeadLetter._fields
-        if name not in values or (values[name] is None and name not in _LETTER_DEFAULTS)
-    ]:
-        raise SettingsError(f"each dead letter needs its {', '.join(missing)}")
-    letter = DeadLetter(*map(values.pop, DeadLetter._fields))
-    if not values:
-        return letter
-    others = json.dumps(values, ensure_ascii=False, default=str)  # dead_letters/ has the same columns in every output
-    return letter._replace(detail=f"{letter.detail or ''} Its other fields: {others}".lstrip())
-
-
-def _codes(column: pa.DictionaryArray) -> Any:
-    """A null gets the place after the last value's."""
-    return column.indices.fill_null(len(column.dictionary)).to_numpy()
 
 
 def _nothing() -> None:

@@ -1,5 +1,6 @@
 """Turns a user's rows into tables as records/ has them, and refuses any value that would not be stored as it is."""
 
+import json
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from types import NoneType
@@ -10,13 +11,14 @@ from apache_beam.utils.timestamp import Timestamp
 
 from ..decoding.columns.schema import column_key
 from ..decoding.core.errors import SettingsError
-from ..decoding.core.results import COMMIT_COLUMNS, EXTRA_COLUMNS, PROVENANCE_COLUMNS
+from ..decoding.core.results import COMMIT_COLUMNS, EXTRA_COLUMNS, PROVENANCE_COLUMNS, DeadLetter
 from ..storage.core.beam_private import arrow_schema_of, fields_of, row_type_of
 from ..storage.parts.schemas import PROVENANCE_SCHEMA
 from .rows import values_of
 
 _TEXT_TYPES = (pa.string(), pa.large_string(), pa.null())
 _EXACT_KINDS: dict[pa.DataType, set[type]] = {pa.string(): {str}, pa.binary(): {bytes}, pa.bool_(): {bool}}
+_LETTER_DEFAULTS: dict[str, Any] = {"raw": b"", "detail": "", "source_encoding": None}
 
 
 def declared_types(row_type: Any) -> dict[str, pa.DataType]:
@@ -26,7 +28,7 @@ def declared_types(row_type: Any) -> dict[str, pa.DataType]:
 
 
 def table_of_rows(rows: list[Any], types: Mapping[str, pa.DataType]) -> pa.Table:
-    """A field that is not among the `types` goes by its values."""
+    """Build a table from rows. A field that is not among the `types` gets its type from its values."""
     return pa.table({name: _column(name, values, types.get(name)) for name, values in _columns_of(rows)})
 
 
@@ -36,10 +38,12 @@ def as_stored(table: pa.Table, headers: Mapping[str, str] | None) -> pa.Table:
     `headers` has the column of each field that came from a table. Without it, those are all before `extra_columns`.
     """
     names = table.column_names
-    if missing := [name for name in PROVENANCE_COLUMNS if name not in names]:
+    missing = [name for name in PROVENANCE_COLUMNS if name not in names]
+    if missing:
         raise SettingsError(f"each row has to keep its {', '.join(missing)}; these have {', '.join(names)}")
-    if taken := next((name for name in names if column_key(name) in COMMIT_COLUMNS), None):
-        raise SettingsError(f"the output fills in {taken} itself; drop or rename that field")
+    for name in names:
+        if column_key(name) in COMMIT_COLUMNS:
+            raise SettingsError(f"the output fills in {name} itself; drop or rename that field")
     if headers is None and EXTRA_COLUMNS in names:
         headers = {name: name for name in names[: names.index(EXTRA_COLUMNS)] if name not in PROVENANCE_COLUMNS}
     wanted = {"text": "text"} if headers is None else {**headers, EXTRA_COLUMNS: EXTRA_COLUMNS}
@@ -50,16 +54,37 @@ def as_stored(table: pa.Table, headers: Mapping[str, str] | None) -> pa.Table:
     for name in added:
         _require_storable(name, table[name].type)
     columns += [(wanted.get(name, name), table[name]) for name in added]
-    if twice := [key for key, uses in Counter(column_key(name) for name, _ in columns).items() if uses > 1]:
-        raise SettingsError(f"two columns are named {twice[0]!r}, and Parquet's readers do not go by letter case")
+    for key, uses in Counter(column_key(name) for name, _ in columns).items():
+        if uses > 1:
+            raise SettingsError(f"two columns are named {key!r}, and Parquet's readers do not go by letter case")
     return pa.Table.from_arrays([column for _, column in columns], [name for name, _ in columns])
 
 
+def as_stored_letter(row: Any) -> DeadLetter:
+    """Make a DeadLetter of a user's own row, which needs only its reason and where it came from."""
+    values = _LETTER_DEFAULTS | dict(values_of(row))
+    raw = values["raw"] or b""
+    if isinstance(raw, str):
+        raw = raw.encode()
+    values["raw"] = raw
+    values.setdefault("length", len(raw))
+    missing = [name for name in DeadLetter._fields if values.get(name) is None and name not in _LETTER_DEFAULTS]
+    if missing:
+        raise SettingsError(f"each dead letter needs its {', '.join(missing)}")
+    letter = DeadLetter(*map(values.pop, DeadLetter._fields))
+    if not values:
+        return letter
+    others = json.dumps(values, ensure_ascii=False, default=str)  # dead_letters/ has the same columns in every output
+    return letter._replace(detail=f"{letter.detail or ''} Its other fields: {others}".lstrip())
+
+
 def _columns_of(rows: list[Any]) -> Iterator[tuple[str, Sequence[Any]]]:
+    """Yield each field's name and values. A row that lacks a field has None."""
     if isinstance(rows[0], tuple) and len(set(map(type, rows))) == 1:
         return zip(rows[0]._fields, zip(*rows, strict=True), strict=True)  # type: ignore[attr-defined]
     rows = [row if type(row) is dict else values_of(row) for row in rows]
-    names = dict.fromkeys(name for names in dict.fromkeys(map(tuple, rows)) for name in names)
+    field_lists = dict.fromkeys(map(tuple, rows))  # most rows have the same fields
+    names = dict.fromkeys(name for fields in field_lists for name in fields)
     return ((name, [row.get(name) for row in rows]) for name in names)
 
 
@@ -92,7 +117,7 @@ def _exact_kinds(kind: pa.DataType) -> set[type]:
 
 
 def _is_same(given: Any, stored: Any) -> bool:
-    """Containers may change their kind, and a float its precision if that is what was declared."""
+    """Tell whether Arrow kept a value. A container may change its kind, and a float its precision."""
     if isinstance(stored, dict):
         given = values_of(given)
         return given.keys() <= stored.keys() and all(_is_same(given.get(key), value) for key, value in stored.items())
