@@ -1,4 +1,11 @@
-"""What the jobs that end in one commit have in common."""
+"""The base of the jobs that end in one commit: NormalizeFiles, WriteNormalized, replay and compact.
+
+Each has the same shape. A first step opens the output and gives one `Begun`. Workers then stage files, which no reader
+of the output can see. A last step has all their results as side inputs, so it runs once they are done, and commits.
+
+Several tables may share one pipeline, and an error in one must not stop the others. So there each step is wrapped:
+an exception becomes a `Halt`, which later steps pass along untouched until it comes out in place of the summary.
+"""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
@@ -39,7 +46,7 @@ class Committing(beam.PTransform):
 
     Its first step finishes any crashed commit and checks the output, so that building the graph writes nothing. The
     command takes that step itself, with `begin`, to refuse a job before any work and to give the graph only the steps
-    that tonight needs.
+    that this run needs.
     """
 
     def __init__(self, *paths: str) -> None:
@@ -80,11 +87,14 @@ class Committing(beam.PTransform):
         raise NotImplementedError
 
     def _steps(self, begun: Any) -> Any:
+        """Add the steps that follow the first, and return the PCollection of the summary."""
         raise NotImplementedError
 
     def _step(self, function: Callable[..., Iterable[Any]], *arguments: Any) -> Any:
+        """Return a FlatMap that can reach the stores and, among several tables, turns an error into a Halt."""
         if self._root:
-            function, arguments = _halting, (self._is_retried, function, *arguments)
+            arguments = (self._is_retried, function, *arguments)
+            function = _halting
         return beam.FlatMap(_call, with_store_options(function), *arguments)
 
 
@@ -100,7 +110,7 @@ def merge_parts(task: tuple[Output, Merge]) -> Iterator[tuple[Merge, Staged | No
 
 
 def has_one_worker(pipeline: Any) -> bool:
-    """Then a shuffle shares nothing out, and only takes Beam a fifth of a second to set up."""
+    """Tell whether the runner is local and has one worker. A shuffle would then only cost 0.2 s to set up."""
     is_local = type(pipeline.runner).__name__ in ("FnApiRunner", "BundleBasedDirectRunner")
     return is_local and pipeline.options.view_as(DirectOptions).direct_num_workers == 1
 
@@ -125,8 +135,9 @@ def _begin(_: bytes, beginning: Callable[[str], Begun], run_id: str) -> list[Beg
 
 
 def _halting(element: Any, is_retried: bool, function: Callable[..., Iterable[Any]], *arguments: Any) -> Iterator[Any]:
-    sides = (each for argument in arguments if isinstance(argument, list) for each in argument)
-    if halt := next((each for each in (element, *sides) if isinstance(each, Halt)), None):
+    """Call a step's function, but give a Halt if it fails or if an earlier step has."""
+    halt = _first_halt(element, arguments)
+    if halt:
         yield halt
         return
     try:
@@ -135,3 +146,15 @@ def _halting(element: Any, is_retried: bool, function: Callable[..., Iterable[An
         if is_retried and may_pass(error):
             raise
         yield Halt(describe(error))
+
+
+def _first_halt(element: Any, arguments: Iterable[Any]) -> Halt | None:
+    """Look for a Halt in a step's element, and then in its side inputs, which are lists."""
+    if isinstance(element, Halt):
+        return element
+    for argument in arguments:
+        if isinstance(argument, list):
+            for item in argument:
+                if isinstance(item, Halt):
+                    return item
+    return None

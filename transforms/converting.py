@@ -10,7 +10,7 @@ from ..storage.reading.files import read_inputs
 from ..storage.reading.receipts import FileReceipt, Outcome, Receipt, share_equal_values
 from ..storage.reading.writer import RowWriter
 from ..storage.stores.base import scheme_of
-from .counters import count, counters_of
+from .counters import count, counters_of_files
 from .sealed import Sealed
 from .tasks import Task
 
@@ -24,11 +24,12 @@ class Launcher:
         """Note that this many more input bytes are done."""
 
     def call_in_helper_process(self, function: Callable[..., T], *arguments: Any) -> T:
-        """Call a function that would hold the GIL for nearly all its time."""
+        """Call a function that would hold the GIL for nearly all its time: here, unless the launcher has helpers."""
         return function(*arguments)
 
 
 def convert(task: Task, launcher: Launcher) -> list[Sealed[Receipt]]:
+    """Stage a task's rows, and add them to Beam's counters."""
     assert task.run
     if task.is_light and not scheme_of(task.run.output):
         receipts, counts = launcher.call_in_helper_process(_convert, task, Launcher())
@@ -41,9 +42,13 @@ def convert(task: Task, launcher: Launcher) -> list[Sealed[Receipt]]:
 
 
 def _convert(task: Task, launcher: Launcher) -> tuple[list[Sealed[Receipt]], Counter[str]]:
-    """A file that has to be read once more goes into parts of its own, since its first rows are void."""
+    """Read a task's files into parts, and return the receipts with the counts for Beam's counters.
+
+    A file that has to be read once more goes into parts of its own, since its first rows are void.
+    """
     assert task.run
-    files, receipts = task.inputs.open(), []
+    files = task.inputs.open()
+    receipts = []
     counts: Counter[str] = Counter()
     while files:
         with RowWriter(task.run, task.schema) as writer:
@@ -57,19 +62,28 @@ def _convert(task: Task, launcher: Launcher) -> tuple[list[Sealed[Receipt]], Cou
         share_equal_values(read)
         receipt.files = read
         receipts.append(Sealed(receipt))
-        counts += counters_of(account for file in read if file.outcome == Outcome.READ for account in file.accounts)
-        files, launcher = [file.file for file in read if file.outcome == Outcome.READ_AGAIN], Launcher()
+        counts += counters_of_files(read)
+        files = [file.file for file in read if file.outcome == Outcome.READ_AGAIN]
+        launcher = Launcher()  # their bytes have been shown as progress once
     return receipts, counts
 
 
 def _with_progress(files: list[Input], task: Task, launcher: Launcher) -> Iterator[Any]:
-    start, sizes, shown = task.range.start if task.range else 0, iter(files), 0
-    size = task.size if task.range else next(sizes).entry.size
+    """Yield what `read_inputs` does, and tell the launcher how far each batch of records has come."""
+    upcoming = iter(files)
+    if task.range:
+        start, size = task.range.start, task.size
+    else:
+        start, size = 0, next(upcoming).entry.size
+    shown = 0  # bytes of the current file
     for item in read_inputs(files, task.range, task.schema):
         if isinstance(item, FileReceipt):
             launcher.advance(size - shown)
-            size, shown = next(sizes, item.file).entry.size, 0
-        elif isinstance(item, Records) and shown < (reached := min(int(item.offsets[-1]) - start, size)):
-            launcher.advance(reached - shown)
-            shown = reached
+            size = next(upcoming, item.file).entry.size
+            shown = 0
+        elif isinstance(item, Records):
+            reached = min(int(item.offsets[-1]) - start, size)
+            if reached > shown:
+                launcher.advance(reached - shown)
+                shown = reached
         yield item

@@ -6,11 +6,18 @@ from collections.abc import Iterable
 import apache_beam as beam
 
 from ..decoding.core.results import Account
+from ..storage.reading.receipts import FileReceipt, Outcome
 
 
 def count(name: str, amount: int = 1) -> None:
     if amount:
         beam.metrics.Metrics.counter("utf8_beam", name).inc(amount)
+
+
+def counters_of_files(files: Iterable[FileReceipt]) -> Counter[str]:
+    """Count only the files whose rows stand: not those that were deferred, or are to be read again."""
+    read = (file for file in files if file.outcome == Outcome.READ)
+    return counters_of(account for file in read for account in file.accounts)
 
 
 def counters_of(accounts: Iterable[Account]) -> Counter[str]:

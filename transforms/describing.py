@@ -12,12 +12,15 @@ from ..storage.stores.finding import absolute
 
 
 def as_display_data(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """Beam shows only plain values."""
+    """Return the settings that were given, as the plain values that Beam can show."""
     return {name: _shown(value) for name, value in settings.items() if value is not None}
 
 
 def report_lineage(sources: Iterable[str] = (), sinks: Iterable[str] = ()) -> None:
-    """Call this in a step, since lineage is a metric. A pattern is reported as the folder that it starts from."""
+    """Tell Beam what is read and written. Call this in a step, since lineage is a metric.
+
+    A pattern is reported as the folder that it starts from.
+    """
     with suppress(ValueError):  # Beam may lack a file system for a store that we can reach
         for path in sources:
             FileSystems.report_source_lineage(_place(path))
@@ -40,5 +43,5 @@ def _shown(value: Any) -> Any:
 
 
 def _as_text(text: str) -> str:
-    """A path need not be UTF-8, and a job's graph must be."""
+    """Escape what is not UTF-8: a path need not be, and a job's graph must."""
     return text.encode("utf-8", "backslashreplace").decode()

@@ -40,17 +40,23 @@ class Rejecting(beam.PTransform):
 
 
 class _UnconsumedWarning(ErrorHandler):
-    """Beam asks every error handler just before the run whether it is content, and only then is the graph whole."""
+    """Warns if no step consumes the dead letters.
+
+    It is an ErrorHandler because Beam calls their `verify_closed` just before the run, when the graph is whole.
+    """
 
     def __init__(self, step: str, letters: Any) -> None:
         super().__init__(consumer=None)
-        self._step, self._letters, self._has_looked = step, letters, False
+        self._step = step
+        self._letters = letters
+        self._has_looked = False
 
     def verify_closed(self) -> None:
         if self._has_looked:
             return
         self._has_looked = True
-        self._letters.pipeline.visit(inputs := _Inputs())
+        inputs = _Inputs()
+        self._letters.pipeline.visit(inputs)
         if self._letters not in inputs.consumed:
             _LOG.warning(
                 "Nothing consumes the dead letters of %s, so input that cannot be decoded will be dropped. "
@@ -60,6 +66,8 @@ class _UnconsumedWarning(ErrorHandler):
 
 
 class _Inputs(PipelineVisitor):
+    """Collects every PCollection that some step consumes."""
+
     def __init__(self) -> None:
         self.consumed: set[Any] = set()
 

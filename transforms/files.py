@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, Self, Unpack
+from typing import Any, NamedTuple, Self, Unpack
 
 import apache_beam as beam
 
@@ -20,6 +20,18 @@ from .processing import UsersSteps, columns_to_expect
 from .tasks import Spread, SpreadTasks
 
 
+class _GraphShape(NamedTuple):
+    """Which optional steps the graph has. Each takes time to set up, so those that cannot help are left out."""
+
+    spread: Spread
+    spreads_surveys: bool
+    """Whether workers survey the files. Otherwise the planning step does."""
+    unites_headers: bool
+    """Whether workers read the tables' headers. Otherwise the planning step does."""
+    upgrades_parts: bool
+    """Whether workers rewrite the parts of an older format version."""
+
+
 @spelling_out
 class NormalizeFiles(Committing):
     """Turns what is new in some files, in any encoding, into rows of an output folder, as `utf8-beam run` does.
@@ -29,7 +41,7 @@ class NormalizeFiles(Committing):
     Args:
         inputs: Files, folders or globs, local or remote.
         output: The folder, local or on S3 or GCS.
-        process: A transform that tonight's new records pass through before they are written. It gives records, or
+        process: A transform that the run's new records pass through before they are written. It gives records, or
             records and dead letters.
         sink: A transform that is given those records too, at least once. The commit waits for it.
         **settings
@@ -70,35 +82,45 @@ class NormalizeFiles(Committing):
     def _beginning(self) -> Callable[[str], Begun]:
         return partial(nightly.begin, self._job, self._root, self._sink is not None)
 
+    def _graph_shape(self, pipeline: Any, has_users_steps: bool) -> _GraphShape:
+        """Go by the listing if the run has begun, and otherwise allow for anything that several workers can share."""
+        if isinstance(self._begun, StartedRun):
+            forecast = self._begun.forecast
+            return _GraphShape(
+                forecast.spread,
+                spreads_surveys=forecast.survey_tasks > 1,
+                unites_headers=forecast.may_replace_all and forecast.spread.ranges,
+                upgrades_parts=bool(self._begun.output.staged_head),
+            )
+        is_shared = not has_one_worker(pipeline)
+        return _GraphShape(
+            Spread(files=is_shared, ranges=is_shared),
+            spreads_surveys=is_shared,
+            unites_headers=is_shared and self._job.options.kind.is_table and not has_users_steps,
+            upgrades_parts=is_shared and peek(self._job.output or "").is_older_format,
+        )
+
     def _steps(self, begun: Any) -> Any:
         step, job = self._step, self._job
         has_users_steps = self._process is not None or self._sink is not None
-        if isinstance(self._begun, StartedRun):
-            forecast, is_older = self._begun.forecast, bool(self._begun.output.staged_head)
-            spread, spreads_surveys = forecast.spread, forecast.survey_tasks > 1
-            unites_headers = forecast.may_replace_all and spread.ranges
-        else:
-            is_shared = not has_one_worker(begun.pipeline)
-            spread, spreads_surveys = Spread(is_shared, is_shared), is_shared
-            is_older = is_shared and peek(job.output or "").is_older_format
-            unites_headers = is_shared and job.options.kind.is_table and not has_users_steps
+        shape = self._graph_shape(begun.pipeline, has_users_steps)
         columns = columns_to_expect(job) if has_users_steps else None
 
         begun | "Report lineage" >> beam.Map(_report_lineage, job.inputs, job.output)
 
         surveys = None
-        if spreads_surveys:
+        if shape.spreads_surveys:
             questions = begun | "Find suspects" >> step(nightly.questions_of) | "Spread suspects" >> beam.Reshuffle()
             surveys = beam.pvalue.AsList(questions | "Survey" >> step(nightly.survey))
-        planned = begun | "Plan" >> step(nightly.plan, surveys, unites_headers, columns, self._sink is not None)
+        planned = begun | "Plan" >> step(nightly.plan, surveys, shape.unites_headers, columns, self._sink is not None)
         if has_users_steps:
             # A retry must give the sink the rows that were announced. And the step that stages them has the first
             # step's element as a side input, so a runner that fused the two would have to store every row in between.
             planned |= "Fix the plan" >> beam.Reshuffle()
-        tasks = planned | "Pack files" >> step(nightly.tasks_of) | SpreadTasks(spread, step)
+        tasks = planned | "Pack files" >> step(nightly.tasks_of) | SpreadTasks(shape.spread, step)
 
         united: Any = []
-        if unites_headers:
+        if shape.unites_headers:
             headers = beam.pvalue.AsList(tasks | "Read headers" >> step(nightly.read_headers, self._launcher))
             united = beam.pvalue.AsList(begun | "Unite headers" >> step(nightly.unite_headers, headers))
         sunk: Any = []
@@ -106,8 +128,9 @@ class NormalizeFiles(Committing):
             receipts = tasks | "Convert" >> step(nightly.convert_task, united, self._launcher)
         else:
             receipts, *ends = (begun, tasks) | "Rows" >> UsersSteps(job, columns, self._process, self._sink)
-            sunk = beam.pvalue.AsList(*ends) if ends else []
-        upgraded = upgraded_parts(begun, step) if is_older else []
+            if ends:
+                sunk = beam.pvalue.AsList(*ends)
+        upgraded = upgraded_parts(begun, step) if shape.upgrades_parts else []
         return planned | "Commit" >> step(nightly.finish, beam.pvalue.AsList(receipts), united, upgraded, sunk)
 
 

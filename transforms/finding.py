@@ -29,7 +29,7 @@ from .tasks import Task, tasks_for
 
 GONE = "gone"
 """The version of a file that was named, and is not there."""
-_SHARDS = 64
+_SHARDS = 64  # keys that a batch's files are grouped under, and so the most workers that pack them
 
 
 def tasks_at(inputs: list[str], rules: Rules, allow_empty: bool) -> Iterator[Task]:
@@ -65,7 +65,7 @@ def _find(element: Any, rules: Rules, allow_empty: bool, is_batch: bool) -> Any:
 
 
 def _matched_file(file: FileMetadata, rules: Rules) -> list[Entry]:
-    """A pattern found this file and nobody has named it, so it is left out wherever our own patterns would."""
+    """Return the entry of a file that Beam matched, or none if our own patterns would leave it out."""
     path = absolute(file.path)
     is_folder = file.path.endswith("/") or os.path.isdir(path)
     is_hidden = path.rpartition("/")[2].startswith(".")
@@ -75,15 +75,21 @@ def _matched_file(file: FileMetadata, rules: Rules) -> list[Entry]:
 
 
 def _entry_at(path: str) -> Entry | None:
-    """Only a listing follows links, and only a local one costs nothing."""
+    """Look a file up. A local one is listed, since only a listing follows links; a remote listing would be dear."""
     store = store_for(path)
     if scheme_of(path):
         return store.stat(path)
-    return next(iter(store.named(path) or ()), None)
+    for entry in store.named(path) or ():
+        return entry
+    return None
 
 
 def _named_files(given: str, rules: Rules, allow_empty: bool, is_batch: bool) -> list[Entry]:
-    """A file that is not there is a dead letter, since no retry brings it back. So is any empty match in a stream."""
+    """Return the entries at a path, folder or glob.
+
+    A file that is not there is marked GONE, to be a dead letter, since no retry brings it back. So is any empty match
+    in a stream.
+    """
     path = absolute(given)
     listing = list_inputs([given], None, allow_empty=True, rules=rules, is_known=lambda _: True)
     if listing.entries or listing.left_out or allow_empty:
@@ -99,7 +105,7 @@ def _pack(found: Any, rules: Rules) -> Any:
 
 
 def _by_shard(found: Any, timestamp: Any = beam.DoFn.TimestampParam) -> Iterator[Any]:
-    """A folder's files stay together, so that small ones are packed, and their names are judged side by side."""
+    """Key files by their folder, so that small ones are packed together and their names judged side by side."""
     shards: dict[int, list[Entry]] = {}
     for entry in found.open():
         parent = os.fsencode(entry.place.rpartition("/")[0])
@@ -109,8 +115,12 @@ def _by_shard(found: Any, timestamp: Any = beam.DoFn.TimestampParam) -> Iterator
 
 
 def _pack_each_once(shard: Any, rules: Rules) -> Iterator[Any]:
-    """Rows keep the timestamp of the first element that matched their file, which grouping would have lost."""
-    matches = [(timestamp, entry) for timestamp, found in shard[1] for entry in found.open()]
+    """Yield the tasks for one shard's files, each file once.
+
+    Rows keep the timestamp of the first element that matched their file, which grouping would have lost.
+    """
+    _, listings = shard
+    matches = [(timestamp, entry) for timestamp, found in listings for entry in found.open()]
     seen: set[str] = set()
     by_time: dict[Any, list[Entry]] = {}
     for timestamp, entry in sorted(matches, key=lambda match: (match[0], match[1].path)):
@@ -128,9 +138,10 @@ def _tasks_of(entries: list[Entry], rules: Rules) -> Iterator[Task]:
 
 
 def _without_outputs(entries: list[Entry], named: Iterable[str] = ()) -> list[Entry]:
-    """A pattern may match an output's files and not the commit record that gives the output away.
+    """Drop the files that belong to an output, unless the user `named` them.
 
-    Only a file that is named as ours are costs a request, and then one for its whole output.
+    A pattern may match an output's files and not the commit record that gives the output away, so that record is looked
+    for. Only a file that is named as ours are costs a request, and then one for its whole output.
     """
 
     @cache
@@ -144,8 +155,10 @@ def _without_outputs(entries: list[Entry], named: Iterable[str] = ()) -> list[En
 
 
 def _is_staged(path: str) -> bool:
-    """A first run has staged its parts before there is any commit."""
-    return any(folder.STAGING_NAME.fullmatch(rest.partition("/")[0]) for rest in path.split(f"/{folder.STAGING}/")[1:])
+    """Tell whether a path is in a run's staging folder, which a first run has before there is any commit."""
+    _, *below_staging = path.split(f"/{folder.STAGING}/")
+    subfolders = (rest.partition("/")[0] for rest in below_staging)
+    return any(map(folder.STAGING_NAME.fullmatch, subfolders))
 
 
 def _possible_outputs(path: str) -> Iterator[str]:

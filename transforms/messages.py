@@ -52,7 +52,10 @@ def is_message(element: object) -> bool:
 
 
 def _nullable_type(kinds: list[Any]) -> Any:
-    known = set(kinds) - {NoneType} or {bytes}
+    """Return the schema type for keys of these Python types. Keys that are always null count as bytes."""
+    known = set(kinds) - {NoneType}
+    if not known:
+        known = {bytes}
     for kind in (bytes, str, int):
         if known == {kind}:
             return Optional[kind]

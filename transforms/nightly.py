@@ -1,4 +1,16 @@
-"""The steps of `NormalizeFiles`, as plain functions: begin, survey, plan, convert, commit."""
+"""The steps of `NormalizeFiles`, as plain functions. `files.py` joins them into a graph.
+
+A run reads only what has changed since the last commit. The output's ledger says what it holds of each source.
+
+1. `begin` lists the inputs, and keeps a shortlist of the files that the ledger does not know as they now are.
+2. `survey` looks into those that may be known content: a log that has grown, or a file that was moved or compressed.
+3. `plan` decides what to read of each file, and packs that into tasks.
+4. `read_headers` and `unite_headers` settle a table's columns, if the output starts afresh.
+5. `convert_task` decodes a task into staged Parquet parts, and gives a receipt for them.
+6. `finish` enters the receipts in the ledger, and commits.
+
+A runner may repeat any step. Until the commit they write only to staging, so that does no harm.
+"""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -30,7 +42,18 @@ from ..storage.stores.finding import absolute
 from .committing import Begun
 from .converting import Launcher, convert
 from .sealed import Sealed
-from .tasks import Header, Spread, Task, columns_of, headers_of, is_light, packs, spread_for, tasks_for
+from .tasks import (
+    Header,
+    Spread,
+    Task,
+    columns_of,
+    columns_of_tasks,
+    headers_of,
+    is_light,
+    packs,
+    spread_for,
+    tasks_for,
+)
 
 Surveys = Sealed[dict[Entry, Survey | None]]
 
@@ -61,7 +84,7 @@ class StartedRun(Begun):
     forecast: Forecast = Forecast()
 
     def shortlist(self) -> tuple[Shortlist, list[Question]] | None:
-        """Return None once the run's commit number is taken."""
+        """Return the staged shortlist and the questions to survey, or None once the run's commit number is taken."""
         run = self.output.run
         data = run.store.read(run.path(self.staged_shortlist)) if self.staged_shortlist else None
         if self.output.is_over:
@@ -76,7 +99,9 @@ class StartedRun(Begun):
 
 @dataclass(frozen=True)
 class Planned:
-    started: StartedRun
+    """What the planning step hands to the workers and to the commit."""
+
+    begun: StartedRun
     plan: Sealed[Plan]
     """Without its inputs, which are in the tasks."""
     tasks: list[Task]
@@ -94,26 +119,31 @@ def begin(job: Job, root: str | None, announces: bool, run_id: str) -> StartedRu
     ledger = output.ledger()
     damaged = ledger.sources_in(output.lost)
     shortlist = make_shortlist(job, ledger, root or path, damaged)
-    output.require_parts(damaged, {file.path for file in shortlist.pending} if damaged else ())
-    may_replace_all = job.options.kind.is_table and _may_replace_all(ledger, shortlist.pending)
+    pending = shortlist.pending
+    output.require_parts(damaged, {file.path for file in pending} if damaged else ())
+    may_replace_all = job.options.kind.is_table and _may_replace_all(ledger, pending)
     _require_fit(job, ledger, () if may_replace_all else _schema_for_this_run(job, ledger).columns)
-    questions = questions_about(job, ledger, shortlist.pending, announces)
-    packed = list(packs(shortlist.pending, lambda file: file[:2]))
+    questions = questions_about(job, ledger, pending, announces)
+    packed = list(packs(pending, lambda file: (file.path, file.size)))
     forecast = Forecast(
-        len(shortlist.pending),
-        len(shortlist.pending) + shortlist.unchanged,
-        sum(file.size for file in shortlist.pending),
-        sum(map(is_light, packed)),
-        len(list(_packed(questions))),
-        spread_for(packed),
-        may_replace_all,
+        files_to_read=len(pending),
+        files_listed=len(pending) + shortlist.unchanged,
+        input_bytes=sum(file.size for file in pending),
+        light_tasks=len([files for files in packed if is_light(files)]),
+        survey_tasks=len(list(_packed(questions))),
+        spread=spread_for(packed),
+        may_replace_all=may_replace_all,
     )
-    return StartedRun(output, job, bool(root), _stage(output.run, shortlist, questions), forecast)
+    staged_shortlist = _stage(output.run, shortlist, questions)
+    return StartedRun(output, job, bool(root), staged_shortlist, forecast)
 
 
-def questions_of(started: StartedRun) -> Iterator[Sealed[list[Question]]]:
-    if found := started.shortlist():
-        yield from map(Sealed, _packed(found[1]))
+def questions_of(begun: StartedRun) -> Iterator[Sealed[list[Question]]]:
+    """Yield the questions about the shortlisted files, in packs for one worker each."""
+    found = begun.shortlist()
+    if found:
+        _, questions = found
+        yield from map(Sealed, _packed(questions))
 
 
 def survey(questions: Sealed[list[Question]]) -> Iterator[Surveys]:
@@ -121,26 +151,36 @@ def survey(questions: Sealed[list[Question]]) -> Iterator[Surveys]:
 
 
 def plan(
-    started: StartedRun,
+    begun: StartedRun,
     surveys: list[Surveys] | None,
     unites_headers: bool,
     columns: Sequence[str] | None,
     announces: bool,
 ) -> Iterator[Planned]:
-    """Without `surveys`, they are made here; and so are a table's columns, unless a later step `unites_headers`.
+    """Decide what to read of each shortlisted file, and pack it into tasks.
 
-    `columns` are those that a user's steps expect, if the records go to any. Those rows cannot be taken back.
+    Args:
+        surveys: The workers' answers. If None, the files are surveyed here.
+        unites_headers: Whether later steps settle a table's columns. If not, the headers are read here.
+        columns: Those that a user's steps expect, if the records go to any. Such rows cannot be taken back.
+        announces: Whether the records also go to a user's sink.
     """
-    job, run = started.job, started.output.run
-    if not (found := started.shortlist()):
-        yield Planned(started, Sealed(Plan()), [], OutputSchema(), awaits_headers=False)
+    job, run = begun.job, begun.output.run
+    found = begun.shortlist()
+    if not found:
+        yield Planned(begun, Sealed(Plan()), [], OutputSchema(), awaits_headers=False)
         return
-    (shortlist, questions), ledger = found, started.output.ledger()
-    answers = (
-        answers_to(questions) if surveys is None else dict(item for each in surveys for item in each.open().items())
-    )
-    made = make_plan(job, ledger, shortlist, answers, started.output.lost, announces)
-    inputs, made.inputs = made.inputs, []
+    shortlist, questions = found
+    ledger = begun.output.ledger()
+    if surveys is None:
+        answers = answers_to(questions)
+    else:
+        answers = {}
+        for sealed in surveys:
+            answers.update(sealed.open())
+    made = make_plan(job, ledger, shortlist, answers, begun.output.lost, announces)
+    inputs = made.inputs
+    made.inputs = []  # they travel in the tasks
     schema = replace(_schema_for_this_run(job, ledger), format=job.options.format)
     awaits_headers = made.is_afresh and schema.is_table and columns is None
     if columns is not None:
@@ -148,9 +188,10 @@ def plan(
         inputs = [file._replace(is_retractable=False) for file in inputs]
     tasks = list(tasks_for(inputs, schema, run, awaits_headers))
     if awaits_headers and not unites_headers:
-        schema = _with_columns(schema, [columns_of(header for task in tasks for header in headers_of(task))])
-        tasks, awaits_headers = [replace(task, schema=schema, awaits_headers=False) for task in tasks], False
-    yield Planned(started, Sealed(made), tasks, schema, awaits_headers)
+        schema = _with_columns(schema, [columns_of_tasks(tasks)])
+        tasks = [replace(task, schema=schema, awaits_headers=False) for task in tasks]
+        awaits_headers = False
+    yield Planned(begun, Sealed(made), tasks, schema, awaits_headers)
 
 
 def tasks_of(planned: Planned) -> list[Task]:
@@ -158,7 +199,9 @@ def tasks_of(planned: Planned) -> list[Task]:
 
 
 def read_headers(task: Task, launcher: Launcher) -> list[Header]:
-    return launcher.call_in_helper_process(headers_of, task) if task.is_light else headers_of(task)
+    if task.is_light:
+        return launcher.call_in_helper_process(headers_of, task)
+    return headers_of(task)
 
 
 def unite_headers(_: StartedRun, headers: list[Header]) -> list[list[str]]:
@@ -166,29 +209,32 @@ def unite_headers(_: StartedRun, headers: list[Header]) -> list[list[str]]:
 
 
 def convert_task(task: Task, united: list[list[str]], launcher: Launcher) -> list[Sealed[Receipt]]:
-    return convert(replace(task, schema=_with_columns(task.schema, united)) if task.awaits_headers else task, launcher)
+    if task.awaits_headers:
+        task = replace(task, schema=_with_columns(task.schema, united))
+    return convert(task, launcher)
 
 
 def finish(
     planned: Planned, receipts: list[Sealed[Receipt]], united: list[list[str]], upgraded: Upgraded, _sunk: object = ()
 ) -> list[Summary]:
-    """`_sunk` is a side input that is only there to be waited for."""
-    started = planned.started
-    schema = _with_columns(planned.schema, united) if planned.awaits_headers else planned.schema
+    """Commit what the workers staged. `_sunk` is a side input that is only there to be waited for."""
+    begun = planned.begun
+    schema = planned.schema
+    if planned.awaits_headers:
+        schema = _with_columns(schema, united)
     written = [receipt.open() for receipt in receipts]
-    written += _read_whole(written, started.output.run, schema)
-    revise = partial(_revise, started, planned.plan.open(), written, schema)
-    return [started.output.finish(revise, written, upgraded)]
+    written += _read_whole(written, begun.output.run, schema)
+    revise = partial(_revise, begun, planned.plan.open(), written, schema)
+    return [begun.output.finish(revise, written, upgraded)]
 
 
-def _revise(
-    started: StartedRun, made: Plan, receipts: list[Receipt], schema: OutputSchema, revision: Revision
-) -> Intake:
-    job = started.job
-    intake = carry_out(revision, job, made, receipts, schema, started.output.started)
+def _revise(begun: StartedRun, made: Plan, receipts: list[Receipt], schema: OutputSchema, revision: Revision) -> Intake:
+    job = begun.job
+    intake = carry_out(revision, job, made, receipts, schema, begun.output.started)
     intake.notes += settings_notes(job, intake, revision)
-    revision.head.rules, revision.head.rules_matched = job.rules.fingerprint, match_rules(job.rules, revision)
-    if not started.is_one_of_several:  # the tables share rules, so the page over them says it
+    revision.head.rules_matched = match_rules(job.rules, revision)
+    revision.head.rules = job.rules.fingerprint
+    if not begun.is_one_of_several:  # the tables share rules, so the page over them says it
         intake.notes += rule_notes(revision.head.rules_matched)
     return intake
 
@@ -196,19 +242,25 @@ def _revise(
 def _read_whole(written: list[Receipt], run: Run, schema: OutputSchema) -> list[Receipt]:
     """Read again, in one piece, the rare table whose ranges turned out to depend on one another."""
     pieces = [piece for receipt in written for piece in receipt.files]
-    files = {piece.file.name: piece.file for piece in pieces if any(each.needs_whole for each in piece.accounts)}
-    for piece in (piece for piece in pieces if piece.file.name in files):
-        piece.outcome = Outcome.READ_AGAIN
+    files = {}
+    for piece in pieces:
+        if any(account.needs_whole for account in piece.accounts):
+            files[piece.file.name] = piece.file
+    for piece in pieces:
+        if piece.file.name in files:
+            piece.outcome = Outcome.READ_AGAIN
     tasks = tasks_for(list(files.values()), schema, run)
     return [receipt.open() for task in tasks for receipt in convert(task, Launcher())]
 
 
 def _packed(questions: list[Question]) -> Iterator[list[Question]]:
-    return packs(questions, lambda question: question.file[:2])
+    return packs(questions, lambda question: (question.file.path, question.file.size))
 
 
 def _with_columns(schema: OutputSchema, united: list[list[str]]) -> OutputSchema:
-    return replace(schema, columns=outside_schema(next(iter(united), []), schema.withheld))
+    """Give a schema the tables' columns. `united` is a side input that has one list of them, or none."""
+    columns = next(iter(united), [])  # a side input need not be a real list
+    return replace(schema, columns=outside_schema(columns, schema.withheld))
 
 
 def _schema_for_this_run(job: Job, ledger: Ledger) -> OutputSchema:
@@ -216,16 +268,20 @@ def _schema_for_this_run(job: Job, ledger: Ledger) -> OutputSchema:
     schema = OutputSchema(**ledger.head.schema)
     if job.options.column_names != "safe":
         return schema
-    return with_renames(schema, safe_renames(schema, +ledger.head.totals.columns))
+    return with_renames(schema, safe_renames(schema, ledger.head.totals.columns_in_use()))
 
 
 def _may_replace_all(ledger: Ledger, pending: list[Entry]) -> bool:
     """Tell, before any survey, whether all held records are in files that have changed."""
     held = ledger.head.totals.counts["records"]
-    return not held or sum(each.counts.records for each in ledger.find(Key.PATH, (f.path for f in pending))) >= held
+    if not held:
+        return True
+    changed = ledger.find(Key.PATH, (file.path for file in pending))
+    return sum(state.counts.records for state in changed) >= held
 
 
 def _stage(run: Run, shortlist: Shortlist, questions: list[Question]) -> str:
+    """Write the shortlist to staging, and return its path. As the run's first write, it tests the output too."""
     places = {file: at for at, file in enumerate(shortlist.pending)} if questions else {}
     data = json.dumps([shortlist, [(places[question.file], question.sizes) for question in questions]]).encode()
     try:
@@ -238,11 +294,23 @@ def _stage(run: Run, shortlist: Shortlist, questions: list[Question]) -> str:
 
 
 def _require_fit(job: Job, ledger: Ledger, columns: Sequence[str]) -> None:
-    advice, options, schema = "use another output, or --overwrite to start afresh", job.options, ledger.head.schema
+    """Refuse settings whose format or columns the output cannot take. With no `columns`, any will do."""
+    advice = "use another output, or --overwrite to start afresh"
+    options = job.options
+    schema = ledger.head.schema
     if ledger.head.totals.counts["sources"] and schema["format"] != options.format:
         raise SettingsError(f"the output holds --format {schema['format']}, not {options.format}; {advice}")
-    named = declared(options) if options.columns else name_columns([""] * options.no_header)
-    # A name that `columns` gave on an earlier night is no stranger, though no header may have had it yet.
-    given_before = (name for each in ledger.head.settings.values() for name in declared(Options.parse(each)))
-    if columns and (strangers := outside_schema(named, [*columns, *schema["withheld"], *given_before])):
-        raise SettingsError(f"the settings give a column {strangers[0]!r}, which the output's schema lacks; {advice}")
+    if not columns:
+        return
+    named = []
+    if options.columns:
+        named = declared(options)
+    elif options.no_header:
+        named = name_columns([""])  # such a table has at least its first numbered column
+    known = [*columns, *schema["withheld"]]
+    # A name that `columns` gave in an earlier run is known, though no header may have had it yet.
+    for settings in ledger.head.settings.values():
+        known += declared(Options.parse(settings))
+    unknown = outside_schema(named, known)
+    if unknown:
+        raise SettingsError(f"the settings give a column {unknown[0]!r}, which the output's schema lacks; {advice}")

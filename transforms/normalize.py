@@ -1,4 +1,8 @@
-"""Normalize, which takes a payload through all four steps in one DoFn."""
+"""Normalize, which takes a payload through all four steps in one DoFn.
+
+Most payloads are plain, and `plain_reader` decodes those in one call. The rest go through the functions of
+`payload_steps.py`, with the same result. The DoFns here run once for each element, so they avoid calls where they can.
+"""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -33,6 +37,7 @@ from .rows import Payload, Provenance, Record, as_dead_letter, split_outputs
 
 _LETTER_FIELDS = set(DeadLetter._fields)
 _FRAGMENT_REASONS = {Reason.TRUNCATED_ARCHIVE, Reason.CORRUPT_ARCHIVE, Reason.SHORT_RECORD, Reason.UNREADABLE_FILE}
+"""A dead letter with one of these reasons holds only a piece of a record."""
 
 
 @spelling_out
@@ -87,26 +92,31 @@ class _NormalizePayloads(beam.DoFn):
             if type(element) is bytes and (plain := self._read_bytes(element)):  # most of the time goes on this case
                 text, encoding, flags = plain
                 self._by_flags[flags] += 1
-                return (tuple.__new__(Record, (text, "", 0, encoding, flags)),)
+                return (tuple.__new__(Record, (text, "", 0, encoding, flags)),)  # spares Record()'s Python call
         except Rejected:
             pass  # it comes again below, and becomes a dead letter
-        may_be_letter = hasattr(element, "reason") and hasattr(element, "_asdict")
-        fragment = _fragment(element._asdict()) if may_be_letter else None
+        fragment = None
+        if hasattr(element, "reason") and hasattr(element, "_asdict"):  # perhaps a dead letter, on its second pass
+            fragment = _fragment(element._asdict())
         result = fragment or self._normalize(as_payload(element, self._has_file_name))
         return (result if type(result) is Record else as_dead_letter(result),)
 
     def finish_bundle(self) -> None:
         for flags, amount in self._by_flags.items():
-            for name in ("records", *(f"records.{flag}" for flag in (flags.split(",") if flags else ()))):
-                count(name, amount)
+            count("records", amount)
+            if flags:
+                for flag in flags.split(","):
+                    count(f"records.{flag}", amount)
 
     def _normalize(self, row: Payload) -> Record | DeadLetter:
         raw, name, offset, encoding, text, flags = row
         try:
-            if text is None:
-                plain = None if flags else self._read_bytes(raw)
-            else:
-                plain = None if flags or encoding != "utf-8" else self._read_text(utf8_of(text))
+            plain = None
+            if not flags:
+                if text is None:
+                    plain = self._read_bytes(raw)
+                elif encoding == "utf-8":
+                    plain = self._read_text(utf8_of(text))
             if plain:
                 text, encoding, flags = plain
             else:

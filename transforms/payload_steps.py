@@ -26,11 +26,14 @@ def strip_bom(row: Payload) -> Payload:
 
 
 def transcode(row: Payload, options: Options) -> Payload:
-    """Use the encoding that an earlier step found, else the option, else detection. Text is only checked."""
-    row = row if row.source_encoding else detect_encoding(row, options)
+    """Set `text`, by the encoding that an earlier step found, else the option, else detection. Text is only checked."""
+    if not row.source_encoding:
+        row = detect_encoding(row, options)
     encoding = row.source_encoding or "utf-8"
-    raw, read_as = (row.raw, encoding) if row.text is None else (utf8_of(row.text), "utf-8")
-    text, flags = transcode_payload(raw, read_as, options.repair)
+    if row.text is None:
+        text, flags = transcode_payload(row.raw, encoding, options.repair)
+    else:
+        text, flags = transcode_payload(utf8_of(row.text), "utf-8", options.repair)
     return row._replace(text=text, source_encoding=encoding, text_flags=_with_flags(row, flags))
 
 
@@ -82,6 +85,7 @@ def _with_flags(row: Payload, flags: Flag) -> str | None:
 
 
 def letter_for(why: Rejected, row: Payload) -> DeadLetter:
+    """Make a dead letter of a rejected payload, and count it."""
     why.encoding = why.encoding or row.source_encoding
     return count_letter(DeadLetter.of(why, row.raw, row.source_file, row.source_offset))
 

@@ -1,4 +1,11 @@
-"""Passes tonight's new records through a user's own transform, and gives the result to their own sink."""
+"""Passes a run's new records through a user's own transform, and gives the result to their own sink.
+
+Without such steps, a worker writes its records straight to Parquet. With them, the records become Beam rows, go through
+`process`, and are staged by `staging.py`. So the commit gets two kinds of receipt, and can compare them: the readers'
+say what each source gave, and the stagers' say what came back.
+
+The commit waits for the sink. If the job dies in between, the next run gives the sink those rows again.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -17,27 +24,27 @@ from ..storage.output import peek
 from ..storage.parts.output_schema import OutputSchema, safe_renames, with_renames
 from ..storage.planning.plan import Input
 from ..storage.reading.files import read_for_good
-from ..storage.reading.receipts import FileReceipt, Outcome, share_equal_values
+from ..storage.reading.receipts import FileReceipt, share_equal_values
 from ..storage.reading.writer import RowWriter
 from ..storage.stores.finding import absolute
-from .counters import count, counters_of
+from .counters import count, counters_of_files
 from .reach import with_store_options
 from .record_rows import as_table, field_names, record_type
 from .sealed import Sealed
 from .staging import StageRows, unwindowed
-from .tasks import Task, columns_of, headers_of, tasks_for
+from .tasks import Task, columns_of_tasks, tasks_for
 
 _RECEIPTS = "receipts"
 
 
 def columns_to_expect(job: Job) -> list[str]:
-    """Return a table's columns while the graph is built, when Beam needs them. Only a first night reads headers."""
+    """Return a table's columns while the graph is built, when Beam needs them. Only a first run reads headers."""
     if not job.options.kind.is_table:
         return []
     head = peek(job.output or "")
     held = OutputSchema() if job.overwrite else OutputSchema(**head.schema)
     if job.options.column_names == "safe":
-        held = with_renames(held, safe_renames(held, +head.totals.columns))
+        held = with_renames(held, safe_renames(held, head.totals.columns_in_use()))
     known = held.current_names(held.input_columns or union_of([held.columns, held.withheld]))
     if job.options.columns:
         return union_of(declared(options) for options in job.rules.all_options)
@@ -47,7 +54,7 @@ def columns_to_expect(job: Job) -> list[str]:
     names = name_files([entry.path for entry in entries], job.options.language)
     inputs = [Input(each, names[each.path], job.options_for(names[each.path]), job.rules) for each in entries]
     tasks = tasks_for(inputs, held, awaits_headers=True)
-    return columns_of(header for task in tasks for header in headers_of(task)) or known
+    return columns_of_tasks(tasks) or known
 
 
 class UsersSteps(beam.PTransform):
@@ -55,21 +62,29 @@ class UsersSteps(beam.PTransform):
 
     def __init__(self, job: Job, columns: Sequence[str], process: Any, sink: Any) -> None:
         super().__init__()
-        self._is_table, self._columns, self._process, self._sink = job.options.kind.is_table, columns, process, sink
+        self._is_table = job.options.kind.is_table
+        self._columns = columns
+        self._process = process
+        self._sink = sink
 
     def expand(self, inputs: Any) -> Any:
         begun, tasks = inputs
         row_type = record_type(self._columns, self._is_table)
         read = beam.FlatMap(with_store_options(_read), arrow_schema_of(row_type)).with_output_types(Any)
         outputs = tasks | "Read" >> read.with_outputs(_RECEIPTS, main="tables")
-        records, letters = rows_in(outputs.tables, row_type), None
+        records = rows_in(outputs.tables, row_type)
+        letters = None
         if self._process is not None:
             records, letters = _records_and_letters(records | "Process" >> self._process)
         headers = dict(zip(field_names(self._columns), self._columns, strict=True))
-        both = {RECORDS: records} if letters is None else {RECORDS: records, DEAD_LETTERS: letters}
-        staged = both | StageRows(begun, headers if self._is_table else None)
+        rows = {RECORDS: records}
+        if letters is not None:
+            rows[DEAD_LETTERS] = letters
+        staged = rows | StageRows(begun, headers if self._is_table else None)
         receipts = (outputs[_RECEIPTS], staged) | "Gather receipts" >> beam.Flatten()
-        return (receipts,) if self._sink is None else (receipts, records | "Sink" >> _Awaited(self._sink))
+        if self._sink is None:
+            return (receipts,)
+        return receipts, records | "Sink" >> _Awaited(self._sink)
 
 
 class _Awaited(beam.PTransform):
@@ -85,16 +100,16 @@ class _Awaited(beam.PTransform):
         rows | self._sink
         steps = [step for step in _Steps.of(rows.pipeline).steps if step not in before]
         consumed = {each for step in steps for each in step.inputs}
-        outputs = {
-            step: [each for each in step.outputs.values() if isinstance(each, beam.PCollection)] for step in steps
-        }
-        if silent := next((step for step in steps if not outputs[step]), None):
-            raise SettingsError(f"sink: its step {silent.full_label} has no output, so the commit cannot wait for it")
-        ends = [each for step in steps for each in outputs[step] if each not in consumed] or [rows]
-        waits = [
-            unwindowed(end | f"After end {number}" >> beam.FlatMap(_nothing).with_output_types(bytes), f"end {number}")
-            for number, end in enumerate(ends)
-        ]
+        ends = []
+        for step in steps:
+            outputs = [each for each in step.outputs.values() if isinstance(each, beam.PCollection)]
+            if not outputs:
+                raise SettingsError(f"sink: its step {step.full_label} has no output, so the commit cannot wait for it")
+            ends += [each for each in outputs if each not in consumed]
+        waits = []
+        for number, end in enumerate(ends or [rows]):
+            emptied = end | f"After end {number}" >> beam.FlatMap(_nothing).with_output_types(bytes)
+            waits.append(unwindowed(emptied, f"end {number}"))
         return waits | beam.Flatten()
 
 
@@ -106,7 +121,8 @@ class _Steps(PipelineVisitor):
 
     @classmethod
     def of(cls, pipeline: Any) -> "_Steps":
-        pipeline.visit(visitor := cls())
+        visitor = cls()
+        pipeline.visit(visitor)
         return visitor
 
     def visit_transform(self, step: Any) -> None:
@@ -120,8 +136,10 @@ def _records_and_letters(result: Any) -> tuple[Any, Any]:
         return result, None
     if isinstance(result, Mapping) and RECORDS in result and result.keys() <= {RECORDS, DEAD_LETTERS}:
         return result[RECORDS], result.get(DEAD_LETTERS)
-    if isinstance(result, tuple | list | beam.pvalue.DoOutputsTuple) and len(outputs := list(result)) == 2:
-        return outputs[0], outputs[1]
+    if isinstance(result, tuple | list | beam.pvalue.DoOutputsTuple):
+        outputs = list(result)
+        if len(outputs) == 2:
+            return outputs[0], outputs[1]
     raise SettingsError("process: it must give a PCollection of records, or that and one of dead letters")
 
 
@@ -139,9 +157,9 @@ def _read(task: Task, schema: Any) -> Iterator[Any]:
                 writer.add(item)
         receipt = writer.finish()
     share_equal_values(files)
-    receipt.files, receipt.hands_on_records = files, True
-    read = (account for file in files if file.outcome == Outcome.READ for account in file.accounts)
-    for name, amount in counters_of(read).items():
+    receipt.files = files
+    receipt.hands_on_records = True
+    for name, amount in counters_of_files(files).items():
         count(name, amount)
     yield beam.pvalue.TaggedOutput(_RECEIPTS, Sealed(receipt))
 

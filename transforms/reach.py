@@ -32,12 +32,13 @@ def require_reachable(pipeline: Any, paths: Iterable[str]) -> None:
             "a classic template (--template_location) would keep today's files and run id, and never read anything "
             "new; use the Flex Template in configs/flex-template"
         )
-    if local := next((path for path in paths if not scheme_of(path)), None):
-        raise SettingsError(f"Dataflow's workers cannot reach the local path {local}; use gs:// or s3://")
+    for path in paths:
+        if path and not scheme_of(path):
+            raise SettingsError(f"Dataflow's workers cannot reach the local path {path}; use gs:// or s3://")
 
 
 def with_store_options(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Wrap a step's function while the graph is built.
+    """Wrap a step's function, while the graph is built, so that it brings the launcher's store options to its worker.
 
     Beam's worker pool starts workers with no pipeline options, so they would ignore even `--s3_endpoint_url`.
     """
@@ -53,13 +54,17 @@ def with_store_options(function: Callable[..., Any]) -> Callable[..., Any]:
 
 @cache_by_identity  # Beam builds a parser of all its flags each time
 def _store_values(options: Any) -> dict[str, Any]:
-    given = options.get_all_options(drop_default=True) if isinstance(options, PipelineOptions) else {}
+    if not isinstance(options, PipelineOptions):
+        return {}
+    given = options.get_all_options(drop_default=True)
     return {name: value for name, value in given.items() if _STORE_OPTION.match(name)}
 
 
 def _adopt(values: dict[str, Any]) -> None:
+    """Give Beam's file systems these options, unless the worker has some of its own."""
     with _adopting:
         current = file_system_options()
-        if not current or (current is _adopted.get("options") and values != _adopted["values"]):
+        is_from_another_job = current and current is _adopted.get("options") and values != _adopted["values"]
+        if not current or is_from_another_job:
             _adopted.update(options=PipelineOptions([], **values), values=values)
             FileSystems.set_options(_adopted["options"])

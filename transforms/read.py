@@ -37,7 +37,7 @@ from .record_rows import as_table, field_names, record_type
 from .rows import Normalized, Provenance, as_dead_letter
 from .sealed import Sealed
 from .source_rows import Progress, SourceRows
-from .tasks import Spread, SpreadTasks, Task, columns_of, headers_of
+from .tasks import Spread, SpreadTasks, Task, columns_of_tasks
 
 _LOG = logging.getLogger("utf8_beam")
 _PROGRESS = "progress"
@@ -92,8 +92,12 @@ class ReadNormalized(_Read):
 
     def __init__(self, inputs: Path | Sequence[Path], **settings: Unpack[ReaderSettings]) -> None:
         super().__init__(settings)
-        paths = map(parse_path, [inputs] if isinstance(inputs, str | os.PathLike) else inputs)
-        self._inputs = [path if MAGIC.search(path) and not os.path.exists(path) else absolute(path) for path in paths]
+        if isinstance(inputs, str | os.PathLike):
+            inputs = [inputs]
+        self._inputs: list[str] = []
+        for path in map(parse_path, inputs):
+            is_pattern = MAGIC.search(path) and not os.path.exists(path)
+            self._inputs.append(path if is_pattern else absolute(path))
 
     def display_data(self) -> dict[str, Any]:
         return as_display_data({"inputs": self._inputs, **self._settings})
@@ -104,7 +108,7 @@ class ReadNormalized(_Read):
         columns = self._named_columns()
         if self._is_table and not self._rules.options.columns:
             tasks = (replace(task, awaits_headers=True) for task in tasks_at(*plan))
-            columns = columns_of(header for task in tasks for header in headers_of(task))
+            columns = columns_of_tasks(tasks)
         match = beam.FlatMap(with_store_options(_match), *plan).with_output_types(Any)
         return self._rows(begin.pipeline | beam.Impulse() | "Match" >> match, columns)
 
@@ -132,7 +136,7 @@ class ReadAllNormalized(_Read):
 
 
 def _source_rows(progress: Any) -> Any:
-    """These steps stand outside the reader, so they borrow its label to have one of their own."""
+    """Add the steps behind `.files`. They stand outside the reader, so they borrow its label to have a unique one."""
     reader = progress.producer.full_label.replace("/", ".")
     return progress | f"Files of {reader}" >> SourceRows()
 
@@ -176,7 +180,7 @@ def _read(task: Task, schema: OutputSchema, row_schema: Any) -> Iterator[Any]:
 def _read_what_is_there(
     files: list[Input], piece: Piece | None, schema: OutputSchema
 ) -> Iterator[Result | FileReceipt]:
-    """A file that has gone before it gave a row is a dead letter, since no retry would bring it back."""
+    """Read files. One that has gone before it gave a row is a dead letter, since no retry would bring it back."""
     for file in files:
         if file.entry.version == GONE:
             yield from _gone(file, piece)
@@ -216,7 +220,7 @@ def _gone(file: Input, piece: Piece | None) -> Iterator[DeadLetter | FileReceipt
 
 
 def _log_doubts(accounts: list[Account]) -> None:
-    """A pipeline that does not look at `files` has no report either, so the worker's log has to say it."""
+    """Warn in the worker's log of sources in doubt, since a pipeline that ignores `files` has no other report."""
     for account in accounts:
         if Reason.MISSING_COLUMN in account.reasons:
             account.doubts.append(Doubt(Reason.MISSING_COLUMN.value, account.evidence or "", {}))

@@ -21,7 +21,8 @@ def record_type(columns: Sequence[str], is_table: bool) -> Any:
     if not is_table:
         return Record
     values = dict.fromkeys([*field_names(columns), EXTRA_COLUMNS], Optional[str])  # noqa: UP045
-    return row_type_of(values | dict(list(Record.__annotations__.items())[1:]))
+    provenance = {name: kind for name, kind in Record.__annotations__.items() if name != "text"}
+    return row_type_of(values | provenance)
 
 
 def as_table(records: Records, schema: OutputSchema, row_schema: pa.Schema) -> pa.Table:

@@ -9,7 +9,10 @@ T = TypeVar("T")
 
 
 class Sealed(Generic[T]):
-    """Beam encodes and copies an element several times on its way, which is dear if it lists thousands of files."""
+    """Holds a value as compressed bytes, until `open` gives a copy of it.
+
+    Beam encodes and copies an element several times on its way, which is dear if it lists thousands of files.
+    """
 
     def __init__(self, value: T) -> None:
         self._data = zstandard.compress(pickle.dumps(value), 1)

@@ -49,10 +49,13 @@ class SourceRows(beam.PTransform):
 
 
 class _AwaitRanges(beam.DoFn):
+    """Holds the reports on a file's ranges until they cover all its bytes."""
+
     _SEEN = BagStateSpec("seen", beam.coders.PickleCoder())
 
     def process(self, keyed: Any, seen: Any = beam.DoFn.StateParam(_SEEN)) -> Iterator[Any]:  # noqa: B008
-        seen.add(keyed[1])
+        _, report = keyed
+        seen.add(report)
         sealed = list(seen.read())
         reports = [each.open() for each in sealed]
         if sum(len(report.span) for report in reports) == reports[0].file_size:
@@ -61,7 +64,10 @@ class _AwaitRanges(beam.DoFn):
 
 
 def _set_ranges_apart(sealed: Any) -> Iterator[Any]:
-    yield beam.pvalue.TaggedOutput(_RANGES, sealed) if sealed.open().cutting else [sealed]
+    if sealed.open().cutting:
+        yield beam.pvalue.TaggedOutput(_RANGES, sealed)
+    else:
+        yield [sealed]
 
 
 def _keyed(sealed: Any) -> Any:
@@ -69,13 +75,12 @@ def _keyed(sealed: Any) -> Any:
 
 
 def _rows_of(sealed: Any, row_type: Any) -> Iterator[Any]:
-    """`commit` and `ingested_at` are null, since nothing has been committed."""
+    """Yield a row for each source. `commit` and `ingested_at` are null, since nothing has been committed."""
     reports = [each.open() for each in sealed]
-    paths = {
-        account.source_file: path
-        for report in reports
-        for account, path in zip(report.accounts, report.paths, strict=True)
-    }
+    paths = {}
+    for report in reports:
+        for account, path in zip(report.accounts, report.paths, strict=True):
+            paths[account.source_file] = path
     for account in accounts_in(reports):
         values = file_row(account) | {"path": paths[account.source_file]}
         yield row_type(*map(values.get, FILE_SCHEMA.names))

@@ -1,5 +1,12 @@
-"""Shares files out among workers: small ones packed together, large ones cut into ranges."""
+"""Shares files out among workers: small ones packed together, large ones cut into ranges.
 
+A task is what one worker reads at a go, and gives one Parquet part. It should have about `pieces.RANGE_BYTES` of input:
+much less makes many small parts, and much more leaves workers idle. So `packs` fills tasks with small files in listing
+order, and gives each larger file a task to itself. `cut` turns that into one task for each range of bytes. It has to
+open the file, so it runs on a worker.
+"""
+
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, TypeVar
@@ -19,8 +26,12 @@ from ..storage.stores.base import Entry, scheme_of
 from .reach import with_store_options
 from .sealed import Sealed
 
-_FILES_PER_PACK, _PACKS = 2500, 8  # enough packs to share out, yet few enough that the output has a handful of parts
-_MANY_FILES, _TINY_FILE_BYTES = 500, 32 << 10  # from here on, a helper process pays for its start
+# A pack may have this many files, or a _PACKS-th of all if that is more: enough packs to share out, yet few parts.
+_FILES_PER_PACK = 2500
+_PACKS = 8
+# A helper process pays for its start from this many files on, if their mean size is below _TINY_FILE_BYTES.
+_MANY_FILES = 500
+_TINY_FILE_BYTES = 32 << 10
 _REQUEST_BYTES = 64 << 10  # waiting for an object takes as long as decoding this much
 
 Item = TypeVar("Item")
@@ -30,6 +41,8 @@ Header = tuple[str, list[str]]
 
 @dataclass(frozen=True)
 class Task:
+    """Some whole files, or one range of a large file."""
+
     inputs: Sealed[list[Input]]
     size: int
     is_light: bool
@@ -57,8 +70,8 @@ def is_light(files: Sequence[Entry]) -> bool:
 
 
 def packs(items: Sequence[Item], describe: Callable[[Item], tuple[str, int]]) -> Iterator[list[Item]]:
-    """`describe` gives an item's path, and the bytes that are to be read of it."""
-    most_files = max(_FILES_PER_PACK, -(-len(items) // _PACKS))
+    """Group items, in order, into packs for one worker each. `describe` gives an item's path and its bytes to read."""
+    most_files = max(_FILES_PER_PACK, math.ceil(len(items) / _PACKS))
     packed: list[Item] = []
     load = 0
     for item in items:
@@ -69,7 +82,8 @@ def packs(items: Sequence[Item], describe: Callable[[Item], tuple[str, int]]) ->
         weight = max(size, _REQUEST_BYTES) if scheme_of(path) else size
         if packed and (len(packed) == most_files or load + weight > pieces.RANGE_BYTES):
             yield packed
-            packed, load = [], 0
+            packed = []
+            load = 0
         packed.append(item)
         load += weight
     if packed:
@@ -77,7 +91,7 @@ def packs(items: Sequence[Item], describe: Callable[[Item], tuple[str, int]]) ->
 
 
 def spread_for(packed: list[list[Entry]]) -> Spread:
-    large = sum(files[0].size > pieces.RANGE_BYTES for files in packed)
+    large = len([files for files in packed if files[0].size > pieces.RANGE_BYTES])
     return Spread(files=large > 1, ranges=large > 0 or len(packed) > 1)
 
 
@@ -90,11 +104,19 @@ def tasks_for(
 
 
 def cut(task: Task) -> list[Task]:
-    """A file that cannot be cut stays whole: the worker meets the same trouble, and knows what to do about it."""
-    files = task.inputs.open() if task.size > pieces.RANGE_BYTES else []
-    if len(files) != 1 or not (source_task := files[0].task_for("")):
+    """Turn a task of one large file into a task for each of its ranges.
+
+    A file that cannot be cut stays whole: the worker meets the same trouble, and knows what to do about it.
+    """
+    if task.size <= pieces.RANGE_BYTES:
+        return [task]
+    files = task.inputs.open()
+    if len(files) != 1:
         return [task]
     (file,) = files
+    source_task = file.task_for("")
+    if not source_task:
+        return [task]
 
     def ranges_of(_: Entry, source: Source | OSError) -> list[Task]:
         if isinstance(source, OSError):
@@ -108,19 +130,28 @@ def cut(task: Task) -> list[Task]:
 
 
 def headers_of(task: Task) -> list[Header]:
+    """Read the headers of a task's files, if they are awaited. Of a file's ranges, only the first does."""
     if not task.awaits_headers or (task.range and task.range.start):
         return []
     files = {file.entry: file for file in task.inputs.open()}
 
     def header_of(entry: Entry, source: Source | OSError) -> list[str]:
-        return [] if isinstance(source, OSError) else union_of(headers_in(files[entry], source, task.schema))
+        if isinstance(source, OSError):
+            return []
+        return union_of(headers_in(files[entry], source, task.schema))
 
     headers = look_into(list(files), header_of, all(file.is_retractable for file in files.values()))
     return [(file.name, header or []) for file, header in zip(files.values(), headers, strict=True)]
 
 
 def columns_of(headers: Iterable[Header]) -> list[str]:
+    """Unite headers in the order of their files' names, so that it does not matter which worker was first."""
     return union_of(header for _, header in sorted(headers))
+
+
+def columns_of_tasks(tasks: Iterable[Task]) -> list[str]:
+    """Read and unite the headers of all tasks, in this process."""
+    return columns_of(header for task in tasks for header in headers_of(task))
 
 
 class SpreadTasks(beam.PTransform):
@@ -135,4 +166,6 @@ class SpreadTasks(beam.PTransform):
         if self._spread.files:
             tasks |= "Spread files" >> beam.Reshuffle()
         tasks |= "Cut" >> self._cut
-        return tasks | "Spread ranges" >> beam.Reshuffle() if self._spread.ranges else tasks
+        if self._spread.ranges:
+            tasks |= "Spread ranges" >> beam.Reshuffle()
+        return tasks

@@ -32,7 +32,7 @@ from .stored_rows import as_stored
 class WriteNormalized(Committing):
     """Commits `records` and `dead_letters` to an output folder, going by each row's `source_file`.
 
-    Tonight's rows of a source are compared with those held under its name. Equal ones stay, new ones are added, and
+    This run's rows of a source are compared with those held under its name. Equal ones stay, new ones are added, and
     the others move to superseded/. A source that does not come is left as it is. This knows nothing of files that are
     rotated or moved: for those, use `NormalizeFiles(..., process=...)`.
 
@@ -67,7 +67,7 @@ class WriteNormalized(Committing):
         return as_display_data(self._job.values)
 
     def __ror__(self, left: Any, label: str | None = None) -> Any:
-        """Beam hands `expand` a copy of a tuple, without its attributes."""
+        """Note the input's provenance, since Beam hands `expand` a copy of the tuple without its attributes."""
         self._provenance = left.provenance if isinstance(left, Normalized) else Provenance()
         return super().__ror__(left, label)
 
@@ -101,7 +101,10 @@ def _both_of(result: Any) -> dict[str, Any]:
 
 
 def _declared_schema(row_type: Any, headers: Mapping[str, str] | None) -> pa.Schema | None:
-    """It gives an output its columns on a night with no rows. Without `headers`, only rows can show a table's."""
+    """Return the stored schema of a row type, which gives an output its columns in a run with no rows.
+
+    Without `headers`, only rows can show a table's.
+    """
     schema = arrow_schema_of(row_type)
     if not schema or (headers is None and "extra_columns" in schema.names):
         return None

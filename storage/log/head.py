@@ -21,6 +21,10 @@ class Totals:
     columns: Counter[str] = field(default_factory=Counter)
     """How many tables have each column."""
 
+    def columns_in_use(self) -> list[str]:
+        """Return the columns that some table still has."""
+        return [name for name, tables in self.columns.items() if tables > 0]
+
     def count(self, state: SourceState, times: int = 1) -> None:
         """Add a source; or, -1 times, take it away."""
         if state.role != Role.READ:
