@@ -2,6 +2,10 @@
 
 Every step after that file is a move or a delete that can be repeated, so any run can finish the
 commit of one that crashed.
+
+That file is the commit record. Records are numbered, and each is created only if it is absent, so of two runs that want
+one number exactly one wins. It lists the moves that put the staged files in place. The last move puts the commit's
+summary at `folder.receipt_of(number)`, so a record without that file is a commit that has yet to be finished.
 """
 
 import json
@@ -49,7 +53,10 @@ class Run:
         return {each.path[skipped:]: each.size for each in self.store.walk(self.path(relative))}
 
     def part_sizes(self) -> dict[str, int]:
-        return {part: size for each in folder.PART_FOLDERS for part, size in self.sizes_in(each).items()}
+        sizes = {}
+        for part_folder in folder.PART_FOLDERS:
+            sizes.update(self.sizes_in(part_folder))
+        return sizes
 
     def new_staged(self, suffix: str) -> str:
         """Return a name that no other attempt at the same work will use."""
@@ -84,19 +91,28 @@ def begin(output: str, run_id: str) -> tuple[Run, dict[str, Any] | None]:
         return run, None
     previous = Run(output, run.number - 1, record["run"])
     _carry_out(previous, record)
-    return previous if previous.id == run_id else run, record
+    if previous.id == run_id:
+        return previous, record
+    return run, record
 
 
 def look(output: str, run_id: str) -> tuple[Run, dict[str, Any] | None]:
     """Return the run that would make the next commit, with the record of the latest. This writes nothing."""
     run = Run(output, 1, run_id)
-    names = (name.rpartition("/")[2] for name in run.sizes_in(folder.COMMITS))
-    latest = max((int(found[1]) for name in names if (found := folder.COMMIT_NAME.fullmatch(name))), default=0)
-    record = previous_record(run := replace(run, number=latest + 1))
-    return replace(run, follows=record["run"]) if record else run, record
+    latest = 0
+    for path in run.sizes_in(folder.COMMITS):
+        found = folder.COMMIT_NAME.fullmatch(path.rpartition("/")[2])
+        if found:
+            latest = max(latest, int(found[1]))
+    run = replace(run, number=latest + 1)
+    record = previous_record(run)
+    if record:
+        run = replace(run, follows=record["run"])
+    return run, record
 
 
 def previous_record(run: Run) -> dict[str, Any] | None:
+    """Return the full record of the commit before a run's, or None if the run makes the first."""
     if run.number == 1:
         return None
     record = _read_record(run, run.number - 1)
@@ -104,6 +120,7 @@ def previous_record(run: Run) -> dict[str, Any] | None:
         return record
     if has_committed(run) is not None:
         raise Overtaken(run)
+    # A record loses its ledger only once the next exists, so then it is the next that is missing.
     lost = run.path(folder.record_of(run.number if record else run.number - 1))
     raise JobError(f"the commit record {lost} is missing. {RESTORE_IT}")
 
@@ -120,6 +137,7 @@ def resume(run: Run) -> bool:
 
 
 def commit(run: Run, steps: list[Moves], ledger: dict[str, Any], summary: dict[str, Any], report: str) -> None:
+    """Create the run's commit record, and carry it out. Raise Overtaken if another run has its number."""
     summary_json = json.dumps(summary, indent=2, ensure_ascii=False).encode("utf-8", "backslashreplace")
     pages: Moves = {
         folder.SUMMARY: run.stage(summary_json, ".json"),
@@ -137,7 +155,8 @@ def commit(run: Run, steps: list[Moves], ledger: dict[str, Any], summary: dict[s
         "receipt": run.stage(summary_json, ".json"),
         "ledger": ledger,
     }
-    target, scratch = run.path(folder.record_of(run.number)), run.path(run.new_staged(".json"))
+    target = run.path(folder.record_of(run.number))
+    scratch = run.path(run.new_staged(".json"))
     if run.store.create_if_absent(target, json.dumps(record, separators=(",", ":")).encode(), scratch):
         _carry_out(run, record)
     else:
@@ -147,17 +166,22 @@ def commit(run: Run, steps: list[Moves], ledger: dict[str, Any], summary: dict[s
 def summary_of(run: Run) -> dict[str, Any] | None:
     """Return the summary of a run whose commit is done."""
     data = run.store.read(run.path(folder.receipt_of(run.number)))
-    summary = json.loads(data) if data else None
+    if not data:
+        return None
+    summary: dict[str, Any] = json.loads(data)
     return summary if summary and summary["run"] == run.id else None
 
 
 def has_committed(run: Run) -> bool | None:
     """Return True if this run holds its commit number, False if another does, and None if none does."""
     record = _read_record(run, run.number)
-    return None if record is None else bool(record["run"] == run.id)
+    if record is None:
+        return None
+    return bool(record["run"] == run.id)
 
 
 def _carry_out(run: Run, record: dict[str, Any]) -> None:
+    """Make a record's moves, unless they have all been made, and clear what is left in staging."""
     store = run.store
     if "steps" in record and not store.stat(run.path(folder.receipt_of(run.number))):
         store.delete(run.path(folder.SUCCESS))
@@ -167,7 +191,8 @@ def _carry_out(run: Run, record: dict[str, Any]) -> None:
         _move(run, {folder.receipt_of(run.number): record["receipt"]})
     # No run that wanted this number, or an earlier one, can commit any more.
     for name in store.folders(run.path(folder.STAGING)):
-        if (found := folder.STAGING_NAME.fullmatch(name)) and int(found[1]) <= run.number:
+        found = folder.STAGING_NAME.fullmatch(name)
+        if found and int(found[1]) <= run.number:
             store.clear(run.path(f"{folder.STAGING}/{name}"))
 
 
@@ -178,9 +203,13 @@ def _move(run: Run, moves: Moves) -> None:
 
 
 def _mark_success(run: Run, record: dict[str, Any]) -> None:
-    """Written and not moved, so that a slow second attempt, which deletes it, also puts it back."""
+    """Write _SUCCESS if the latest commit, which may be a later run's, is finished and succeeded.
+
+    It is written and not moved, so that a slow second attempt, which deletes it, also puts it back.
+    """
     while later := _read_record(run, run.number + 1):
-        run, record = Run(run.output, run.number + 1, later["run"]), later
+        run = Run(run.output, run.number + 1, later["run"])
+        record = later
         if "steps" in record and not summary_of(run):
             return  # that commit is still being carried out
     if record.get("is_success"):
@@ -189,7 +218,8 @@ def _mark_success(run: Run, record: dict[str, Any]) -> None:
 
 def _read_record(run: Run, number: int) -> dict[str, Any] | None:
     path = run.path(folder.record_of(number))
-    if (data := run.store.read(path)) is None:
+    data = run.store.read(path)
+    if data is None:
         return None
     try:
         record: dict[str, Any] = json.loads(data)

@@ -7,12 +7,12 @@ from typing import Any, Self
 
 from ..core.defaults import DEFAULT_MAX_DEAD_RATIO
 from .segments import Segment
-from .state import Role, SourceState
+from .state import Role, SourceState, without_zeros
 
 
 @dataclass
 class Totals:
-    """Sums over all sources. Each commit adjusts them, so that no night has to add them up."""
+    """Sums over all sources. Each commit adjusts them, so that no run has to add them up."""
 
     counts: Counter[str] = field(default_factory=Counter)
     """Of `records` and `sources`; and of the sources `with_records`, that are `tables`, that are `troubled`, and
@@ -65,7 +65,8 @@ class Head:
         return deepcopy(self)
 
     def to_json(self) -> dict[str, Any]:
-        return vars(self) | {"totals": {name: +counter for name, counter in vars(self.totals).items()}}
+        totals = {name: without_zeros(counter) for name, counter in vars(self.totals).items()}
+        return vars(self) | {"totals": totals}
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:

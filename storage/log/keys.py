@@ -1,6 +1,11 @@
 """The keys under which the ledger finds a source. Outputs store their hashes, so they are part of the format.
 
-Each is narrow enough that a night's files find only a few sources, however many are held.
+A listed file may be one that is already held: at the same path, or renamed, rotated, compressed or copied. To find out
+without loading every source, the ledger keeps a few keys for each, such as its path, its size with its modification
+time, and its digest. A run computes the same keys for its files, and loads only the sources that share one. When
+`app.log` becomes `app.log.1`, for example, its PATH changes, but its FAMILY and MTIME do not.
+
+A shared key only makes a source a candidate. Each is narrow enough that a run finds few, however many are held.
 """
 
 from enum import IntFlag, StrEnum
@@ -14,6 +19,9 @@ from ..core import naming
 from ..stores.base import Entry
 from .state import Role, SourceState
 
+NO_KEY = -1  # in place of a hash, which is never negative
+_DROPPED_BITS = 33  # of a 64-bit hash, so that the rest fits a signed 32-bit column
+
 
 class Key(StrEnum):
     """Each is a column of the ledger."""
@@ -22,17 +30,21 @@ class Key(StrEnum):
     """Of its file, as it was last listed."""
     NAME = "name"
     FAMILY = "family"
-    """Its file's folder, and the name without marks."""
+    """Its file's folder, and the name without marks of rotation or compression."""
     BASE = "base"
     """That name alone."""
     MTIME = "mtime"
+    """Its file's version and size, which a rename keeps."""
     SHAPE = "shape"
+    """Its own name and unpacked size."""
     CONTENT = "content"
+    """Its size and digest."""
     FEED = "feed"
+    """What its name shares with the other deliveries of its series."""
 
 
 class Mark(IntFlag):
-    """The few sources that every night looks at."""
+    """Flags for the few sources that every run looks at."""
 
     TROUBLED = 1
     """It has dead letters or doubts."""
@@ -51,12 +63,14 @@ def listing_hash(file: Entry, rules: int) -> int:
 
 
 def key_hash(key: str | None) -> int:
-    """Return 31 bits, or -1 for no key. A collision only offers one more source to be ruled out."""
-    return -1 if key is None else xxh3_64_intdigest(key.encode(errors="surrogatepass")) >> 33
+    """Return 31 bits, or NO_KEY. A collision only offers one more source to be ruled out."""
+    if key is None:
+        return NO_KEY
+    return xxh3_64_intdigest(key.encode(errors="surrogatepass")) >> _DROPPED_BITS
 
 
 def name_key(name: str) -> str:
-    """An archive and its members share it."""
+    """Return the name of a source's file, which an archive and its members share."""
     return name.partition(MEMBER_MARK)[0]
 
 
@@ -79,25 +93,29 @@ def content_key(content: Content) -> str:
 
 def keys_of(state: SourceState) -> tuple[str | None, ...]:
     """Return a source's keys, in the order of `Key`."""
-    file, content = state.location.file, state.reading.content
-    tells_of_feed = state.location.is_alone and (state.reading.encoding or state.reading.header)
+    location = state.location
+    file = location.file
+    content = state.reading.content
     folder, name = naming.folder_and_name(file.place)
     base = naming.family_of(name)
-    may_be_rotated = state.location.is_current or state.location.is_alone
+    size = content.size if content else state.counts.input_bytes
+    tells_of_feed = location.is_alone and (state.reading.encoding or state.reading.header)
+    may_be_rotated = location.is_current or location.is_alone
     return (
         file.path if state.location.is_current else None,
         name_key(state.name),
         family_key(folder, base) if may_be_rotated else None,
         base if state.location.is_current and state.has_rows else None,
         mtime_key(file),
-        shape_key(file.place + state.location.member, content.size if content else state.counts.input_bytes),
+        shape_key(file.place + location.member, size),
         content_key(content) if content and state.has_rows else None,
         naming.feed_of(name_key(state.origin)) if tells_of_feed else None,
     )
 
 
 def marks_of(state: SourceState) -> int:
-    location, marks = state.location, 0
+    location = state.location
+    marks = 0
     if state.counts.reasons or state.standing.doubts:
         marks |= Mark.TROUBLED
     if state.standing.is_failing:

@@ -1,11 +1,12 @@
-"""What an output holds: one state for each source, in a log that costs a night only what that night changes.
+"""What an output holds: one state for each source, in a log that costs a run only what that run changes.
 
 The states are in Parquet files, the segments. A commit adds one with just the states that it changed, and of all the
-rows for one source the newest counts. Beside its state, each row has hashes of the source's keys. A question such as
-"what was last seen at these paths?" is put to those columns, and only the answers become Python objects.
+rows for one source the newest counts. That row is *live*, unless it says that the source was removed. Beside its state,
+each row has hashes of the source's keys (see `keys.py`). A question such as "what was last seen at these paths?" is put
+to those columns, the *index*, and only the answers become Python objects.
 
-A new segment takes in the ones before it for as long as they are not much larger. So after a first night of a million
-files and 300 nights of 100, there are about seven segments, and the first has never been rewritten.
+A new segment takes in the ones before it for as long as they are not much larger. So after a first run of a million
+files and 300 runs of 100, there are about seven segments, and the first has never been rewritten.
 """
 
 from collections.abc import Collection, Iterable, Iterator
@@ -47,7 +48,9 @@ class Ledger:
             return []
         rows = self._rows_with(key, _hashes(values))
         rows = rows[np.argsort(self._index["commit"][rows], kind="stable")]
-        return self._states_at(rows if newest is None else _last_of_each(rows, self._index[key][rows], newest))
+        if newest is not None:
+            rows = _last_of_each(rows, self._index[key][rows], newest)
+        return self._states_at(rows)
 
     def has(self, key: Key, values: list[str]) -> NDArray[np.bool_]:
         """Tell for each value whether some source may have it."""
@@ -58,16 +61,21 @@ class Ledger:
         return self._states_at(self._rows_with("id", np.fromiter(ids, np.int32)))
 
     def marked(self, mark: Mark, newest: int | None = None) -> list[SourceState]:
+        """Return the sources that have a mark, oldest first: all of them, or only the `newest` few."""
         rows = self._rows_marked(mark)
         rows = rows[np.argsort(self._index["commit"][rows], kind="stable")]
-        return self._states_at(rows[-newest:] if newest else rows)
+        if newest:
+            rows = rows[-newest:]
+        return self._states_at(rows)
 
     def settled_listings(self) -> NDArray[np.uint64]:
         """Return, sorted, the listing hashes of the files that need no look."""
         listings = self._index["listing"]
         unsettled = listings[self._rows_marked(Mark.UNSETTLED)]
         settled = listings[self._is_live]
-        return np.sort(settled[~np.isin(settled, unsettled)] if len(unsettled) else settled)
+        if len(unsettled):
+            settled = settled[~np.isin(settled, unsettled)]
+        return np.sort(settled)
 
     def sources(self) -> Iterator[SourceState]:
         """Yield every source. This alone takes time for each one that is held."""
@@ -75,35 +83,51 @@ class Ledger:
             yield SourceState.from_json(text)
 
     def sources_in(self, parts: Collection[str]) -> list[SourceState]:
-        return [state for state in self.sources() if not state.parts.isdisjoint(parts)] if parts else []
+        """Return the sources that have rows in any of these parts."""
+        if not parts:
+            return []
+        return [state for state in self.sources() if not state.parts.isdisjoint(parts)]
 
     def staged_segments(self, changed: Collection[SourceState], removed: Collection[int]) -> list[Segment]:
         """Stage a segment for a commit's changes. Return it, last, with the earlier segments that stay."""
-        kept, rows = list(self.head.segments), len(changed) + len(removed)
-        while kept and (kept[-1].rows <= _MUCH_LARGER * rows or kept[-1].path.startswith(folder.STAGING)):
+        kept = list(self.head.segments)
+        rows = len(changed) + len(removed)
+        while kept:
+            is_much_larger = kept[-1].rows > _MUCH_LARGER * rows
+            is_committed = not kept[-1].path.startswith(folder.STAGING)  # an upgraded ledger's segment is not
+            if is_much_larger and is_committed:
+                break
             rows += kept.pop().rows
         if not rows:
             return kept
         # That an id was removed must be remembered for as long as an older segment may have it.
-        is_carried = (self._is_newest if kept else self._is_live).copy()
+        if kept:
+            is_carried = self._is_newest.copy()
+            removals = removed
+        else:
+            is_carried = self._is_live.copy()
+            removals = ()
         is_carried[: sum(segment.rows for segment in kept)] = False
         ids = chain((state.id for state in changed), removed)
         is_carried[self._rows_with("id", np.fromiter(ids, np.int32))] = False
         carried = self._tables_at(np.flatnonzero(is_carried), columns=None)
-        return [*kept, stage_segment(self.run, chain(carried, tables_of(changed, removed if kept else ())))]
+        return [*kept, stage_segment(self.run, chain(carried, tables_of(changed, removals)))]
 
     @cached_property
     def _index(self) -> dict[str, NDArray[Any]]:
+        """Each column of the index, over the rows of all segments."""
         indexes = [read_index(self.run, segment) for segment in self.head.segments]
-        return {
-            name: np.concatenate([np.empty(0, kind), *(index.pop(name) for index in indexes)])
-            for name, kind in INDEX.items()
-        }
+        columns = {}
+        for name, kind in INDEX.items():
+            pieces = [index.pop(name) for index in indexes]  # popped, so that only one column is ever held twice
+            columns[name] = np.concatenate([np.empty(0, kind), *pieces])
+        return columns
 
     @cached_property
     def _is_newest(self) -> NDArray[np.bool_]:
         ids = self._index["id"]
-        is_newest, has_newer = np.zeros(len(ids), bool), np.zeros(self.head.next_id, bool)
+        is_newest = np.zeros(len(ids), bool)  # by row
+        has_newer = np.zeros(self.head.next_id, bool)  # by id
         for _, rows in reversed(self._spans):
             is_newest[rows] = ~has_newer[ids[rows]]
             has_newer[ids[rows]] = True
@@ -115,7 +139,9 @@ class Ledger:
 
     @cached_property
     def _spans(self) -> list[tuple[Segment, slice]]:
-        spans, start = [], 0
+        """Each segment, with the positions of its rows."""
+        spans = []
+        start = 0
         for segment in self.head.segments:
             spans.append((segment, slice(start, start + segment.rows)))
             start += segment.rows
@@ -125,9 +151,11 @@ class Ledger:
         return np.flatnonzero(self._is_live & (self._index["marks"] & mark.value != 0))
 
     def _rows_with(self, column: str, wanted: NDArray[np.int32]) -> Rows:
+        """Return the live rows that have a wanted value: first by its low bits, and then exactly."""
         if not len(wanted) or not self.head.segments:
             return np.empty(0, np.intp)
-        values, sieve = self._index[column], np.zeros(_SIEVE_SLOTS, bool)
+        values = self._index[column]
+        sieve = np.zeros(_SIEVE_SLOTS, bool)
         sieve[wanted & (_SIEVE_SLOTS - 1)] = True
         rows = np.flatnonzero(sieve[values & (_SIEVE_SLOTS - 1)] & self._is_live)
         return rows[np.isin(values[rows], wanted)]

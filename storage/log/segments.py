@@ -1,4 +1,9 @@
-"""The ledger's Parquet files. Each row is one source: its state as JSON, and numbers to find it by."""
+"""The ledger's Parquet files. Each row is one source: its state as JSON, and numbers to find it by.
+
+A segment is written once and never changed. Its numeric columns, the INDEX, are small, so a run reads them whole to
+find the rows that it wants. The states are large, and are read only from the row groups that hold those rows. Since no
+row can be deleted, a source is removed by a later row that has its id, the mark REMOVED and no state.
+"""
 
 from collections.abc import Iterable, Iterator
 from itertools import islice
@@ -14,7 +19,7 @@ from ..core import folder
 from ..stores.parquet import BadParquet, open_parquet
 from . import commit
 from .commit import Run
-from .keys import Key, Mark, key_hash, keys_of, listing_hash, marks_of
+from .keys import NO_KEY, Key, Mark, key_hash, keys_of, listing_hash, marks_of
 from .state import SourceState
 
 GROUP_ROWS = 8192  # a row group is read whole to get one state, which takes about 5 ms at this size
@@ -40,12 +45,15 @@ def tables_of(states: Iterable[SourceState], removed: Iterable[int] = ()) -> Ite
     remaining = iter(states)
     while some := list(islice(remaining, GROUP_ROWS)):
         yield _table(list(map(_index_of, some)), [state.to_json() for state in some])
-    if gone := [(number, 0, Mark.REMOVED, 0, *[-1] * len(Key)) for number in removed]:
+    no_keys = [NO_KEY] * len(Key)
+    gone = [(number, 0, Mark.REMOVED, 0, *no_keys) for number in removed]
+    if gone:
         yield _table(gone, [""] * len(gone))
 
 
 def stage_segment(run: Run, tables: Iterable[pa.Table]) -> Segment:
-    path, rows = run.new_staged(".parquet"), 0
+    path = run.new_staged(".parquet")
+    rows = 0
     with (
         run.store.create(run.path(path)) as file,
         pq.ParquetWriter(file, _SCHEMA, compression="zstd", use_dictionary=False, write_statistics=False) as writer,
@@ -73,7 +81,9 @@ def read_rows(run: Run, segment: Segment, rows: NDArray[np.intp], columns: list[
                 yield file.read_row_group(group, columns, use_threads=False).take(wanted - start)
             start = stop
 
-    return _read(run, segment, pick) if len(rows) else iter(())
+    if not len(rows):
+        return iter(())
+    return _read(run, segment, pick)
 
 
 def committed_path(run: Run, staged: Segment) -> str:
@@ -81,6 +91,7 @@ def committed_path(run: Run, staged: Segment) -> str:
 
 
 def _read(run: Run, segment: Segment, pick: Any) -> Iterator[pa.Table]:
+    """Yield what `pick` reads of a segment. It may have gone because another run has committed and merged it."""
     try:
         with open_parquet(run.store, run.path(segment.path)) as file:
             yield from pick(file)
@@ -103,10 +114,12 @@ def _table(index: list[tuple[Any, ...]], states: list[str]) -> pa.Table:
 
 
 def _in_full_groups(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    """Regroup rows so that every table but the last fills whole row groups."""
     waiting = pa.Table.from_batches([], _SCHEMA)
     for table in tables:
         waiting = pa.concat_tables([waiting, table])
-        if whole := len(waiting) - len(waiting) % GROUP_ROWS:
+        whole = len(waiting) - len(waiting) % GROUP_ROWS
+        if whole:
             yield waiting[:whole]
             waiting = waiting[whole:]
     if len(waiting):

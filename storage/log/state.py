@@ -1,4 +1,9 @@
-"""The ledger's entry for one source: where it is, how far it was read, what that gave, and what stands against it.
+"""The ledger's entry for one source, which is a file or an archive's member.
+
+A `SourceState` has all that a later run needs to know without opening the source or its rows. `Location` says where it
+was last seen, so that an unchanged file is passed over. `Reading` says how and how far it was read, so that one that
+has grown is read on from there. `Counts` says what that gave, each `Extent` which part has its rows, and `Standing`
+whether it fails the gate. States are immutable: a commit stores a changed copy under the same id.
 
 Outputs store these tuples as JSON arrays, so a new field goes last and has a default.
 """
@@ -16,6 +21,11 @@ EMPTY = "empty"
 BROKEN = (Reason.TRUNCATED_ARCHIVE, Reason.CORRUPT_ARCHIVE)
 
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+
+
+def without_zeros(counts: Counter[str]) -> Counter[str]:
+    """Return only the counts above 0. A Counter keeps a key whose count has been taken away again."""
+    return +counts
 
 
 class Role(StrEnum):
@@ -46,7 +56,7 @@ class Location(NamedTuple):
     fault: str | None = None
     """Why the file does not hold the source any more: it is EMPTY, or has one of the reasons of a dead letter."""
     fragments: tuple[Content, ...] = ()
-    """What a broken file held. A later file that starts with any of it is the same delivery, mended."""
+    """What a broken file held. A later file that starts with any of it is the same delivery, repaired."""
 
 
 class Reading(NamedTuple):
@@ -65,7 +75,7 @@ class Reading(NamedTuple):
     header: tuple[str, ...] = ()
     written_header: tuple[str, ...] = ()
     replays: tuple[dict[str, Any], ...] = ()
-    """Those that have mended its letters. They are repeated when the same bytes are read again."""
+    """Those that have recovered its letters. They are repeated when the same bytes are read again."""
     is_incomplete: bool = False
     """Whether some of its rows are missing, so that it has to be read again."""
 
@@ -91,12 +101,12 @@ class Counts(NamedTuple):
         return sum(self.reasons.values()) if self.reasons else 0
 
     def plus(self, other: "Counts") -> "Counts":
-        """No count falls below 0, although those of `other` may be negative."""
+        """Add two counts. None falls below 0, although those of `other` may be negative."""
         reasons = Counter(self.reasons)
         reasons.update(other.reasons)
         return Counts(
             max(0, self.records + other.records),
-            dict(+reasons) or None,
+            dict(without_zeros(reasons)) or None,
             max(0, self.input_bytes + other.input_bytes),
             max(0, self.dead_bytes + other.dead_bytes),
             max(0, self.filtered + other.filtered),
@@ -112,7 +122,7 @@ class Standing(NamedTuple):
 
     doubts: tuple[str, ...] = ()
     failed: Counts | None = None
-    """The counts of the reading that failed the gate, less the letters that have since been mended."""
+    """The counts of the reading that failed the gate, less the letters that a replay has since recovered."""
     is_over_ratio: bool = False
     """Whether that reading put its run over the limit."""
     outage: str | None = None
@@ -171,7 +181,10 @@ class SourceState(NamedTuple):
 
     @property
     def parts(self) -> set[str]:
-        return {extent.part for extent in self.extents} | set(filter(None, [self.files_part]))
+        parts = {extent.part for extent in self.extents}
+        if self.files_part:
+            parts.add(self.files_part)
+        return parts
 
     def located(self, **changes: Any) -> "SourceState":
         return self._replace(location=self.location._replace(**changes))
@@ -182,7 +195,9 @@ class SourceState(NamedTuple):
         """Note that its file is now broken or unreadable. If it was so `earlier`, that may have been accepted."""
         is_news = reason != earlier.fault or not file.has_version_of(earlier.file)
         state = self.located(file=file, fault=reason, fragments=fragments)
-        return state._replace(standing=self.standing._replace(outage=reason)) if is_news else state
+        if not is_news:
+            return state
+        return state._replace(standing=self.standing._replace(outage=reason))
 
     def to_json(self) -> str:
         return _encode(self)
@@ -190,8 +205,10 @@ class SourceState(NamedTuple):
     @classmethod
     def from_json(cls, text: str) -> Self:
         name, location, reading, counts, standing, extents, *rest = json.loads(text)
-        where, read, stands = Location(*location), Reading(*reading), Standing(*standing)
+        # JSON gives lists, so each tuple within a tuple has to be rebuilt.
+        where = Location(*location)
         where = where._replace(file=Entry(*where.file), fragments=tuple(map(Content._make, where.fragments)))
+        read = Reading(*reading)
         read = read._replace(
             content=read.content and Content(*read.content),
             bookmark=read.bookmark and Bookmark(*read.bookmark),
@@ -199,5 +216,6 @@ class SourceState(NamedTuple):
             written_header=tuple(read.written_header),
             replays=tuple(read.replays),
         )
+        stands = Standing(*standing)
         stands = stands._replace(doubts=tuple(stands.doubts), failed=stands.failed and Counts(*stands.failed))
         return cls(name, where, read, Counts(*counts), stands, tuple(map(Extent._make, extents)), *rest)
