@@ -1,5 +1,8 @@
 """Tells which rows that were read again are equal to rows already held.
 
+When a file is overwritten or read with other settings, most of its rows often come out as before. Those should stay as
+they are, so that whoever loads the output by commit sees only what really changed.
+
 Rows are compared by source and offset. A user's steps may make several rows of one record, and a warehouse knows them
 all by one key, so the rows that one commit added at one offset stay or go together. Each such group is reduced to the
 sum of its rows' hashes, which takes 24 bytes however long the rows are.
@@ -54,13 +57,11 @@ NO_GROUPS = Groups(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0, np.
 
 
 def groups_by_source(tables: Iterable[pa.Table], ignored: Collection[str]) -> dict[str, Groups]:
-    """Hash every column but the `ignored` ones."""
+    """Reduce tables to each source's groups, hashing every column but the `ignored` ones."""
     pieces: dict[str, list[Groups]] = {}
     for table in filter(len, tables):
-        offsets, hashes = (
-            offsets_of(table),
-            _row_hashes(table, {*ignored, "source_file", "source_offset", ADDED_COMMIT}),
-        )
+        offsets = offsets_of(table)
+        hashes = _row_hashes(table, {*ignored, "source_file", "source_offset", ADDED_COMMIT})
         has_commits = ADDED_COMMIT in table.column_names
         commits = table[ADDED_COMMIT].to_numpy() if has_commits else np.zeros(len(table), np.int64)
         for name, rows in by_source(table):

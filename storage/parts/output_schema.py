@@ -49,7 +49,9 @@ class OutputSchema:
 
     @cached_property
     def added_fields(self) -> pa.Schema:
-        return pa.ipc.read_schema(pa.py_buffer(bytes.fromhex(self.added))) if self.added else pa.schema([])
+        if not self.added:
+            return pa.schema([])
+        return pa.ipc.read_schema(pa.py_buffer(bytes.fromhex(self.added)))
 
     @cached_property
     def records(self) -> pa.Schema:
@@ -123,7 +125,7 @@ class OutputSchema:
 
     @cached_property
     def _dropped(self) -> frozenset[str]:
-        """The text of a column that was only retyped is kept, in `extra_columns`."""
+        """The keys of the withheld columns, less those that were only retyped: their text goes to `extra_columns`."""
         return self._withheld - set(map(column_key, self.added_fields.names))
 
     @cached_property

@@ -21,10 +21,12 @@ from ..stores.parquet import BadParquet, open_parquet
 _REPEATING = ["source_file", "source_encoding", "text_flags", "reason", "encoding", "decided_by", "columns"]
 _REPEATING += COMMIT_COLUMNS
 _SEARCHED = ["source_file", "source_offset", *COMMIT_COLUMNS]  # their statistics let a query skip row groups
-_SAMPLE_ROWS = 2048
-_GROUPS_AHEAD = 2
+_SAMPLE_ROWS = 2048  # of a column, to judge whether its values repeat
+_GROUPS_AHEAD = 2  # row groups that may wait for the compressing thread, which bounds memory
 # Newer Arrows end a page at 20,000 rows, and start zstd afresh for each. Older ones go by its size alone.
-_PAGE_ROWS = {name: 1 << 20 for name in inspect.signature(pq.ParquetWriter).parameters if name == "max_rows_per_page"}
+_PAGE_ROWS = {}
+if "max_rows_per_page" in inspect.signature(pq.ParquetWriter).parameters:
+    _PAGE_ROWS["max_rows_per_page"] = 1 << 20
 
 
 class Staged(NamedTuple):
@@ -45,7 +47,9 @@ class PartWriter:
     """Compresses row groups on a thread of its own while the caller prepares the next."""
 
     def __init__(self, run: Run) -> None:
-        self._run, self._path, self._rows = run, run.new_staged(".parquet"), 0
+        self._run = run
+        self._path = run.new_staged(".parquet")
+        self._rows = 0
         self._resources = ExitStack()
         self._writer: pq.ParquetWriter | None = None
         self._pending: deque[Future[None]] = deque()
@@ -111,7 +115,9 @@ def _repeats(column: pa.ChunkedArray) -> bool:
         return False
     repeats = _SAMPLE_ROWS - len(pc.unique(column[:_SAMPLE_ROWS]))
     # A sample of n from d equally likely values has about n * n / 2d repeats.
-    return bool(repeats >= min(_SAMPLE_ROWS**2 / (2 * len(column) / 5), _SAMPLE_ROWS / 2))
+    most_distinct = len(column) / 5
+    expected_repeats = _SAMPLE_ROWS**2 / (2 * most_distinct)
+    return bool(repeats >= min(expected_repeats, _SAMPLE_ROWS / 2))
 
 
 def stage_table(run: Run, table: pa.Table) -> Staged:
@@ -132,7 +138,7 @@ def open_part(run: Run, part: str) -> Iterator[pq.ParquetFile]:
 
 
 def row_groups(run: Run, part: str, columns: list[str] | None = None, since: int | None = None) -> Iterator[pa.Table]:
-    """With `since`, pass over the groups whose offsets are all known to be lower."""
+    """Yield a part's row groups. With `since`, pass over those whose offsets are all known to be lower."""
     with open_part(run, part) as file:
         for group in range(file.num_row_groups):
             if since is None or _may_reach(file, group, since):

@@ -29,6 +29,7 @@ def by_source(table: pa.Table) -> Iterator[tuple[str, NDArray[np.intp]]]:
 
 
 def positions_by_code(names: pa.DictionaryArray) -> Iterator[tuple[str, NDArray[np.intp]]]:
+    """Yield each name that occurs, with the positions of its rows. One sort finds them all."""
     codes = names.indices.to_numpy()
     order = np.argsort(codes, kind="stable")
     bounds = codes[order].searchsorted(np.arange(len(names.dictionary) + 1))
@@ -39,7 +40,8 @@ def positions_by_code(names: pa.DictionaryArray) -> Iterator[tuple[str, NDArray[
 
 def chosen_rows(table: pa.Table, choices: Mapping[str, Choice]) -> Mask:
     """Mark the rows that the choice for their source picks."""
-    is_chosen, offsets = np.zeros(len(table), bool), offsets_of(table)
+    is_chosen = np.zeros(len(table), bool)
+    offsets = offsets_of(table)
     for name, rows in by_source(table):
         if name in choices:
             is_chosen[rows] = choices[name](offsets[rows])

@@ -11,6 +11,7 @@ from ...decoding.core.results import ADDED_COMMIT, FLAG_NAMES, Account, Doubt, R
 
 _TEXT, _COUNT = pa.string(), pa.int64()
 _ORIGIN = [("source_file", _TEXT), ("source_offset", _COUNT), ("source_encoding", _TEXT)]
+_MANY_ARRAYS = 32  # in one column; Parquet writes more small pieces than this slowly
 
 DEAD_LETTER_SCHEMA = pa.schema(
     [("raw", pa.binary()), ("length", _COUNT), ("reason", _TEXT), ("detail", _TEXT), *_ORIGIN]
@@ -50,7 +51,8 @@ def record_table(batches: list[Records], names: Sequence[str]) -> pa.Table:
             encoding_codes[stop - len(batch.offsets) : stop] = places[batch.encoding_codes]
     file_codes = np.array([files[batch.source_file] for batch in batches], np.int32).repeat(counts)
     flags = np.concatenate([batch.flags for batch in batches])
-    flag_codes = pa.Array.from_buffers(pa.int8(), len(flags), [pa.array(flags > 0).buffers()[1], pa.py_buffer(flags)])
+    validity = pa.array(flags > 0).buffers()[1]  # a bitmap, so that a row without flags is null
+    flag_codes = pa.Array.from_buffers(pa.int8(), len(flags), [validity, pa.py_buffer(flags)])
     columns = _value_columns(batches, names)
     columns |= {
         "source_file": _dictionary(file_codes, files),
@@ -131,9 +133,13 @@ def _dictionary(codes: np.ndarray[Any, Any], names: Iterable[str]) -> pa.Diction
 
 
 def _value_columns(batches: list[Records], names: Sequence[str]) -> dict[str, Any]:
-    """The time goes by the columns that the batches have, so that many tables which share few of them cost no more."""
+    """Join each column over all batches, with nulls where a batch lacks it.
+
+    The time goes by the columns that the batches have, so that many tables which share few of them cost no more.
+    """
     pieces: dict[str, list[pa.Array]] = {name: [] for name in names}
-    filled, total = dict.fromkeys(names, 0), 0
+    filled = dict.fromkeys(names, 0)  # rows so far, in each column
+    total = 0  # rows so far, in all batches
     nulls = pa.nulls(sum(len(batch.offsets) for batch in batches), _TEXT)
     for batch in batches:
         for name, values in batch.columns.items():
@@ -149,5 +155,7 @@ def _value_columns(batches: list[Records], names: Sequence[str]) -> dict[str, An
 
 
 def _joined(arrays: list[pa.Array]) -> pa.Array | pa.ChunkedArray:
-    """Copy only where there are many small arrays, which Parquet would write slowly."""
-    return pa.concat_arrays(arrays) if len(arrays) > 32 else pa.chunked_array(arrays)
+    """Make one column of arrays, copying them only if there are many."""
+    if len(arrays) > _MANY_ARRAYS:
+        return pa.concat_arrays(arrays)
+    return pa.chunked_array(arrays)
