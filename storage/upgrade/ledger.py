@@ -1,4 +1,10 @@
-"""Makes a ledger of sources from an older one of files, with the help of what the parts say about each source."""
+"""Makes a ledger of sources from an older one of files, with the help of what the parts say about each source.
+
+Format versions 1 and 2 kept one entry for a file and all its members. This version keeps a state for each source, with
+its own counts and header. What the old entry lacks is in the output itself: files/ has a row for each source, and
+dead_letters/ has the reasons. So each row of files/ is joined to its file's entry, and the states go into one segment.
+That segment is only staged: the output stays in its old version until a run commits.
+"""
 
 import json
 from collections import Counter
@@ -22,12 +28,15 @@ from .older_ledgers import OlderFile, files_of_version_1, files_of_version_2
 from .parts import freed_names, summary_of_commit, upgraded_file_rows
 
 _ANY_OFFSET = 1 << 62  # the older ledgers do not say where in a source a part's rows are
+_DAMAGED_SIZE = -1  # a size that no listing will agree with
 
 
 def older_schema(stored: dict[str, Any]) -> OutputSchema:
+    """Return an older output's schema, with new names for any columns that this version needs for itself."""
     schema = OutputSchema(stored["format"], stored["columns"], stored.get("added", ""))
     names = freed_names([*schema.columns, *schema.added_fields.names])
-    columns, added = names[: len(schema.columns)], names[len(schema.columns) :]
+    columns = names[: len(schema.columns)]
+    added = names[len(schema.columns) :]
     renamed = {column_key(old): new for old, new in zip(schema.columns, columns, strict=True) if old != new}
     fields = pa.schema(field.with_name(name) for field, name in zip(schema.added_fields, added, strict=True))
     return OutputSchema(stored["format"], columns, renamed=renamed).with_added(fields)
@@ -35,15 +44,18 @@ def older_schema(stored: dict[str, Any]) -> OutputSchema:
 
 def stage_older_ledger(run: Run, record: dict[str, Any]) -> Head:
     """Return a head whose one segment is in staging."""
-    stored, is_version_1 = record["ledger"], record["format_version"] == 1
-    files = {each.name: each for each in (files_of_version_1 if is_version_1 else files_of_version_2)(stored)}
+    stored = record["ledger"]
     head = Head(settings=stored["settings"], is_older_format=True)
-    if is_version_1:
+    if record["format_version"] == 1:
+        files = {file.name: file for file in files_of_version_1(stored)}
         head.parts = _sizes_of_sound_parts(run, {part for file in files.values() for part in file.parts})
         files = _with_gate_of_version_1(run, head, files)
     else:
-        head.parts, head.max_dead_ratio = stored["parts"], stored["max_dead_ratio"]
-    schema, headers = older_schema(stored), set()
+        files = {file.name: file for file in files_of_version_2(stored)}
+        head.parts = stored["parts"]
+        head.max_dead_ratio = stored["max_dead_ratio"]
+    schema = older_schema(stored)
+    headers = set()
 
     def counted() -> Iterator[SourceState]:
         for state in _Converter(run, head, files).states():
@@ -59,8 +71,9 @@ def stage_older_ledger(run: Run, record: dict[str, Any]) -> Head:
 
 
 def _sizes_of_sound_parts(run: Run, parts: set[str]) -> dict[str, int]:
-    """Version 1 kept no sizes. A cut part has no footer, and gets one that no listing will agree with."""
-    listed, sizes = run.part_sizes(), dict.fromkeys(sorted(parts), -1)
+    """Measure the parts, since version 1 kept no sizes. One that does not open gets _DAMAGED_SIZE."""
+    listed = run.part_sizes()
+    sizes = dict.fromkeys(sorted(parts), _DAMAGED_SIZE)
     for part in sizes:
         with suppress(DamagedPart), open_part(run, part):
             sizes[part] = listed[part]
@@ -68,7 +81,7 @@ def _sizes_of_sound_parts(run: Run, parts: set[str]) -> dict[str, int]:
 
 
 def _with_gate_of_version_1(run: Run, head: Head, files: dict[str, OlderFile]) -> dict[str, OlderFile]:
-    """Its gate judged only the last run, as a whole."""
+    """Mark all files of the last run as failing if that run failed, since version 1 judged a run as a whole."""
     last = summary_of_commit(run, run.number - 1)
     if last.get("command") == "run":
         head.max_dead_ratio = last.get("max_dead_ratio", head.max_dead_ratio)
@@ -81,9 +94,18 @@ def _with_gate_of_version_1(run: Run, head: Head, files: dict[str, OlderFile]) -
     }
 
 
+def _files_part_of(file: OlderFile) -> str | None:
+    for part in file.parts:
+        if folder_of(part) == FILES:
+            return part
+    return None
+
+
 class _Converter:
     def __init__(self, run: Run, head: Head, files: dict[str, OlderFile]) -> None:
-        self._run, self._head, self._files = run, head, files
+        self._run = run
+        self._head = head
+        self._files = files
         listed = run.part_sizes()
         self._sound = [part for part, size in sorted(head.parts.items()) if listed.get(part) == size]
         self._reasons: dict[str, Counter[str]] = {}
@@ -103,30 +125,35 @@ class _Converter:
                 yield self._source(file, row, part, is_alone=members[file.name] == 1)
         for file in self._files.values():
             if file.name not in described:  # its part of files/ is lost
-                lost = next((part for part in file.parts if folder_of(part) == FILES), None)
-                yield self._source(file, {"source_file": file.name, "records": 1}, lost, is_alone=True)
-            for member in (member for member, settings in (file.members or {}).items() if not settings):
-                location = file.location._replace(member=member, is_alone=False)
-                yield SourceState(file.name + member, location, role=Role.LEFT_OUT)
+                yield self._source(file, {"source_file": file.name, "records": 1}, _files_part_of(file), is_alone=True)
+            for member, settings in (file.members or {}).items():
+                if not settings:
+                    location = file.location._replace(member=member, is_alone=False)
+                    yield SourceState(file.name + member, location, role=Role.LEFT_OUT)
 
     def _source(self, file: OlderFile, row: dict[str, Any], files_part: str | None, is_alone: bool) -> SourceState:
-        name, member = row["source_file"], row["source_file"].removeprefix(file.name)
+        """Make a source's state from its row of files/ and its file's entry."""
+        name = row["source_file"]
+        member = name.removeprefix(file.name)
         reasons = dict(self._reasons.get(name, {})) or None
         counts = Counts(row["records"], reasons, row.get("size") or 0, row.get("dead_bytes", 0))
-        header: list[str] = json.loads(row.get("columns") or "[]") if counts.records else []
-        written: list[str] = json.loads(row.get("written_columns") or "[]") if counts.records else []
+        header: list[str] = []
+        written: list[str] = []
+        if counts.records:
+            header = json.loads(row.get("columns") or "[]")
+            written = json.loads(row.get("written_columns") or "[]")
         reading = Reading(
-            file.commit,
-            (file.members or {}).get(member, file.settings),
-            file.content if is_alone else None,
-            None,
-            file.encoding,
-            row.get("layout"),
-            tuple(freed_names(header)),
-            tuple(written),
-            file.replays or self._replays_of_version_1(name, row),
+            commit=file.commit,
+            settings=(file.members or {}).get(member, file.settings),
+            content=file.content if is_alone else None,
+            bookmark=None,
+            encoding=file.encoding,
+            layout=row.get("layout"),
+            header=tuple(freed_names(header)),
+            written_header=tuple(written),
+            replays=file.replays or self._replays_of_version_1(name, row),
             # Too little memory used to be taken for corruption, so that is looked at once more.
-            file.is_incomplete or Reason.CORRUPT_ARCHIVE in (reasons or ()),
+            is_incomplete=file.is_incomplete or Reason.CORRUPT_ARCHIVE in (reasons or ()),
         )
         doubts = tuple(dict.fromkeys(doubt["kind"] for doubt in json.loads(row.get("doubts") or "[]")))
         is_judged = not file.is_accepted and (reasons or doubts or not is_alone)
@@ -140,7 +167,7 @@ class _Converter:
         return SourceState(name, location, reading, counts, standing, tuple(extents), files_part, first_name)
 
     def _replays_of_version_1(self, name: str, row: dict[str, Any]) -> tuple[dict[str, Any], ...]:
-        """It noted no replay. One shows in records that came later than their file, in another encoding."""
+        """Infer replays, which version 1 did not note, from records that came later in another encoding."""
         own = {"ascii", *(row.get("encoding") or "").split(",")}
         others = sorted(self._later_encodings.get(name, set()) - own)
         return tuple(
@@ -148,6 +175,7 @@ class _Converter:
         )
 
     def _encodings_in_later_parts(self) -> dict[str, set[str]]:
+        """Return, by source, the encodings of the records that were added after their file was read."""
         unnoted = (file for file in self._files.values() if not file.replays)
         later = {part for file in unnoted for part in file.parts if commit_of(part) > file.commit}
         encodings: dict[str, set[str]] = {}

@@ -30,33 +30,37 @@ def files_of_version_1(stored: dict[str, Any]) -> Iterator[OlderFile]:
     for group in stored["groups"]:
         commit = min(map(commit_of, group["parts"]))
         for path, name, size, version, settings in group["files"]:
-            version = version or (UNLISTABLE if settings and not size else "")
+            if not version:
+                version = UNLISTABLE if settings and not size else ""
             yield OlderFile(name or path, Location(Entry(path, size, version)), commit, settings, group["parts"])
 
 
 def files_of_version_2(stored: dict[str, Any]) -> Iterator[OlderFile]:
     for name, *values in stored["files"]:
         held = dict(zip(stored["fields"], values, strict=True))
+        fault = None
+        if held["presence"] == "spoilt":  # version 2's word for a file that is now empty, broken or unreadable
+            fault = held["outage"] or EMPTY
         location = Location(
             Entry(held["path"], held["size"], held["version"], held["real"], held["stamp"]),
             is_current=held["presence"] != "ousted",
             is_put_away=held["is_rotated"],
-            fault=(held["outage"] or EMPTY) if held["presence"] == "spoilt" else None,
+            fault=fault,
         )
         size, digest, head = held["content"] or (0, 0, None)  # an archive of several members has no head
         outage = None if held["is_accepted"] else held["outage"]
         yield OlderFile(
-            held["path"] if name is None else name,
-            location,
-            held["commit"],
-            held["settings"],
-            stored["lists"][held["parts"]],
-            held["members"],
-            held["origin"],
-            None if head is None else Content(size, digest),
-            held["encoding"],
-            tuple(held["replays"]),
-            held["is_incomplete"],
-            Standing(tuple(held["doubts"]), None, held["is_over_ratio"], outage),
-            held["is_accepted"],
+            name=held["path"] if name is None else name,
+            location=location,
+            commit=held["commit"],
+            settings=held["settings"],
+            parts=stored["lists"][held["parts"]],
+            members=held["members"],
+            first_name=held["origin"],
+            content=None if head is None else Content(size, digest),
+            encoding=held["encoding"],
+            replays=tuple(held["replays"]),
+            is_incomplete=held["is_incomplete"],
+            standing=Standing(tuple(held["doubts"]), None, held["is_over_ratio"], outage),
+            is_accepted=held["is_accepted"],
         )

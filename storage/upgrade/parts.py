@@ -21,7 +21,10 @@ _DATED = re.compile(r"@(\d+)(?:!/|$)")  # version 2 put the commit that read a s
 
 
 def upgraded_rows(run: Run, part: str, tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
-    """A row counts as added by the commit that wrote its part, since none of these can have been loaded by commit."""
+    """Yield a part's tables with this version's columns.
+
+    A row counts as added by the commit that wrote its part, since none of these can have been loaded by commit.
+    """
     commit = folder.commit_of(part)
     for table in tables:
         if folder_of(part) == FILES:
@@ -44,7 +47,7 @@ def upgraded_file_rows(run: Run, part: str, rows: list[dict[str, Any]]) -> list[
 
 
 def freed_names(names: Iterable[str]) -> list[str]:
-    """A table's own column that has the name of one of our new ones gains _2, as it would if it were read now."""
+    """Rename a table's own columns that have the name of a commit column. They gain _2, as they would if read now."""
     names = list(names)
     unique = name_columns(names)
     return [new if column_key(old) in COMMIT_COLUMNS else old for old, new in zip(names, unique, strict=True)]
@@ -57,6 +60,7 @@ def summary_of_commit(run: Run, commit: int) -> dict[str, Any]:
 def _with_commits_from_names(table: pa.Table, otherwise: int) -> pa.Table:
     commits = np.full(len(table), otherwise, np.int64)
     for name, rows in by_source(table):
-        if found := _DATED.search(name):
+        found = _DATED.search(name)
+        if found:
             commits[rows] = min(int(found[1]), otherwise)
     return table.set_column(table.column_names.index(ADDED_COMMIT), ADDED_COMMIT, pa.array(commits))
