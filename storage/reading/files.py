@@ -1,4 +1,15 @@
-"""Reads what is new in each input file, and makes sure that what was read is the file that was listed."""
+"""Reads what is new in each input file, and makes sure that what was read is the file that was listed.
+
+A run plans from a listing, and a file may be written to at any time after that. Some stores can pin a read to the
+listed version. On the others the file is looked up again once it has been read. Its receipt gets one of three outcomes:
+
+- READ: it is as listed, or it has only grown and the listed bytes end with a whole record.
+- READ_AGAIN: it has grown, and the listed bytes end in the middle of a record. It is read once more, up to that record.
+- DEFERRED: it has changed in some other way, and is left to the next run.
+
+Rows are yielded before the outcome is known, so the caller must be able to discard them. A reader may also take back
+the rows of a *retractable* file, by raising `Retracted`; the file is then READ_AGAIN as one that is not.
+"""
 
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -29,20 +40,25 @@ def read_inputs(files: Sequence[Input], piece: Piece | None, schema: OutputSchem
     Unless the receipt's outcome is READ, the rows before it must be thrown away.
     """
     for file, (store, opening) in zip(files, open_each(file.entry for file in files), strict=True):
-        receipt = FileReceipt(file, piece.start if piece else 0, piece.stop if piece else file.entry.size)
+        receipt = FileReceipt(file, 0, file.entry.size)
+        if piece:
+            receipt.start, receipt.stop = piece.start, piece.stop
         try:
             with opened(store, opening, file.entry, file.size, file.is_retractable, in_full=not piece) as source:
                 for item in _items(source, piece, receipt, schema):
                     if isinstance(item, Account):
                         receipt.accounts.append(_with_current_names(item, schema))
+                    elif isinstance(item, Records):
+                        yield schema.fit(item)
                     else:
-                        yield schema.fit(item) if isinstance(item, Records) else item
+                        yield item
             if isinstance(source, Source) and not store.pins_reads:
                 _check_after(store, receipt)
         except Changed:
             receipt.outcome = Outcome.DEFERRED
         except Retracted:
-            receipt.outcome, receipt.file = Outcome.READ_AGAIN, file._replace(is_retractable=False)
+            receipt.outcome = Outcome.READ_AGAIN
+            receipt.file = file._replace(is_retractable=False)
         yield receipt
 
 
@@ -51,15 +67,21 @@ def read_for_good(files: Sequence[Input], piece: Piece | None, schema: OutputSch
 
     A file's last rows wait, since it may be growing, with half a record written. No outcome is READ_AGAIN.
     """
-    last: dict[type, Result] = {}
+    last: dict[type, Result] = {}  # the latest batch of records, and the latest dead letter
     for item in read_inputs(files, piece, schema):
         if not isinstance(item, FileReceipt):
-            yield from filter(None, [last.get(type(item))])
+            previous = last.get(type(item))
+            if previous:
+                yield previous
             last[type(item)] = item
             continue
         if item.outcome == Outcome.READ_AGAIN and item.file.end is not None:
-            rest, last = last.values(), {}
-            yield from filter(None, (_before(each, item.file.end) for each in rest))
+            for rows in last.values():
+                finished = _before(rows, item.file.end)
+                if finished:
+                    yield finished
+            last = {}
+            # Its rows have all been given, so this second reading is only for a receipt that counts them.
             item = next(each for each in read_inputs([item.file], piece, schema) if isinstance(each, FileReceipt))
         if item.outcome == Outcome.READ:
             yield from last.values()
@@ -79,7 +101,9 @@ def headers_in(file: Input, source: Source, schema: OutputSchema) -> Iterator[li
 def _items(source: Source | OSError, piece: Piece | None, receipt: FileReceipt, schema: OutputSchema) -> Iterator[Item]:
     if isinstance(source, OSError):
         return _unreadable(receipt, source)
-    return _range(source, piece, receipt) if piece else _whole(source, receipt, schema)
+    if piece:
+        return _range(source, piece, receipt)
+    return _whole(source, receipt, schema)
 
 
 def _sources(file: Input, source: Source) -> Iterator[tuple[str, Source | Refusal, SourceTask | None]]:
@@ -90,13 +114,17 @@ def _sources(file: Input, source: Source) -> Iterator[tuple[str, Source | Refusa
         task = file.task_for(member)
         if task and task.name != inner.name:
             inner = replace(inner, name=task.name)
-        yield member, unpacked._replace(source=inner) if isinstance(unpacked, Refusal) else inner, task
+        if isinstance(unpacked, Refusal):
+            yield member, unpacked._replace(source=inner), task
+        else:
+            yield member, inner, task
 
 
 def _whole(source: Source, receipt: FileReceipt, schema: OutputSchema) -> Iterator[Item]:
     is_broken = False
     for member, unpacked, task in _sources(receipt.file, source):
-        is_broken |= bool(fault_of(unpacked))
+        if fault_of(unpacked):
+            is_broken = True
         if isinstance(unpacked, Source) and unpacked.updates:
             receipt.noting().updates[member] = unpacked.updates.removeprefix(source.name)
         if not task:
@@ -126,7 +154,7 @@ def _range(source: Source, piece: Piece, receipt: FileReceipt) -> Iterator[Item]
 
 
 def _note_overlap(receipt: FileReceipt, member: str, source: Source, task: SourceTask) -> None:
-    """The unfinished record at a tail's start has been counted before, and the commit takes that back."""
+    """Note how the unfinished record at a tail's start was counted before, so that the commit can take that back."""
     if task.tail and task.tail.start < task.tail.stable.size:
         (account,) = deque(read_source(source.cut_to(task.tail.stable.size), task.options, task.tail), maxlen=1)
         assert isinstance(account, Account)
@@ -154,7 +182,10 @@ def _with_current_names(account: Account, schema: OutputSchema) -> Account:
 
 
 def _check_after(store: Store, receipt: FileReceipt) -> None:
-    """A plain file that has only grown stands as it was listed, up to its last whole record."""
+    """Look a file up again after reading it, and raise Changed unless its rows can stand.
+
+    A plain file that has only grown stands as it was listed, up to its last whole record.
+    """
     file = receipt.file
     now = store.stat(file.entry.path)
     if now and now.has_version_of(file.entry):
@@ -171,19 +202,27 @@ def _check_after(store: Store, receipt: FileReceipt) -> None:
         raise Changed
     if bookmark and bookmark.offset < file.size and file.end is None:
         # The range before this one has hashed a whole leaf, which must not reach past the new end.
-        is_cut_before = receipt.start and receipt.start != _tail_start(file)
-        least = leaf_start(receipt.start + LEAF_BYTES - 1) if is_cut_before else _tail_start(file)
+        least = _tail_start(file)
+        follows_a_range = receipt.start and receipt.start != least
+        if follows_a_range:
+            least = leaf_start(receipt.start + LEAF_BYTES - 1)
         if bookmark.offset <= least:
             raise Changed
-        receipt.outcome, receipt.file = Outcome.READ_AGAIN, file._replace(end=bookmark.offset)
+        receipt.outcome = Outcome.READ_AGAIN
+        receipt.file = file._replace(end=bookmark.offset)
 
 
 def _require_only_grown(listed: Source, receipt: FileReceipt) -> None:
-    file, task = receipt.file, receipt.file.task_for("")
+    """Raise Changed unless the bytes that were read are still there, going by their digest."""
+    file = receipt.file
+    task = file.task_for("")
     if is_packed(listed) or not task or file.head not in (None, head_of(listed)):
         raise Changed
-    source, start = listed.cut_to(file.size), max(receipt.start, _tail_start(file))
-    earlier = task.tail.earlier_digest(source) if task.tail and start == task.tail.start else 0
+    source = listed.cut_to(file.size)
+    start = max(receipt.start, _tail_start(file))
+    earlier = 0
+    if task.tail and start == task.tail.start:
+        earlier = task.tail.earlier_digest(source)
     if earlier + digest_of(source, start, receipt.stop) != receipt.accounts[0].digest:
         raise Changed
 
@@ -194,8 +233,16 @@ def _tail_start(file: Input) -> int:
 
 
 def _before(rows: Result, end: int) -> Result | None:
+    """Return the rows that start before the offset `end`, if any do."""
     if isinstance(rows, DeadLetter):
         return rows if rows.source_offset < end else None
     kept = int(rows.offsets.searchsorted(end))
-    arrays = {name: getattr(rows, name)[:kept] for name in ("offsets", "encoding_codes", "flags")}
-    return replace(rows, columns={name: each[:kept] for name, each in rows.columns.items()}, **arrays) if kept else None
+    if not kept:
+        return None
+    return replace(
+        rows,
+        columns={name: values[:kept] for name, values in rows.columns.items()},
+        offsets=rows.offsets[:kept],
+        encoding_codes=rows.encoding_codes[:kept],
+        flags=rows.flags[:kept],
+    )

@@ -52,6 +52,7 @@ class FileReceipt:
     outcome: Outcome = Outcome.READ
 
     def noting(self) -> Extras:
+        """Return the extras, to add to. They are made on first use, since most files have none."""
         self.extras = self.extras or Extras()
         return self.extras
 
@@ -74,7 +75,10 @@ class Receipt:
 
 
 def share_equal_values(files: list[FileReceipt]) -> None:
-    """Thousands of small files have much the same accounts. Sharing makes them read-only, and a third of the size."""
+    """Make equal values in these receipts one object. They must not be changed after that.
+
+    Thousands of small files have much the same accounts, and so pickle to a third of the size.
+    """
     seen: dict[object, Any] = {}
     for file in files:
         file.members = seen.setdefault(tuple(file.members), file.members)
@@ -86,9 +90,12 @@ def share_equal_values(files: list[FileReceipt]) -> None:
             names = getattr(account, name)
             setattr(account, name, seen.setdefault(tuple(names), names))
         is_first = seen.setdefault((Account, account.layout), account) is account
-        account.preview = account.preview if is_first or account.doubts else seen.setdefault((), [])
-        account.doubts = account.doubts or seen.setdefault((), [])
-        account.evidence, account.layout = (seen.setdefault(each, each) for each in (account.evidence, account.layout))
+        if not account.doubts:
+            account.doubts = seen.setdefault((), [])
+            if not is_first:  # the report previews one table of each layout
+                account.preview = seen.setdefault((), [])
+        account.evidence = seen.setdefault(account.evidence, account.evidence)
+        account.layout = seen.setdefault(account.layout, account.layout)
 
 
 def require_balance(run: Run, receipts: list[Receipt]) -> None:
@@ -122,5 +129,9 @@ def require_staged(run: Run, parts: Iterable[Staged]) -> None:
 
 
 def widen(spans: Spans, source_file: str, first: int, last: int) -> None:
+    """Make a source's span cover these offsets too."""
     known = spans.get(source_file)
-    spans[source_file] = (min(first, known[0]), max(last, known[1])) if known else (first, last)
+    if known:
+        first = min(first, known[0])
+        last = max(last, known[1])
+    spans[source_file] = (first, last)

@@ -9,6 +9,7 @@ from ...decoding.core.reasons import Reason
 from ...decoding.core.results import Account, DeadLetter, Item, Result
 from ...decoding.reading.letters import replay
 from ..inputs.rules import matches
+from ..log.state import without_zeros
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,10 @@ class Attempt:
         """Return the rows that take a letter's place, and their account. `options` include the overrides."""
         if "encoding" not in self.overrides and letter.reason != Reason.AMBIGUOUS_ENCODING:
             options = replace(options, encoding=letter.source_encoding)
-        if not (options.encoding or options.percent_charset) or not (items := replay(letter, options, layout)):
+        if not options.encoding and not options.percent_charset:
+            return None
+        items = replay(letter, options, layout)
+        if not items:
             return None
         *rows, account = items
         assert isinstance(account, Account)
@@ -56,11 +60,11 @@ def count_mended(account: Account, letter: DeadLetter, mended: Account) -> None:
 def replayed_again(items: Iterable[Item], replays: Sequence[dict[str, Any]], options: Options) -> Iterator[Item]:
     """Repeat a source's earlier replays on its rows and account, so that reading it again does not undo them."""
     for stored in replays:
-        items = _mended(items, Attempt(**stored), options)
+        items = _with_replay(items, Attempt(**stored), options)
     return iter(items)
 
 
-def _mended(items: Iterable[Item], attempt: Attempt, options: Options) -> Iterator[Item]:
+def _with_replay(items: Iterable[Item], attempt: Attempt, options: Options) -> Iterator[Item]:
     waiting: list[DeadLetter] = []  # for their source's account, which has its layout
     for item in items:
         if isinstance(item, DeadLetter) and attempt.selects(item):
@@ -69,9 +73,13 @@ def _mended(items: Iterable[Item], attempt: Attempt, options: Options) -> Iterat
         if isinstance(item, Account) and waiting:
             chosen = Options.parse(options.settings | attempt.overrides)
             for letter in waiting:
-                mended = attempt.mend(letter, chosen, item.layout)
-                yield from mended[0] if mended else [letter]
-                if mended:
-                    count_mended(item, letter, mended[1])
-            waiting, item.reasons = [], +item.reasons
+                recovered = attempt.mend(letter, chosen, item.layout)
+                if recovered:
+                    rows, account = recovered
+                    yield from rows
+                    count_mended(item, letter, account)
+                else:
+                    yield letter
+            waiting = []
+            item.reasons = without_zeros(item.reasons)
         yield item

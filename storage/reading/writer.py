@@ -16,18 +16,19 @@ from ..parts.schemas import DEAD_LETTER_SCHEMA, record_table, table_of, with_com
 from .examples import EXAMPLES_PER_REASON, Example, example_of
 from .receipts import Receipt, Spans, widen
 
-ROW_GROUP_BYTES = 8 << 20
+ROW_GROUP_BYTES = 8 << 20  # of rows in memory, from which they are written: it bounds what a worker holds
 _MANY_COLUMNS = 50  # each has pages and a dictionary to set up, so such a table's row groups are twice as large
-_ROW_OVERHEAD_BYTES = 32
+_ROW_OVERHEAD_BYTES = 32  # for the columns that say where a row came from
 _NULL_BYTES = 4  # Arrow's offset for a value that is not there
-_BATCH_OVERHEAD_BYTES = 1000
+_BATCH_OVERHEAD_BYTES = 1000  # for the Python objects of a batch or a dead letter, so that tiny ones cannot pile up
 
 
 class RowWriter:
     """Gathers records and dead letters into row groups, in one part for each."""
 
     def __init__(self, run: Run, schema: OutputSchema) -> None:
-        self._commit, self._schema = run.number, schema
+        self._commit = run.number
+        self._schema = schema
         self._group_bytes = ROW_GROUP_BYTES * (2 if len(schema.columns) >= _MANY_COLUMNS else 1)
         self._spans: dict[str, Spans] = {RECORDS: {}, DEAD_LETTERS: {}}
         self._resources = ExitStack()
@@ -64,7 +65,11 @@ class RowWriter:
             self._write_records()
         if self._letters:
             self._write_letters()
-        parts = {table: staged for table, writer in self._parts.items() if (staged := writer.finish())}
+        parts = {}
+        for table, writer in self._parts.items():
+            staged = writer.finish()
+            if staged:
+                parts[table] = staged
         return Receipt(parts, self._spans, [example for examples in self._examples.values() for example in examples])
 
     def _write_records(self) -> None:
