@@ -16,8 +16,8 @@ from ..inputs.rules import Rules, matches
 from ..log.state import SourceState
 
 _TABLE_NAME = re.compile(rf"\.[ct]sv{PACKING}$", re.IGNORECASE)
-_NAMED = 5
-_TOO_MANY_PARTS = 60
+_NAMED = 5  # the most names in one note, so that it stays a sentence
+_TOO_MANY_PARTS = 60  # that compaction would save, from which a note suggests it
 
 
 def notes_on(summary: dict[str, Any], intake: Intake, revision: Revision) -> list[str]:
@@ -34,9 +34,10 @@ def settings_notes(job: Job, intake: Intake, revision: Revision) -> Iterator[str
     wanted = dict.fromkeys(name for each in job.rules.all_options for name in each.percent_columns)
     if wanted and accounts:
         present = union_of([columns, *(each.header + each.written_header for each in accounts)])
-        if unknown := outside_schema(wanted, present):
+        unknown = outside_schema(wanted, present)
+        if unknown:
             yield f"--percent-columns names columns that no table has: {_some(unknown, len(unknown))}."
-    unsafe = [name for name in columns if safe_name(name) != name] if accounts else []
+    unsafe = [name for name in columns if accounts and safe_name(name) != name]
     if unsafe and options.column_names != "safe":
         yield f"To load into BigQuery or Hive, these columns need --column-names safe: {_some(unsafe, len(unsafe))}."
     if not revision.head.next_id and not intake.left_out and not intake.deferred:
@@ -45,15 +46,19 @@ def settings_notes(job: Job, intake: Intake, revision: Revision) -> Iterator[str
 
 def match_rules(rules: Rules, revision: Revision) -> dict[str, bool]:
     """Tell for each rule whether it has ever matched a source. Only a new rule is held against all of them."""
-    known, matched = revision.head.rules_matched, {}
+    known = revision.head.rules_matched
+    matched = {}
     for pattern, _ in rules.by_pattern:
-        states = chain(revision.changed.values(), () if pattern in known else revision.old.sources())
+        states: Iterable[SourceState] = revision.changed.values()
+        if pattern not in known:
+            states = chain(states, revision.old.sources())
         matched[pattern] = known.get(pattern, False) or matches(pattern, _names_of(states))
     return matched
 
 
 def rule_notes(is_matched: Mapping[str, bool]) -> Iterator[str]:
-    if unused := [pattern for pattern, matched in is_matched.items() if not matched]:
+    unused = [pattern for pattern, matched in is_matched.items() if not matched]
+    if unused:
         yield f"These rules have never matched a file: {_some(unused, len(unused))}."
 
 
@@ -65,7 +70,8 @@ def _names_of(states: Iterable[SourceState]) -> Iterator[str]:
 def failure_notes(summary: dict[str, Any]) -> Iterator[str]:
     for failure in summary["failures"][:_NAMED]:
         yield f"Failed: {failure['source_file'] or 'the payloads'}. {failure['detail']}"
-    if count := summary["files_failing"]:
+    count = summary["files_failing"]
+    if count:
         yield (
             f"Failed deliveries: {count:,}. The rows are committed, but there is no _SUCCESS until each is corrected, "
             f"replayed or excluded, or you run: utf8-beam accept {shlex.quote(summary['output'])}"
@@ -73,32 +79,41 @@ def failure_notes(summary: dict[str, Any]) -> Iterator[str]:
 
 
 def _changes(summary: dict[str, Any], intake: Intake) -> Iterator[str]:
-    if superseded := summary["superseded"]:
-        advice = " To keep the rows of an overwritten file in records/, use --on-change append."
+    superseded = summary["superseded"]
+    if superseded:
+        advice = ""
+        if intake.has_overwritten:
+            advice = " To keep the rows of an overwritten file in records/, use --on-change append."
         yield (
             f"{summary['rows_removed']:,} earlier rows were replaced or read otherwise, and are now in superseded/: "
-            f"{_some(superseded, len(superseded))}.{advice if intake.has_overwritten else ''}"
+            f"{_some(superseded, len(superseded))}.{advice}"
         )
     elif summary["rows_removed"]:
         yield f"--overwrite dropped {summary['rows_removed']:,} earlier rows."
-    if (letters := summary["letters_superseded"]) and summary["command"] != "replay":
+    letters = summary["letters_superseded"]
+    if letters and summary["command"] != "replay":
         yield f"Earlier dead letters that are now in superseded_letters/: {letters:,}."
-    if emptied := intake.emptied:
-        yield f"Now empty, so their earlier rows stay: {_some(emptied, len(emptied))}."
-    if repeats := [f"{name} repeats {other}" for name, other in summary["repeats"].items()]:
+    if intake.emptied:
+        yield f"Now empty, so their earlier rows stay: {_some(intake.emptied, len(intake.emptied))}."
+    repeats = [f"{name} repeats {other}" for name, other in summary["repeats"].items()]
+    if repeats:
         yield (
             f"Read as new, though their bytes are already here: {_some(repeats, summary['files_repeating'])}. "
             "To pass over such files, use --on-repeat skip."
         )
-    if copies := [f"{name} of {other}" for name, other in summary["copies"].items()]:
+    copies = [f"{name} of {other}" for name, other in summary["copies"].items()]
+    if copies:
         yield f"Second copies, which were not read: {_some(copies, summary['files_copied'])}."
-    if moved := summary["files_moved"]:
+    moved = summary["files_moved"]
+    if moved:
         yield f"Known files that were moved, rotated or compressed, and so not read again: {moved:,}."
-    if deferred := summary["files"]["deferred"]:
+    deferred = summary["files"]["deferred"]
+    if deferred:
         yield f"Deferred to the next run, having changed while being read: {_some(summary['deferred'], deferred)}."
     if summary["status"] == "deferred":
         yield "Every file that was to be read was deferred, so there is no _SUCCESS. Run again once they are complete."
-    if left_out := summary["files_left_out"]:
+    left_out = summary["files_left_out"]
+    if left_out:
         yield (
             f"Files left out, as partial uploads, checksums or locks, or by --exclude: {left_out:,} "
             f"({_some(summary['left_out'], left_out)})."
@@ -107,14 +122,20 @@ def _changes(summary: dict[str, Any], intake: Intake) -> Iterator[str]:
 
 def _upkeep(summary: dict[str, Any], revision: Revision) -> Iterator[str]:
     command = f"utf8-beam compact {shlex.quote(summary['output'])}"
-    if extra := revision.schema.outside(union_of([summary["extra_columns"], +revision.head.totals.columns])):
+    extra = revision.schema.outside(union_of([summary["extra_columns"], revision.head.totals.columns_in_use()]))
+    if extra:
         yield (
             f"Columns that the output's schema lacks are in extra_columns, as JSON: {_some(extra, len(extra))}. "
             f"To make real columns of them, run: {command}"
         )
-    if (surplus := surplus_parts(revision.head)) >= _TOO_MANY_PARTS:
+    surplus = surplus_parts(revision.head)
+    if surplus >= _TOO_MANY_PARTS:
         yield f"Queries would have {surplus:,} fewer small parts to open after: {command}"
 
 
 def _some(names: Iterable[str], total: int) -> str:
-    return ", ".join(islice(names, _NAMED)) + (f" and {total - _NAMED:,} more" if total > _NAMED else "")
+    """List the first few names, and say how many more there are."""
+    listed = ", ".join(islice(names, _NAMED))
+    if total > _NAMED:
+        return f"{listed} and {total - _NAMED:,} more"
+    return listed

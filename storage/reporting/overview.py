@@ -1,4 +1,4 @@
-"""The page over a folder of tables, each of which is an ordinary output. It says whom to call."""
+"""The summary and report over a folder of tables, each of which is an ordinary output. They show which need a look."""
 
 import json
 from collections.abc import Mapping
@@ -44,9 +44,9 @@ def reserve_folder(root: str, names: list[str]) -> None:
     store = output_store_for(root)
     pages = (f"{root}/{page}" for page in (*folder.PAGES, folder.record_of(1)))
     if read_overview(root) is None:
-        found = next(filter(store.stat, pages), None)
-        if found:
-            raise SettingsError(f"{found} exists, so {root} is not a folder of tables; use another folder")
+        for page in pages:
+            if store.stat(page):
+                raise SettingsError(f"{page} exists, so {root} is not a folder of tables; use another folder")
     # If the job is killed, this is what the page says.
     _write(root, {}, dict.fromkeys(names, _UNFINISHED))
 
@@ -69,10 +69,11 @@ def _write(root: str, tables: dict[str, dict[str, Any]], stops: Mapping[str, Sto
             stop = {key: tables[name][key] for key in ("status", "detail")}  # they do not make up for a failed run
         tables[name] = line | (stop or {})
     tables = dict(sorted(tables.items(), key=lambda item: (_WORST_FIRST.index(item[1]["status"]), item[0])))
-    status = next((line["status"] for line in tables.values()), "done")
+    status = min((line["status"] for line in tables.values()), key=_WORST_FIRST.index, default="done")
     is_matched: dict[str, bool] = {}
-    for pattern, matched in (item for line in tables.values() for item in (line["rules_matched"] or {}).items()):
-        is_matched[pattern] = matched or is_matched.get(pattern, False)
+    for line in tables.values():
+        for pattern, matched in (line["rules_matched"] or {}).items():
+            is_matched[pattern] = matched or is_matched.get(pattern, False)
     overview: dict[str, Any] = {"format_version": folder.FORMAT_VERSION, "status": status, "finished": now()}
     overview |= {"notes": list(rule_notes(is_matched)), "tables": tables}
     pages = {

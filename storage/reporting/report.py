@@ -17,12 +17,14 @@ from ...decoding.core.terminal import printable
 from ..changes.intake import Intake
 from ..changes.revision import Revision
 from ..core.folder import DEAD_LETTERS, folder_of
+from ..log.state import SourceState
 from ..parts.rows import by_source
-from ..reading.examples import EXAMPLES_PER_REASON, Example, example_of
+from ..reading.examples import EXAMPLES_PER_REASON, HEX_ROW_BYTES, Example, example_of
 from .notes import failure_notes
 
-_CHART_BARS = 12
-_LAYOUTS = 12
+_CHART_BARS = 12  # encodings with a bar of their own; the rest share one
+_LAYOUTS = 12  # the most tables that are previewed, so that the page stays small
+_LETTERS_PER_FAILURE = 2  # shown for a source that failed in an earlier commit
 
 
 def render_report(summary: dict[str, Any], intake: Intake, revision: Revision) -> str:
@@ -32,11 +34,13 @@ def render_report(summary: dict[str, Any], intake: Intake, revision: Revision) -
     for reason, count in summary["outstanding"]["dead_letters_by_reason"].items():
         shown = [each for each in examples if each.letter.reason == reason]
         shown = sorted(shown, key=lambda each: (each.letter.source_file, each.letter.source_offset))
-        if shown := shown[:EXAMPLES_PER_REASON]:
+        shown = shown[:EXAMPLES_PER_REASON]
+        if shown:
             command = _replay_command(summary["output"], shown[0])
             groups.append({"reason": reason, "count": count, "examples": shown, "command": command})
     encodings = list(summary["encodings"].items())
-    if rest := encodings[_CHART_BARS:]:
+    rest = encodings[_CHART_BARS:]
+    if rest:
         encodings[_CHART_BARS:] = [(f"{len(rest)} others", sum(count for _, count in rest))]
     return render(
         "report.html",
@@ -70,16 +74,24 @@ def _shown(value: object) -> object:
 
 
 def _examples_of_failures(intake: Intake, revision: Revision) -> list[Example]:
-    """A failure from an earlier commit keeps its evidence in every report."""
-    shown, examples = {each.letter.source_file for each in intake.examples}, []
+    """Read examples for the sources that failed in earlier commits, so that every report keeps their evidence."""
+    shown = {each.letter.source_file for each in intake.examples}
     earlier = (state for state in revision.failing() if state.counts.reasons and state.name not in shown)
+    examples: list[Example] = []
     for state in islice(earlier, EXAMPLES_PER_REASON):
-        parts = [extent.part for extent in state.extents if folder_of(extent.part) == DEAD_LETTERS]
-        tables = (table for part in parts[::-1] for table in revision.stored_rows(part, list(DeadLetter._fields)))
-        own = (table.take(rows[:2]) for table in tables for name, rows in by_source(table) if name == state.name)
-        for table in islice(own, 1):
-            examples += [example_of(DeadLetter(**row)) for row in table.to_pylist()]
+        examples += map(example_of, _some_letters_of(state, revision))
     return examples
+
+
+def _some_letters_of(state: SourceState, revision: Revision) -> list[DeadLetter]:
+    """Return a source's first few dead letters in the latest part that has any."""
+    parts = [extent.part for extent in state.extents if folder_of(extent.part) == DEAD_LETTERS]
+    for part in reversed(parts):
+        for table in revision.stored_rows(part, list(DeadLetter._fields)):
+            for name, rows in by_source(table):
+                if name == state.name:
+                    return [DeadLetter(**row) for row in table.take(rows[:_LETTERS_PER_FAILURE]).to_pylist()]
+    return []
 
 
 def _layouts(accounts: list[Account]) -> list[tuple[Account, int]]:
@@ -88,25 +100,31 @@ def _layouts(accounts: list[Account]) -> list[tuple[Account, int]]:
     for account in filter(lambda account: account.header, accounts):
         key = account.delimiter, tuple(account.header), len(account.skipped), bool(account.doubts)
         found.setdefault(key, []).append(account)
-    return sorted(((same[0], len(same)) for same in found.values()), key=lambda each: not each[0].doubts)[:_LAYOUTS]
+    groups = sorted(found.values(), key=lambda alike: not alike[0].doubts)
+    return [(alike[0], len(alike)) for alike in groups[:_LAYOUTS]]
 
 
 def _hex_rows(example: Example) -> list[tuple[int, list[tuple[str, str, bool]]]]:
     """Return each row's offset in the source, and each of its bytes as hex, as ASCII, and if it is bad."""
-    raw = example.letter.raw
-    cells = [(f"{byte:02X}", chr(byte) if 32 <= byte < 127 else "·", at in example.bad) for at, byte in enumerate(raw)]
+    cells = []
+    for at, byte in enumerate(example.letter.raw):
+        is_printable = 0x20 <= byte < 0x7F
+        cells.append((f"{byte:02X}", chr(byte) if is_printable else "·", at in example.bad))
     start = example.letter.source_offset + example.skipped
-    return [(start + at, cells[at : at + 16]) for at in range(0, len(cells), 16)]
+    return [(start + at, cells[at : at + HEX_ROW_BYTES]) for at in range(0, len(cells), HEX_ROW_BYTES)]
 
 
 def _replay_command(output: str, example: Example) -> str | None:
     """Return a command that is safe to paste into a POSIX shell."""
     letter = example.letter
-    if not (option := replay_option(letter.reason)) or not output.isprintable():
+    option = replay_option(letter.reason)
+    if not option or not output.isprintable():
         return None
     # Only a tie has a candidate worth proposing: a code page would make mojibake of a cut UTF-8 line.
-    value = letter.source_encoding if letter.reason == Reason.AMBIGUOUS_ENCODING else None
-    value = value or {"delimiter": "CHAR", "quote": "none"}.get(option, "NAME")
+    if letter.reason == Reason.AMBIGUOUS_ENCODING and letter.source_encoding:
+        value = letter.source_encoding
+    else:
+        value = {"delimiter": "CHAR", "quote": "none"}.get(option, "NAME")
     source = [f"--source={_pattern_for(letter.source_file)}"] if letter.source_file else []
     flag = f"--{option.replace('_', '-')}"
     return shlex.join(["utf8-beam", "replay", output, "--reason", letter.reason, *source, flag, value])

@@ -13,7 +13,7 @@ from ..changes.revision import Revision
 from ..core import folder
 from ..log import keys
 from ..log.keys import Key, Mark
-from ..log.state import SourceState
+from ..log.state import SourceState, without_zeros
 from .notes import notes_on
 
 LISTED = 50  # the most names in any list, so that the summary stays small; files/ has them all
@@ -28,7 +28,8 @@ def summarize(
     revision: Revision, intake: Intake, failures: list[gate.Failure], command: str, started: str
 ) -> dict[str, Any]:
     run, head = revision.run, revision.head
-    repeats, superseded = _repeats(revision, intake.new_sources), revision.superseded
+    repeats = _repeats(revision, intake.new_sources)
+    superseded = revision.superseded
     dropped = revision.old_head.totals.counts["records"] if revision.overwrite else 0
     has_done_nothing = intake.deferred and not (intake.read or intake.moved or intake.copies)
     summary = {
@@ -65,7 +66,8 @@ def summarize(
 
 def _what_was_read(accounts: list[Account]) -> dict[str, Any]:
     reasons, flags, framing = (_total(accounts, counter) for counter in ("reasons", "flags", "framing"))
-    size, dead_bytes = sum(account.size for account in accounts), sum(account.dead_bytes for account in accounts)
+    size = sum(account.size for account in accounts)
+    dead_bytes = sum(account.dead_bytes for account in accounts)
     troubled = list(filter(_needs_a_look, accounts))
     worst = heapq.nlargest(
         LISTED, troubled, key=lambda each: (each.dead_bytes, len(each.doubts), each.flags["damaged"])
@@ -98,7 +100,7 @@ def _total(accounts: list[Account], counter: str) -> Counter[str]:
     for account in accounts:
         for key, count in getattr(account, counter).items():
             total[key] += count
-    return +total
+    return without_zeros(total)
 
 
 def _needs_a_look(account: Account) -> bool:
@@ -127,8 +129,12 @@ def _repeats(revision: Revision, new_sources: list[SourceState]) -> list[tuple[s
     contents = {state.name: state.reading.content for state in new_sources if state.reading.content and state.has_rows}
     held = revision.old.find(Key.CONTENT, map(keys.content_key, contents.values()), newest=2)
     first = {state.reading.content: state.name for state in reversed(revision.current(held)) if state.has_rows}
-    earliest = ((name, first.setdefault(content, name)) for name, content in contents.items())
-    return [(name, other) for name, other in earliest if other != name]
+    repeats = []
+    for name, content in contents.items():
+        earliest = first.setdefault(content, name)
+        if earliest != name:
+            repeats.append((name, earliest))
+    return repeats
 
 
 def _outstanding(revision: Revision) -> dict[str, Any]:
@@ -141,7 +147,7 @@ def _outstanding(revision: Revision) -> dict[str, Any]:
         "files": totals.counts["sources"],
         "records": totals.counts["records"],
         "dead_letters": totals.reasons.total(),
-        "dead_letters_by_reason": dict((+totals.reasons).most_common()),
+        "dead_letters_by_reason": dict(without_zeros(totals.reasons).most_common()),
         "files_needing_a_look": totals.counts["troubled"],
         "from_earlier_commits": [_earlier_trouble(state) for state in earlier[::-1][:LISTED]],
     }
