@@ -8,7 +8,7 @@ from unicodedata import normalize
 
 import pyarrow as pa
 
-from ..decoding.columns.schema import column_key, is_telling_sign, name_columns, safe_name, spelling_hash
+from ..decoding.columns.schema import column_key, is_telling_symbol, name_columns, safe_name, spelling_hash
 from ..decoding.core.results import EXTRA_COLUMNS, Records
 from ..storage.core.beam_private import row_type_of
 from ..storage.parts.output_schema import OutputSchema
@@ -48,7 +48,7 @@ def field_names(columns: Sequence[str]) -> list[str]:
 def _identifier(column: str) -> str:
     """`Unit price` becomes Unit_price, `2024` c_2024, `class` class_, and `Price (€)` Price_euro."""
     name = normalize("NFKC", column.strip())
-    if any(map(is_telling_sign, name)):
+    if any(map(is_telling_symbol, name)):
         name = safe_name(name)
     name = "".join(char if f"a{char}".isidentifier() else "_" for char in name)
     if not name[:1].isalpha():

@@ -160,13 +160,13 @@ def _safe_character(char: str) -> str:
     category = unicodedata.category(char)
     if char == "_" or category[0] in "LM" or category == "Nd":
         return char
-    if is_telling_sign(char):
+    if is_telling_symbol(char):
         return f" {unicodedata.name(char).lower().removesuffix(' sign').replace('-', ' ')} "
     return " "
 
 
-def is_telling_sign(char: str) -> bool:
-    """Some signs tell two columns apart, as in `Price (€)` and `Price ($)`, so a safe name spells them out."""
+def is_telling_symbol(char: str) -> bool:
+    """Some symbols tell two columns apart, as in `Price (€)` and `Price ($)`, so a safe name spells them out."""
     return unicodedata.category(char) == "Sc" or char in "%+<>"
 
 

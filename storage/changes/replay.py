@@ -22,7 +22,7 @@ from ..parts.parquet import rows_of
 from ..parts.schemas import file_row, file_table, with_counts_of
 from ..reading.examples import EXAMPLES_PER_REASON, example_of
 from ..reading.receipts import Receipt
-from ..reading.replays import Attempt, count_mended
+from ..reading.replays import Attempt, count_recovered
 from ..reading.writer import RowWriter
 from .intake import Intake
 from .revision import Revision
@@ -43,7 +43,7 @@ class Replayed:
 
     part: str
     receipt: Receipt | None = None
-    mended: dict[str, list[int]] = field(default_factory=dict)
+    recovered: dict[str, list[int]] = field(default_factory=dict)
     """By source: the places in the part of the letters that now decode."""
     gains: dict[str, Account] = field(default_factory=dict)
     """By source: what to add to its counts. Those of dead letters are negative."""
@@ -70,32 +70,32 @@ def replay_part(run: Run, task: PartToReplay, attempt: Attempt) -> Replayed:
     schema, replayed = OutputSchema(**task.head.schema), Replayed(task.part)
     options_under = cache(lambda fingerprint: schema.naming_columns(options_for(task.head, fingerprint, attempt)))
     staying: dict[str, Account] = {}
-    mended_accounts, examples = [], []
+    recovered_accounts, examples = [], []
     with RowWriter(run, schema) as writer:
         for place, row in enumerate(rows_of(run, task.part, list(DeadLetter._fields))):
-            letter, mended = DeadLetter(**row), None
+            letter, recovered = DeadLetter(**row), None
             state = task.sources[letter.source_file]
             if attempt.selects(letter, state.origin, state.location.file.path + state.location.member):
                 replayed.selected += 1
                 options = _as_it_came(state, letter, options_under(state.reading.settings))
-                mended = attempt.mend(letter, options, state.reading.layout)
-            if not mended:
+                recovered = attempt.recover(letter, options, state.reading.layout)
+            if not recovered:
                 account = staying.setdefault(state.name, Account(state.name, 0, letter.source_encoding))
                 account.size += letter.length
                 account.count_dead(letter)
                 if account.reasons[letter.reason] <= EXAMPLES_PER_REASON:
                     examples.append(example_of(letter))
                 continue
-            rows, account = mended
+            rows, account = recovered
             for item in rows:
                 writer.add(schema.fit(item) if isinstance(item, Records) else item)
             account.header = schema.current_names(account.header)
             account.extra_columns = schema.outside(account.header)
-            count_mended(replayed.gains.setdefault(state.name, Account(state.name, 0)), letter, account)
-            replayed.mended.setdefault(state.name, []).append(place)
-            mended_accounts.append(account)
+            count_recovered(replayed.gains.setdefault(state.name, Account(state.name, 0)), letter, account)
+            replayed.recovered.setdefault(state.name, []).append(place)
+            recovered_accounts.append(account)
         replayed.receipt = writer.finish()
-    replayed.receipt.handed_back = join_by_source(mended_accounts)
+    replayed.receipt.handed_back = join_by_source(recovered_accounts)
     replayed.receipt.examples += examples[: 20 * EXAMPLES_PER_REASON]
     replayed.accounts = [*replayed.receipt.handed_back, *staying.values()]
     return replayed
@@ -106,7 +106,9 @@ def take_replayed(revision: Revision, attempt: Attempt, replayed: list[Replayed]
     gains: dict[str, list[Account]] = {}
     for each in replayed:
         assert each.receipt
-        revision.supersede_places(each.part, np.array(sorted(at for some in each.mended.values() for at in some), int))
+        revision.supersede_places(
+            each.part, np.array(sorted(at for some in each.recovered.values() for at in some), int)
+        )
         for name, gain in each.gains.items():
             gains.setdefault(name, []).append(gain)
             states[name] = _with_gain(states[name], gain, attempt)
@@ -120,12 +122,12 @@ def take_replayed(revision: Revision, attempt: Attempt, replayed: list[Replayed]
     for part in filter(None, {states[name].files_part for name in gains}):
         revision.edit(part, partial(_recount, gains))
     selected = sum(each.selected for each in replayed)
-    mended = sum(len(places) for each in replayed for places in each.mended.values())
+    recovered = sum(len(places) for each in replayed for places in each.recovered.values())
     remaining = sum(state.counts.letters for state in states.values())
     return Intake(
         join_by_source(account for each in replayed for account in each.accounts),
         examples=[example for each in replayed if each.receipt for example in each.receipt.examples],
-        notes=[f"{mended:,} of {selected:,} selected dead letters now decode; {remaining:,} remain in all."],
+        notes=[f"{recovered:,} of {selected:,} selected dead letters now decode; {remaining:,} remain in all."],
     )
 
 

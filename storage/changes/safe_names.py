@@ -15,7 +15,7 @@ from .revision import Revision
 
 def make_names_safe(revision: Revision) -> None:
     """The files that the rows came from may be gone, so the parts are rewritten."""
-    renames = safe_renames(revision.schema, +revision.head.totals.columns)
+    renames = safe_renames(revision.schema, revision.head.totals.columns_in_use())
     if not renames:
         return
     revision.schema = with_renames(revision.schema, renames)

@@ -32,5 +32,5 @@ def record_of(commit: int) -> str:
     return f"{COMMITS}/{commit:06}.json"
 
 
-def receipt_of(commit: int) -> str:
+def done_file(commit: int) -> str:
     return f"{COMMITS}/{commit:06}.done"

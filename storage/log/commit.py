@@ -5,7 +5,7 @@ commit of one that crashed.
 
 That file is the commit record. Records are numbered, and each is created only if it is absent, so of two runs that want
 one number exactly one wins. It lists the moves that put the staged files in place. The last move puts the commit's
-summary at `folder.receipt_of(number)`, so a record without that file is a commit that has yet to be finished.
+summary at `folder.done_file(number)`, so a record without that file is a commit that has yet to be finished.
 """
 
 import json
@@ -165,7 +165,7 @@ def commit(run: Run, steps: list[Moves], ledger: dict[str, Any], summary: dict[s
 
 def summary_of(run: Run) -> dict[str, Any] | None:
     """Return the summary of a run whose commit is done."""
-    data = run.store.read(run.path(folder.receipt_of(run.number)))
+    data = run.store.read(run.path(folder.done_file(run.number)))
     if not data:
         return None
     summary: dict[str, Any] = json.loads(data)
@@ -183,12 +183,12 @@ def has_committed(run: Run) -> bool | None:
 def _carry_out(run: Run, record: dict[str, Any]) -> None:
     """Make a record's moves, unless they have all been made, and clear what is left in staging."""
     store = run.store
-    if "steps" in record and not store.stat(run.path(folder.receipt_of(run.number))):
+    if "steps" in record and not store.stat(run.path(folder.done_file(run.number))):
         store.delete(run.path(folder.SUCCESS))
         for moves in record["steps"]:
             _move(run, moves)
         _mark_success(run, record)
-        _move(run, {folder.receipt_of(run.number): record["receipt"]})
+        _move(run, {folder.done_file(run.number): record["receipt"]})
     # No run that wanted this number, or an earlier one, can commit any more.
     for name in store.folders(run.path(folder.STAGING)):
         found = folder.STAGING_NAME.fullmatch(name)

@@ -30,7 +30,7 @@ class Attempt:
             and (self.before is None or letter.source_offset < self.before)
         )
 
-    def mend(self, letter: DeadLetter, options: Options, layout: str | None) -> tuple[list[Result], Account] | None:
+    def recover(self, letter: DeadLetter, options: Options, layout: str | None) -> tuple[list[Result], Account] | None:
         """Return the rows that take a letter's place, and their account. `options` include the overrides."""
         if "encoding" not in self.overrides and letter.reason != Reason.AMBIGUOUS_ENCODING:
             options = replace(options, encoding=letter.source_encoding)
@@ -44,17 +44,17 @@ class Attempt:
         return [row for row in rows if not isinstance(row, Account)], account
 
 
-def count_mended(account: Account, letter: DeadLetter, mended: Account) -> None:
+def count_recovered(account: Account, letter: DeadLetter, recovered: Account) -> None:
     """Move a letter's bytes, within its source's account, to where they have now gone."""
     account.reasons.subtract([letter.reason])
-    account.dead_bytes += mended.dead_bytes - letter.length
-    account.records += mended.records
-    account.record_bytes += mended.record_bytes
+    account.dead_bytes += recovered.dead_bytes - letter.length
+    account.records += recovered.records
+    account.record_bytes += recovered.record_bytes
     for counts in ("reasons", "framing", "flags"):
-        getattr(account, counts).update(getattr(mended, counts))
+        getattr(account, counts).update(getattr(recovered, counts))
     if letter.reason == Reason.BINARY_FILE:  # only now is anything known about it
         for fact in ("encoding", "decided_by", "evidence", "delimiter", "header", "written_header", "layout"):
-            setattr(account, fact, getattr(mended, fact))
+            setattr(account, fact, getattr(recovered, fact))
 
 
 def replayed_again(items: Iterable[Item], replays: Sequence[dict[str, Any]], options: Options) -> Iterator[Item]:
@@ -73,11 +73,11 @@ def _with_replay(items: Iterable[Item], attempt: Attempt, options: Options) -> I
         if isinstance(item, Account) and waiting:
             chosen = Options.parse(options.settings | attempt.overrides)
             for letter in waiting:
-                recovered = attempt.mend(letter, chosen, item.layout)
+                recovered = attempt.recover(letter, chosen, item.layout)
                 if recovered:
                     rows, account = recovered
                     yield from rows
-                    count_mended(item, letter, account)
+                    count_recovered(item, letter, account)
                 else:
                     yield letter
             waiting = []

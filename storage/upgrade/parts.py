@@ -54,7 +54,7 @@ def freed_names(names: Iterable[str]) -> list[str]:
 
 
 def summary_of_commit(run: Run, commit: int) -> dict[str, Any]:
-    return dict(json.loads(run.store.read(run.path(folder.receipt_of(commit))) or "{}"))
+    return dict(json.loads(run.store.read(run.path(folder.done_file(commit))) or "{}"))
 
 
 def _with_commits_from_names(table: pa.Table, otherwise: int) -> pa.Table:
