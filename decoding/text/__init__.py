@@ -2,7 +2,8 @@
 
 Start at `record.py`. To learn why a record was flagged or became a dead letter:
 
-    uncertain_encoding                   transcode.py; the doubt itself comes from detection/statistics.py
+    uncertain_encoding                   transcode.py: a close call in a file that mixes UTF-8 with a code page, or a
+                                         doubt from detection/statistics.py or reading/tails.py
     damaged, repaired                    mojibake.py, `assess`
     percent_decoded, invalid_escape      percent.py
     invalid_bytes, truncated_character,

@@ -49,6 +49,8 @@ def judge(revision: Revision, troubled: list[Troubled], input_bytes: int) -> Non
             dead_bytes, input_bytes = dead_bytes - file.total.dead_bytes, input_bytes - file.total.input_bytes
         for state, counts in zip(file.states, file.counts, strict=True):
             standing = state.standing
+            if standing.failed and standing.failed.letters:  # then only tonight's letters are added
+                counts = Counts(0, counts.reasons, counts.dead_bytes, counts.dead_bytes)
             failed = counts.plus(standing.failed or Counts())
             is_over_ratio = is_blamed or standing.is_over_ratio
             revision.put(state._replace(standing=standing._replace(failed=failed, is_over_ratio=is_over_ratio)))

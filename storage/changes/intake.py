@@ -118,7 +118,7 @@ def take_in(revision: Revision, files: Sequence[Sequence[Arrival]], ingested_at:
 
 def _is_as_held(arrival: Arrival, overlap: Overlap | None) -> bool:
     """Tell whether rows that were handed over change nothing, so that all that is known of their source stays."""
-    if arrival.location.file.version or not arrival.earlier or not overlap:
+    if not arrival.location.is_handed_over or not arrival.earlier or not overlap:
         return False
     came, same = _counts_of(arrival.account), overlap.unchanged
     is_nothing_new = (came.records, came.letters) == (same.records, same.letters)
@@ -241,7 +241,8 @@ def _reading_of(arrival: Arrival, commit: int) -> Reading:
     size = account.size
     if task.tail:
         size += task.tail.start
-    is_hashed = account.is_measured and arrival.location.file.version and Reason.UNREADABLE_FILE not in account.reasons
+    was_opened = not arrival.location.is_handed_over and Reason.UNREADABLE_FILE not in account.reasons
+    is_hashed = was_opened and account.is_measured
     bookmark = account.bookmark or Bookmark(0, size)
     header: tuple[str, ...] = ()
     written_header: tuple[str, ...] = ()
@@ -279,7 +280,9 @@ def _has_new_trouble(arrival: Arrival, overlap: Overlap | None) -> bool:
         return False
     if not earlier or not overlap:
         return True
-    has_more_letters = account.dead_bytes > overlap.held.dead_bytes or account.reasons.total() > overlap.held.letters
+    # Rows that were handed over may be another delivery's, so only the very same letters are known ones.
+    known = overlap.unchanged if arrival.location.is_handed_over else overlap.held
+    has_more_letters = account.dead_bytes > known.dead_bytes or account.reasons.total() > known.letters
     has_new_doubt = any(doubt.kind not in earlier.standing.doubts for doubt in account.doubts)
     return has_more_letters or has_new_doubt or bool(earlier.standing.failed)
 

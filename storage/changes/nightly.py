@@ -28,6 +28,7 @@ from .safe_names import make_names_safe
 from .users_rows import count_handed_back, with_users_columns
 
 _NO_EXTRAS = Extras()
+_UNKNOWN_VERSION = "deferred"  # no listing gives it, so the next run looks at the file again
 
 
 def carry_out(
@@ -68,7 +69,7 @@ def carry_out(
 
 
 def _sources_read_for_good(receipt: Receipt) -> set[str] | None:
-    """A worker may have read a file twice, into two parts, and only the last counts. None stands for all."""
+    """Return the sources whose rows in this receipt count, or None if all do. A file may have been read twice."""
     if all(file.outcome == Outcome.READ for file in receipt.files):
         return None
     return {each.source_file for file in receipt.files if file.outcome == Outcome.READ for each in file.accounts}
@@ -91,7 +92,7 @@ def _apply_changes(
 ) -> None:
     for path, change in plan.changes.items():
         if path in waiting:
-            _note_arrivals_only(revision, change)
+            _note_moves_only(revision, change)
             continue
         _apply(revision, change, files.get(path, []), intake)
         if not files.get(path) and not any(state.location.fault for state in change.seen):
@@ -150,17 +151,19 @@ def _arrivals(receipt: FileReceipt, change: FileChange | None, job: Job) -> list
         if change and member in change.continued:
             arrival.earlier = change.continued[member]
             arrival.location = location._replace(is_put_away=arrival.earlier.location.is_put_away)
+            if not arrival.earlier.reading.content:  # a plain sink wrote its rows, perhaps of several deliveries
+                arrival.keeps_others = job.on_change == "append" or not arrival.has_rows
         if task.tail:
             arrival.since = task.tail.start
         arrivals.append(arrival)
     return arrivals
 
 
-def _note_arrivals_only(revision: Revision, change: FileChange) -> None:
+def _note_moves_only(revision: Revision, change: FileChange) -> None:
     """A deferred file is known to have taken over these sources, but not what it holds now."""
-    for state in change.arrivals:
-        revision.put(state.located(file=change.entry._replace(version="deferred")))
-    if change.arrivals:
+    for state in change.moved_in:
+        revision.put(state.located(file=change.entry._replace(version=_UNKNOWN_VERSION)))
+    if change.moved_in:
         for displaced in change.displaced:
             revision.put(displaced.state.located(is_current=False))
 
@@ -169,7 +172,7 @@ def _apply(revision: Revision, change: FileChange, arrivals: list[Arrival], inta
     """Arrivals that turn out to be empty or unreadable take no held rows away, and are taken out of the list."""
     for state in change.seen:
         revision.put(state)
-    if change.arrivals and not arrivals:
+    if change.moved_in and not arrivals:
         intake.moved += 1
     intake.copies |= change.copies
     intake.left_out += [state.name for state in change.seen if state.role == Role.LEFT_OUT]
@@ -215,7 +218,7 @@ def _settle_schema(
 
 
 def _keeps_earlier_records(revision: Revision, arrivals: Collection[Arrival]) -> bool:
-    """A file that was to be replaced may have stayed after all."""
+    """Tell whether any held record is neither read again nor removed, whatever the plan expected."""
     read_again = sum(each.earlier.counts.records for each in arrivals if each.earlier and each.since is None)
     return read_again + revision.records_removed < revision.old.head.totals.counts["records"]
 

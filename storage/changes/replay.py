@@ -133,7 +133,7 @@ def take_replayed(revision: Revision, attempt: Attempt, replayed: list[Replayed]
 
 def _as_it_came(state: SourceState, letter: DeadLetter, options: Options) -> Options:
     """A payload is one record, line breaks and all."""
-    is_payload = not state.location.file.version and not options.kind.is_table and letter.reason != Reason.BINARY_FILE
+    is_payload = state.location.is_handed_over and not options.kind.is_table and letter.reason != Reason.BINARY_FILE
     return replace(options, format="document") if is_payload else options
 
 

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from ...decoding.core.results import REMOVED_COMMIT
 from ...decoding.core.threads import map_ahead
 from ..core import folder
-from ..core.folder import DEAD_LETTERS, FILES, RECORDS, SUPERSEDED, SUPERSEDED_FROM, folder_of
+from ..core.folder import RECORDS, SUPERSEDED, SUPERSEDED_FROM, folder_of
 from ..log.commit import Moves
 from ..log.head import Head, Totals
 from ..log.keys import Mark
@@ -287,7 +287,7 @@ class Revision:
     def _empty_parts(self) -> Moves:
         moves: Moves = {}
         is_new_shape = self._has_new_schema or self.old_head.is_older_format
-        for each in (RECORDS, DEAD_LETTERS, FILES, SUPERSEDED):
+        for each in folder.PART_FOLDERS:
             part = f"{each}/{folder.EMPTY_PART}"
             if is_new_shape or not self.run.store.stat(self.run.path(part)):
                 moves[part] = stage_table(self.run, table_of([], self.schema.of_folder(each))).path

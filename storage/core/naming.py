@@ -16,7 +16,8 @@ _DATE = re.compile(rf"[._-]\d[\d._T:+-]{{2,}}\dZ?(?={_EXTENSIONS}$)")  # app.log
 _INNER_EXTENSION = re.compile(r"(?<=.)\.[A-Za-z]+(?=[._~-].)")  # anything may follow: app.log.~1~, app.log_01Jan
 _OTHER_ROTATION_MARK = re.compile(r"(?i)(?:\.old|\.bak|\.prev|~|-\d{1,3})$")
 _FILING_WORDS = "done|archive[ds]?|archiv|processed|completed?|finished|imported|loaded|old|history|backups?|bak"
-_FILING_FOLDER = re.compile(rf"(?i)(?:.*[\W_])?(?:{_FILING_WORDS})(?:[\W_\d].*)?")
+# csv_archive, done-2027 and old_logs, but not old-town, which may be a partner's name
+_FILING_FOLDER = re.compile(rf"(?i)(?:.*[\W_])?(?:{_FILING_WORDS})[\W_]*(?:\d.*|files?|logs?|data)?")
 _VARYING = re.compile(rf"(?:[.-]\d+)?{PACKING}$|\d+")
 
 

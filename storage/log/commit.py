@@ -152,7 +152,7 @@ def commit(run: Run, steps: list[Moves], ledger: dict[str, Any], summary: dict[s
         "run": run.id,
         "steps": [*steps, pages],
         "is_success": summary["status"] == "done",
-        "receipt": run.stage(summary_json, ".json"),
+        "receipt": run.stage(summary_json, ".json"),  # it becomes the .done file
         "ledger": ledger,
     }
     target = run.path(folder.record_of(run.number))

@@ -58,6 +58,11 @@ class Location(NamedTuple):
     fragments: tuple[Content, ...] = ()
     """What a broken file held. A later file that starts with any of it is the same delivery, repaired."""
 
+    @property
+    def is_handed_over(self) -> bool:
+        """Whether its rows came from a user's pipeline, so that no file of it was ever listed."""
+        return not self.file.version
+
 
 class Reading(NamedTuple):
     """How a source was read, and how far."""
@@ -192,7 +197,7 @@ class SourceState(NamedTuple):
     def with_outage(
         self, file: Entry, reason: str | None, fragments: tuple[Content, ...], earlier: Location
     ) -> "SourceState":
-        """Note that its file is now broken or unreadable. If it was so `earlier`, that may have been accepted."""
+        """Record the fault. It fails the gate only if the fault or the file's version differs from `earlier`."""
         is_news = reason != earlier.fault or not file.has_version_of(earlier.file)
         state = self.located(file=file, fault=reason, fragments=fragments)
         if not is_news:

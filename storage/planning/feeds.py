@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 from ...decoding.columns.schema import column_key, outside_schema
 from ...decoding.core.results import Account, Doubt
+from ...decoding.detection.statistics import FIRM
 from ..core.naming import feed_of
 from ..log.head import Totals
 from ..log.keys import Key, name_key
 from ..log.ledger import Ledger
 from .plan import SourceTask
 
-_FIRM = 0.99  # the probability from which a verdict is evidence about other files
 _REMEMBERED = 5  # files of a feed; older ones may have come from another system
 
 
@@ -24,7 +24,7 @@ class _Earlier(NamedTuple):
 
 
 def firm_encoding(account: Account) -> str | None:
-    is_firm = (account.confidence or 0) >= _FIRM and account.dead_bytes <= account.size / 10
+    is_firm = (account.confidence or 0) >= FIRM and account.dead_bytes <= account.size / 10
     is_firm &= account.decided_by != "feed"  # or a feed would vouch for itself
     return account.encoding if is_firm and account.encoding != "ascii" else None
 
@@ -56,7 +56,7 @@ class Feeds:
         uses: Counter[str] = Counter()
         for name, count in others.columns.items():
             uses[column_key(name)] += count
-        in_all = [name for name in +others.columns if uses[column_key(name)] == others.counts["tables"]]
+        in_all = [name for name in others.columns_in_use() if uses[column_key(name)] == others.counts["tables"]]
         for header, count in headers.items():
             uses.update(dict.fromkeys(map(column_key, header), count))
         has_company = others.counts["tables"] + headers.total() > 1

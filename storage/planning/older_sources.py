@@ -91,7 +91,7 @@ def bookmarks_of(ledger: Ledger, states: Sequence[SourceState]) -> dict[int | No
 
 
 def _was_read_unhashed(state: SourceState) -> bool:
-    return not state.reading.content and bool(state.location.file.version) and not state.is_unread
+    return not state.reading.content and not state.location.is_handed_over and not state.is_unread
 
 
 def _may_have_a_new_end(state: SourceState, seen: set[Content | None]) -> bool:

@@ -83,7 +83,7 @@ class FileChange:
     continued: dict[str, SourceState] = field(default_factory=dict)
     """By member: held sources that are read on or again, with their new location."""
     displaced: list[Displaced] = field(default_factory=list)
-    arrivals: list[SourceState] = field(default_factory=list)
+    moved_in: list[SourceState] = field(default_factory=list)
     """Those among `seen` and `continued` that were at another path."""
     copies: dict[str, str] = field(default_factory=dict)
     """The second copies among `seen`, each with the name of the source that has its bytes."""

@@ -1,7 +1,7 @@
 """Decides what a run does with each changed file: note where its sources are now, or read what is new in them.
 
-Planning has the files' surveys and the ledger, and changes nothing. `recognition` first matches tonight's sources with
-held ones, and `copies` finds the second copies among the rest. Then, file by file:
+Planning has the files' surveys and the ledger, and writes only its announcements. `recognition` first matches tonight's
+sources with held ones, and `copies` finds the second copies among the rest. Then, file by file:
 
 - a matched source is continued: its new place is noted, and its tail is read if it has grown;
 - a source that is neither matched nor a copy is new, and is read under a name from `source_names`;
@@ -166,7 +166,7 @@ class _Planner:
                 change.seen.append(self._unread(sighting, Role.OUTDATED))
             else:
                 newcomers.append(sighting)
-        if survey.fault and not change.arrivals:
+        if survey.fault and not change.moved_in:
             newcomers, orphans = self._keep_through_outage(change, survey, newcomers, orphans)
         successors = {sighting.location.member: sighting for sighting in survey.sightings}
         is_redelivery = self._is_redelivery(survey, orphans)
@@ -213,7 +213,7 @@ class _Planner:
         else:
             state = held._replace(location=later, standing=held.standing._replace(outage=None))
         if earlier.file.place != later.file.place:
-            change.arrivals.append(state)
+            change.moved_in.append(state)
         has_same_settings = held.reading.settings == options.fingerprint
         is_whole = not held.reading.is_incomplete and self._lost.isdisjoint(held.parts)
         is_up_to_date = match.relation == Relation.SAME and has_same_settings and is_whole

@@ -6,6 +6,9 @@ removed and a row that was never read cannot be found.
 
 Last night app.log held A. Tonight it holds B, and app.log.1 starts with A. The rule for a source in its own place
 fails on the bytes, and the rule for rotation matches A with app.log.1, which is read from where A ended. B is new.
+
+`suspects` finds the held sources that are tried at all, `kinship` relates two places, and the patterns of rotated and
+copied names are in `core/naming.py`.
 """
 
 from collections.abc import Callable, Collection, Iterable, Iterator
@@ -41,7 +44,7 @@ class Match(NamedTuple):
     relation: Relation
 
 
-Rule = Callable[[Match, Sighting], bool]
+MatchTest = Callable[[Match, Sighting], bool]
 
 
 class Candidates:
@@ -97,7 +100,7 @@ class Recognizer:
             own = (match for match in self._by_name[sighting] if self._is_in_place(match, sighting))
             self._in_place.update((match.held.id, match.relation) for match in own)
         self._broken_places = {sighting.location.file.place for sighting in sightings if sighting.fault}
-        rules: list[Rule] = [
+        rules: list[MatchTest] = [
             self._is_rotated_before_an_equal,
             self._is_newer_copy_in_tar,
             self._is_in_place,
@@ -141,17 +144,23 @@ class Recognizer:
         return not self._stat(held.location.file.place)
 
     def _is_rotated_before_an_equal(self, match: Match, sighting: Sighting) -> bool:
-        """A log that says `OK` is rotated or filed away, and the next says the same. That makes two deliveries."""
+        """app.log was rotated or filed away, and the new app.log starts with the same bytes, such as `OK`.
+
+        The held source is matched with the rotated file, so that the new one is read as a delivery of its own.
+        """
         held, earlier, later = match.held, match.held.location, sighting.location
-        successor = self._in_place.get(held.id)
-        if not successor or not held.has_rows or self._listed[earlier.file.place].version == earlier.file.version:
+        relation_at_old_path = self._in_place.get(held.id)
+        if not relation_at_old_path or not held.has_rows:
+            return False
+        if self._listed[earlier.file.place].version == earlier.file.version:  # the old path was not written to
             return False
         is_rotated = kinship.is_rotated(earlier, later)
         is_filed = kinship.is_filed_away(earlier, later) or kinship.is_repacked(earlier, later)
+        are_both_equal = relation_at_old_path == Relation.SAME and match.relation == Relation.SAME
         if kinship.has_same_mtime(earlier, later):
-            return is_rotated or (is_filed and successor == match.relation == Relation.SAME)
+            return is_rotated or (is_filed and are_both_equal)
         is_known_here = any(kinship.is_same_slot(other.held.location, later) for other in self._by_name[sighting])
-        return (is_rotated or is_filed) and successor == match.relation == Relation.SAME and not is_known_here
+        return (is_rotated or is_filed) and are_both_equal and not is_known_here
 
     def _is_newer_copy_in_tar(self, match: Match, sighting: Sighting) -> bool:
         earlier = match.held.location
@@ -227,7 +236,7 @@ class Recognizer:
         )
 
     def _is_broken_on_its_way(self, match: Match, sighting: Sighting) -> bool:
-        """Its bytes cannot be compared. But if this is the held source, nothing must take that one's place."""
+        """Match a broken or unreadable file by its rotated or moved name, so that the held rows stay."""
         held, later = match.held, sighting.location
         if match.relation != Relation.BROKEN or not held.location.is_current or not held.location.is_alone:
             return False
@@ -268,5 +277,4 @@ def _relation(held: SourceState, sighting: Sighting) -> Relation | None:
         return Relation.GROWN
     if sighting.fault:
         return Relation.BROKEN
-    was_handed_over = not content and not held.location.file.version
-    return Relation.UNKNOWN if was_handed_over else None
+    return Relation.UNKNOWN if held.location.is_handed_over and not content else None

@@ -25,6 +25,7 @@ from .announcements import announced
 from .survey import ANY_MEMBER, Question, Survey
 
 _SPARE_CANDIDATES = 16  # looked at beyond the number of tonight's sources with a key, which thousands may share
+_FOLDERS_ABOVE = 3  # enough for archive/2027/01/
 
 
 def distinct(states: Iterable[SourceState]) -> list[SourceState]:
@@ -58,7 +59,9 @@ class Neighbours:
         # Of all that were displaced from one place, only the latest can still turn up under a rotated name.
         displaced = {_slot(state): state for state in in_families if not state.location.is_current}
         awaited = (state for state in in_families if not state.location.is_current and state.standing.is_failing)
-        elsewhere = ledger.find(Key.BASE, (key for file in files for key in base_keys(file)), _SPARE_CANDIDATES)
+        elsewhere = _latest_with(ledger, Key.BASE, Counter(key for file in files for key in base_keys(file)))
+        elsewhere += ledger.find(Key.FAMILY, (key for file in files for key in _base_keys_above(file)))
+        elsewhere = distinct(state for state in elsewhere if state.location.is_current)
         current = {state.id: state for state in (*in_families, *at_paths, *elsewhere) if state.location.is_current}
         return cls(distinct([*current.values(), *displaced.values(), *awaited]), elsewhere)
 
@@ -132,13 +135,27 @@ def lookalikes(ledger: Ledger, surveys: Iterable[Survey]) -> list[SourceState]:
         if sighting.content:
             values[Key.CONTENT][keys.content_key(sighting.content)] += 1
             values[Key.SHAPE][keys.shape_key(file.place + member, sighting.content.size)] += 1
+    return [state for key, askers in values.items() for state in _latest_with(ledger, key, askers)]
+
+
+def _latest_with(ledger: Ledger, key: Key, askers: Counter[str]) -> list[SourceState]:
+    """Return, for each value of a key, as many held sources as tonight has `askers` for it, and some to spare."""
     found = []
-    for key, askers in values.items():
-        # Values are asked for together with others that about as many sources share, so that one cannot widen all.
-        for order in {count.bit_length() for count in askers.values()}:
-            some = (value for value, count in askers.items() if count.bit_length() == order)
-            found += ledger.find(key, some, newest=2**order + _SPARE_CANDIDATES)
+    # Values are asked for together with others that about as many sources share, so that one cannot widen all.
+    for order in {count.bit_length() for count in askers.values()}:
+        some = (value for value, count in askers.items() if count.bit_length() == order)
+        found += ledger.find(key, some, newest=2**order + _SPARE_CANDIDATES)
     return found
+
+
+def _base_keys_above(file: Entry) -> list[str]:
+    """Hundreds of hosts may each have an app.log, so the nearest folders above are asked for by name."""
+    folder, keys_above = naming.folder_and_name(file.place)[0], []
+    bases = base_keys(file)
+    for _ in range(_FOLDERS_ABOVE if bases else 0):
+        folder = naming.folder_and_name(folder)[0]
+        keys_above += [keys.family_key(folder, base) for base in bases]
+    return keys_above
 
 
 def _may_have_moved(earlier: Location, file: Entry) -> bool:

@@ -414,3 +414,25 @@ def test_a_cut_delivery_that_comes_whole_after_later_ones_is_not_doubled(site):
         assert site.run(on_change="append") == 3
     site.put({"d.gz": whole})
     assert (site.run(on_change="append"), site.texts) == (0, sorted([*lines, "wednesday", "thursday"]))
+
+
+def test_one_of_many_logs_of_one_name_is_followed_into_its_old_folder(site):
+    site.put({f"host-{number}/app.log": b"host %d\n" % number for number in range(60)})
+    site.run()
+    site.append("host-0/app.log", b"more\n")
+    site.move("host-0/app.log", "host-0/old/app.log.1")
+    assert (site.run(), len(site.texts), site.texts.count("host 0")) == (0, 61, 1)
+
+
+def test_a_failure_is_not_thinned_out_by_a_sound_tail_with_one_letter(site):
+    site.put({"app.log": b"sound\n" * 10 + b"Gr\xf6\xdfe\n" * 90})
+    assert site.run(encoding="utf-8") == 3
+    site.append("app.log", b"sound\n" * 5000 + b"Gr\xf6\xdfe\n")
+    assert site.run(encoding="utf-8") == 3
+    assert cli("replay", site.out, "--encoding=cp1252") == 0
+
+
+@pytest.mark.parametrize("partner", ["old-town", "history_dept", "completed-orders"])
+def test_a_partner_whose_name_starts_like_a_filing_folder_is_read(site, partner):
+    site.put({"berlin/prices.csv": b"tea\n", f"{partner}/prices.csv": b"tea\n"})
+    assert (site.run(), site.texts) == (0, ["tea", "tea"])
