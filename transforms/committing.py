@@ -18,6 +18,7 @@ from ..storage.changes.compaction import Merge, stage_merge, upgrades
 from ..storage.core.trouble import describe, may_pass
 from ..storage.log.commit import new_run_id
 from ..storage.output import Output
+from ..storage.parts.output_schema import OutputSchema
 from ..storage.parts.parquet import Staged
 from .reach import require_reachable, with_store_options
 
@@ -30,8 +31,8 @@ class Begun:
     """What a job's first step hands to the others."""
 
     output: Output
-    columns: tuple[str, ...] = field(default=(), kw_only=True)
-    """Those that the output has, where a step has to know them before the commit."""
+    held: OutputSchema = field(default_factory=OutputSchema, kw_only=True)
+    """The output's schema, where a step has to know it before the commit."""
 
 
 @dataclass(frozen=True)

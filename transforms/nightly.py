@@ -135,7 +135,7 @@ def begin(job: Job, root: str | None, announces: bool, run_id: str) -> StartedRu
         may_replace_all=may_replace_all,
     )
     staged_shortlist = _stage(output.run, shortlist, questions)
-    return StartedRun(output, job, bool(root), staged_shortlist, forecast)
+    return StartedRun(output, job, bool(root), staged_shortlist, forecast, held=_schema_for_this_run(job, ledger))
 
 
 def questions_of(begun: StartedRun) -> Iterator[Sealed[list[Question]]]:

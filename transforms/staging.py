@@ -17,9 +17,8 @@ import apache_beam as beam
 import pyarrow as pa
 from apache_beam.transforms.window import GlobalWindows
 
-from ..decoding.columns.schema import column_key
 from ..decoding.core.errors import SettingsError
-from ..decoding.core.results import ADDED_COMMIT, EXTRA_COLUMNS, PROVENANCE_COLUMNS
+from ..decoding.core.results import ADDED_COMMIT
 from ..storage.core.beam_private import arrow_schema_of
 from ..storage.core.folder import DEAD_LETTERS, RECORDS
 from ..storage.parts.output_schema import OutputSchema
@@ -29,7 +28,6 @@ from ..storage.reading.receipts import Receipt
 from ..storage.reading.writer import ROW_GROUP_BYTES, RowWriter
 from .committing import Begun
 from .reach import with_store_options
-from .record_rows import field_names
 from .row_counts import DICTIONARY_COLUMNS, RowCounts
 from .rows import values_of
 from .sealed import Sealed
@@ -50,14 +48,24 @@ class StageRows(beam.PTransform):
 
     def expand(self, rows: Any) -> Any:
         begun, records = beam.pvalue.AsSingleton(self._begun), unwindowed(rows[RECORDS], RECORDS)
-        stage = _StageBatches if arrow_schema_of(records.element_type) else _StageRecords
+        row_schema = arrow_schema_of(records.element_type)
+        stage = _StageBatches if row_schema else _StageRecords
         staging = beam.ParDo(stage(self._headers, declared_types(records.element_type)), begun)
         staged = [records | "Stage records" >> staging]
+        if row_schema:
+            staged.append(self._begun | "Declare columns" >> beam.Map(_declaration, row_schema, self._headers))
         if DEAD_LETTERS in rows:
             staged.append(
                 unwindowed(rows[DEAD_LETTERS], DEAD_LETTERS) | "Stage letters" >> beam.ParDo(_StageLetters(), begun)
             )
         return staged | beam.Flatten()
+
+
+def _declaration(begun: Begun, row_schema: pa.Schema, headers: Mapping[str, str] | None) -> Sealed[Receipt]:
+    """Return a receipt without parts, which tells the commit the columns even in a run with no rows."""
+    empty = pa.table([pa.nulls(0, kind) for kind in row_schema.types], row_schema.names)
+    stored = with_commit(as_stored(empty, headers, begun.held), ADDED_COMMIT, 0)
+    return Sealed(Receipt({}, {}, declared=stored.schema))
 
 
 def unwindowed(rows: Any, label: str) -> Any:
@@ -173,7 +181,7 @@ class _StageRecords(_Stage):
         table = pa.concat_tables(tables)
         if len(tables) > _MANY_TABLES:
             table = table.combine_chunks()
-        table = as_stored(table, self._headers_for(table))
+        table = as_stored(table, self._headers, self._begun.held)
         if table["source_offset"].null_count:
             raise SettingsError("each row has to keep its source_offset; use 0 where there is none")
         for name in DICTIONARY_COLUMNS:
@@ -182,15 +190,6 @@ class _StageRecords(_Stage):
         self._counts.add_records(table)
         self._part = self._part or self._resources.enter_context(PartWriter(run))
         self._part.write(with_commit(table, ADDED_COMMIT, run.number))
-
-    def _headers_for(self, table: pa.Table) -> Mapping[str, str] | None:
-        """Return each field's column. If nobody has said which they are, the output's own columns show it."""
-        names = table.column_names
-        if self._headers is not None or EXTRA_COLUMNS not in names:
-            return self._headers
-        held = dict(zip(map(column_key, field_names(self._begun.columns)), self._begun.columns, strict=True))
-        fields = (name for name in names[: names.index(EXTRA_COLUMNS)] if name not in PROVENANCE_COLUMNS)
-        return {name: held.get(column_key(name), name) for name in fields}
 
     def _close_part(self) -> None:
         self._write()

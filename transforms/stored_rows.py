@@ -13,7 +13,9 @@ from ..decoding.columns.schema import column_key
 from ..decoding.core.errors import SettingsError
 from ..decoding.core.results import COMMIT_COLUMNS, EXTRA_COLUMNS, PROVENANCE_COLUMNS, DeadLetter
 from ..storage.core.beam_private import arrow_schema_of, fields_of, row_type_of
+from ..storage.parts.output_schema import OutputSchema
 from ..storage.parts.schemas import PROVENANCE_SCHEMA
+from .record_rows import field_names
 from .rows import values_of
 
 _TEXT_TYPES = (pa.string(), pa.large_string(), pa.null())
@@ -32,10 +34,11 @@ def table_of_rows(rows: list[Any], types: Mapping[str, pa.DataType]) -> pa.Table
     return pa.table({name: _column(name, values, types.get(name)) for name, values in _columns_of(rows)})
 
 
-def as_stored(table: pa.Table, headers: Mapping[str, str] | None) -> pa.Table:
+def as_stored(table: pa.Table, headers: Mapping[str, str] | None, held: OutputSchema) -> pa.Table:
     """Name and order a user's columns as in records/: the source's values, where they came from, and added ones.
 
-    `headers` has the column of each field that came from a table. Without it, those are all before `extra_columns`.
+    `headers` has the column of each field that came from a table. Without it, they are told from the rows and from
+    the schema that is `held`.
     """
     names = table.column_names
     missing = [name for name in PROVENANCE_COLUMNS if name not in names]
@@ -44,8 +47,8 @@ def as_stored(table: pa.Table, headers: Mapping[str, str] | None) -> pa.Table:
     for name in names:
         if column_key(name) in COMMIT_COLUMNS:
             raise SettingsError(f"the output fills in {name} itself; drop or rename that field")
-    if headers is None and EXTRA_COLUMNS in names:
-        headers = {name: name for name in names[: names.index(EXTRA_COLUMNS)] if name not in PROVENANCE_COLUMNS}
+    if headers is None:
+        headers = _headers_among(names, held)
     wanted = {"text": "text"} if headers is None else {**headers, EXTRA_COLUMNS: EXTRA_COLUMNS}
     values = {name: header for name, header in wanted.items() if name in names and table[name].type in _TEXT_TYPES}
     columns = [(header, table[name].cast(pa.string())) for name, header in values.items()]
@@ -58,6 +61,17 @@ def as_stored(table: pa.Table, headers: Mapping[str, str] | None) -> pa.Table:
         if uses > 1:
             raise SettingsError(f"two columns are named {key!r}, and Parquet's readers do not go by letter case")
     return pa.Table.from_arrays([column for _, column in columns], [name for name, _ in columns])
+
+
+def _headers_among(names: list[str], held: OutputSchema) -> dict[str, str] | None:
+    """Return the column of each field that seems to come from a table, or None if the rows are lines."""
+    if EXTRA_COLUMNS in names:
+        names = names[: names.index(EXTRA_COLUMNS)]
+    elif "text" in names or (held.format and not held.is_table):
+        return None
+    columns = [*held.columns, *held.added_fields.names]
+    by_field = dict(zip(map(column_key, field_names(columns)), columns, strict=True))
+    return {name: by_field.get(column_key(name), name) for name in names if name not in PROVENANCE_COLUMNS}
 
 
 def as_stored_letter(row: Any) -> DeadLetter:

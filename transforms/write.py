@@ -7,17 +7,14 @@ from functools import partial
 from typing import Any, Literal
 
 import apache_beam as beam
-import pyarrow as pa
 
 from ..decoding.core.errors import SettingsError
-from ..decoding.core.results import ADDED_COMMIT
 from ..storage.changes.handover import Handover, take_handover
-from ..storage.core.beam_private import arrow_schema_of
 from ..storage.core.folder import DEAD_LETTERS, RECORDS
 from ..storage.inputs.job import Job
 from ..storage.inputs.rules import Rules
 from ..storage.output import Output, Summary, Upgraded, peek
-from ..storage.parts.schemas import with_commit
+from ..storage.parts.output_schema import OutputSchema
 from ..storage.reading.receipts import Receipt
 from ..storage.stores.finding import absolute
 from .committing import Begun, Committing, has_one_worker, upgraded_parts
@@ -26,7 +23,6 @@ from .rows import Normalized, Provenance
 from .sealed import Sealed
 from .source_rows import Progress, accounts_in
 from .staging import StageRows, unwindowed
-from .stored_rows import as_stored
 
 
 class WriteNormalized(Committing):
@@ -81,10 +77,7 @@ class WriteNormalized(Committing):
             progress = beam.pvalue.AsList([unwindowed(provenance.progress, "accounts")] | "Accounts" >> beam.Flatten())
         is_older = not has_one_worker(begun.pipeline) and peek(self._job.output or "").is_older_format
         upgraded = upgraded_parts(begun, self._step) if is_older else []
-        declared = _declared_schema(rows[RECORDS].element_type, provenance.headers)
-        return begun | "Commit" >> self._step(
-            _commit, self._job, provenance.rules, declared, receipts, progress, upgraded
-        )
+        return begun | "Commit" >> self._step(_commit, self._job, provenance.rules, receipts, progress, upgraded)
 
     def _beginning(self) -> Callable[[str], Begun]:
         return partial(_begin, self._job)
@@ -100,37 +93,24 @@ def _both_of(result: Any) -> dict[str, Any]:
     return {RECORDS: result[0], DEAD_LETTERS: result[1]}
 
 
-def _declared_schema(row_type: Any, headers: Mapping[str, str] | None) -> pa.Schema | None:
-    """Return the stored schema of a row type, which gives an output its columns in a run with no rows.
-
-    Without `headers`, only rows can show a table's.
-    """
-    schema = arrow_schema_of(row_type)
-    if not schema or (headers is None and "extra_columns" in schema.names):
-        return None
-    empty = pa.table([pa.nulls(0, kind) for kind in schema.types], schema.names)
-    return with_commit(as_stored(empty, headers), ADDED_COMMIT, 0).schema
-
-
 def _begin(job: Job, run_id: str) -> Begun:
     output = Output.begin(job.output or "", "WriteNormalized", run_id, job.max_dead_ratio, job.overwrite)
     if output.is_over:
         return Begun(output)
     output.run.store.require_commits(output.run.path(output.run.new_staged("")))
-    return Begun(output, columns=tuple(output.ledger().head.schema.get("columns", ())))
+    return Begun(output, held=OutputSchema(**output.ledger().head.schema))
 
 
 def _commit(
     begun: Begun,
     job: Job,
     rules: Rules | None,
-    declared: pa.Schema | None,
     receipts: list[Sealed[Receipt]],
     progress: list[Sealed[Progress]],
     upgraded: Upgraded,
 ) -> list[Summary]:
     written = [sealed.open() for sealed in receipts]
-    handover = Handover(job, written, declared, rules, accounts_in(sealed.open() for sealed in progress))
+    handover = Handover(job, written, rules, accounts_in(sealed.open() for sealed in progress))
     output = begun.output
     report_lineage(sinks=[output.run.output])
     return [output.finish(partial(take_handover, handover=handover, started=output.started), written, upgraded)]

@@ -8,9 +8,7 @@ import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-import pyarrow as pa
-
-from ...decoding.columns.schema import union_of
+from ...decoding.columns.schema import outside_schema, union_of
 from ...decoding.core.errors import SettingsError
 from ...decoding.core.options import Options
 from ...decoding.core.reasons import Reason
@@ -32,7 +30,7 @@ from ..stores.base import Entry, scheme_of
 from . import gate
 from .intake import Arrival, Intake, add_parts, take_in
 from .revision import Revision
-from .users_rows import ADVICE, record_schemas, with_added_columns
+from .users_rows import ADVICE, record_schemas, value_columns_of, with_added_columns
 
 NAMELESS = ""
 """The `source_file` of payloads that name none. Nothing ever replaces them."""
@@ -43,8 +41,6 @@ _PAST_EVERY_OFFSET = 2**63 - 1
 class Handover:
     job: Job
     receipts: list[Receipt]
-    declared: pa.Schema | None
-    """The records' schema, if it was known before there were any."""
     rules: Rules | None
     """Those that the rows were read under, if they came straight from the step that read them."""
     accounts: Sequence[Account]
@@ -58,7 +54,8 @@ def take_handover(revision: Revision, handover: Handover, started: str) -> Intak
     held = revision.old.find(Key.NAME, map(name_key, accounts))
     earlier = {state.name: state for state in held if state.role == Role.READ and state.name in accounts}
     _refuse_known_files(revision, handover.job, list(accounts))
-    _adopt_columns(revision, handover, [earlier[each.source_file] for each in counted if each.source_file in earlier])
+    with_records = (each.source_file for each in counted if each.records)
+    _adopt_columns(revision, handover, [earlier[name] for name in with_records if name in earlier])
     arrivals = {}
     for name, account in accounts.items():
         is_held_file = name in earlier and name != NAMELESS
@@ -122,21 +119,22 @@ def _options_of(revision: Revision, handover: Handover, name: str, earlier: Sour
 
 def _adopt_columns(revision: Revision, handover: Handover, replaced: list[SourceState]) -> None:
     """While earlier records stay, a source's new column goes to `extra_columns`, and an added one is null for them."""
-    schemas = [*filter(None, [handover.declared]), *record_schemas(revision, handover.receipts)]
-    are_tables = any(EXTRA_COLUMNS in each.names for each in schemas)
-    are_lines = any(EXTRA_COLUMNS not in each.names for each in schemas)
+    schemas = list(record_schemas(revision, handover.receipts))
+    values = [value_columns_of(each) for each in schemas]
+    are_tables = any(outside_schema(names, ["text"]) for names in values)
+    are_lines = ["text"] in values
     if are_tables and are_lines:
         raise SettingsError("some of these rows are a table's and some are lines; write them to two outputs")
     format = "csv" if are_tables else "lines"
     if handover.rules:
         format = handover.rules.options.format
     schema = revision.schema
-    if schema.format and schemas and schema.is_table != are_tables:
+    if schema.format and (are_lines or are_tables) and schema.is_table != are_tables:
         raise SettingsError(f"the output holds the format {schema.format}, and these rows are {format}; {ADVICE}")
     schema = replace(schema, format=schema.format or format)
     leaving = sum(state.counts.records for state in replaced) if handover.job.on_change == "replace" else 0
     if are_tables and leaving >= revision.head.totals.counts["records"]:
-        schema = replace(schema, columns=union_of(each.names[: each.names.index(EXTRA_COLUMNS)] for each in schemas))
+        schema = replace(schema, columns=outside_schema(union_of(values), [EXTRA_COLUMNS]))
     revision.schema = with_added_columns(schema, schemas)
 
 

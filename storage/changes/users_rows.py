@@ -43,10 +43,18 @@ def count_handed_back(
 
 
 def record_schemas(revision: Revision, receipts: Sequence[Receipt]) -> Iterator[pa.Schema]:
+    """Yield the schemas of the records that the steps gave, or were declared to give."""
     for receipt in receipts:
+        if receipt.declared:
+            yield receipt.declared
         if receipt.handed_back and RECORDS in receipt.parts:
             with open_part(revision.run, receipt.parts[RECORDS].path) as part:
                 yield part.schema_arrow
+
+
+def value_columns_of(records: pa.Schema) -> list[str]:
+    """Return the columns that have a source's own text."""
+    return list(records.names[: records.names.index("source_file")])
 
 
 def with_users_columns(
@@ -58,7 +66,7 @@ def with_users_columns(
     schemas = list(record_schemas(revision, receipts))
     if not schemas:  # no row says which columns the steps keep
         return replace(schema, columns=revision.schema.columns, input_columns=given.columns)
-    kept = union_of(each.names[: each.names.index("source_file")] for each in schemas)
+    kept = union_of(map(value_columns_of, schemas))
     withheld = outside_schema(given.value_columns, kept)
     staying = revision.schema.columns if keeps_records else ()
     columns = union_of([staying, outside_schema(kept, [EXTRA_COLUMNS])]) if schema.is_table else []

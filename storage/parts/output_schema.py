@@ -73,11 +73,9 @@ class OutputSchema:
         if self.renamed:
             columns = dict(zip(self.current_names(columns), columns.values(), strict=True))
         if self.withheld:
-            columns = {name: values for name, values in columns.items() if column_key(name) not in self._dropped}
+            columns = {name: values for name, values in columns.items() if not self._is_dropped(column_key(name))}
         if self.is_table:
             columns = placed(columns, self._by_key)
-        if EXTRA_COLUMNS in self._withheld:
-            columns.pop(EXTRA_COLUMNS, None)
         return records if columns is records.columns else replace(records, columns=columns)
 
     def current_names(self, names: Iterable[str]) -> list[str]:
@@ -110,6 +108,12 @@ class OutputSchema:
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
 
+    def _is_dropped(self, key: str) -> bool:
+        """Tell whether the steps drop a source's column. One that they only retype keeps its text."""
+        if key in self._withheld:
+            return key not in self._added
+        return EXTRA_COLUMNS in self._withheld and key not in self._by_key
+
     @cached_property
     def _by_key(self) -> dict[str, str]:
         return {column_key(name): name for name in self.columns}
@@ -124,9 +128,8 @@ class OutputSchema:
         return frozenset(self.columns)
 
     @cached_property
-    def _dropped(self) -> frozenset[str]:
-        """The keys of the withheld columns, less those that were only retyped: their text goes to `extra_columns`."""
-        return self._withheld - set(map(column_key, self.added_fields.names))
+    def _added(self) -> frozenset[str]:
+        return frozenset(map(column_key, self.added_fields.names))
 
     @cached_property
     def _withheld(self) -> frozenset[str]:

@@ -14,8 +14,9 @@ def refit(table: pa.Table, schema: pa.Schema) -> pa.Table:
     columns = {column_key(name): table[name] for name in table.column_names}
     wanted = set(map(column_key, schema.names))
     leaving = [name for name in table.column_names if column_key(name) not in wanted and _has_values(table[name])]
-    if EXTRA_COLUMNS in wanted and (leaving or _has_values(table[EXTRA_COLUMNS])):
-        extras = [json.loads(extra or "{}") for extra in table[EXTRA_COLUMNS].to_pylist()]
+    held_extras = columns.get(EXTRA_COLUMNS, pa.nulls(len(table)))  # a user's steps may have dropped it
+    if EXTRA_COLUMNS in wanted and (leaving or _has_values(held_extras)):
+        extras = [json.loads(extra or "{}") for extra in held_extras.to_pylist()]
         for name in leaving:
             for extra, value in zip(extras, table[name].to_pylist(), strict=True):
                 if value is not None:

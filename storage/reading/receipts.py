@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Any
 
+import pyarrow as pa
+
 from ...decoding.core.errors import JobError
 from ...decoding.core.results import Account, Content
 from ..core.folder import DEAD_LETTERS, RECORDS
@@ -72,6 +74,8 @@ class Receipt:
     """For the rows that a user's steps gave: how many each source has in the parts."""
     unordered: set[str] = field(default_factory=set)
     """The sources among those whose offsets do not simply rise, so that one record may have given several rows."""
+    declared: pa.Schema | None = None
+    """The schema that the type of a user's rows promises. It is known even if there are no rows."""
 
 
 def share_equal_values(files: list[FileReceipt]) -> None:

@@ -1,0 +1,66 @@
+"""The columns and types of rows that come through a user's steps, and how they may change from night to night."""
+
+import dataclasses
+import datetime
+import json
+from decimal import Decimal
+
+import apache_beam as beam
+import pyarrow.parquet as pq
+import pytest
+from apache_beam.utils.timestamp import Timestamp
+from nights import Site
+from support import cli, local_pipeline, table
+from utf8_beam.transforms import ReadNormalized, WriteNormalized
+
+REQUIRED = ("source_file", "source_offset", "source_encoding", "text_flags")
+
+
+class StepsSite(Site):
+    """Its steps are given as `process`, or stand between a reader and WriteNormalized."""
+
+    def night(self, steps, files, **settings):
+        self.put(files)
+        if self._through == "transform":
+            self.run(process=steps, **settings)
+        else:
+            with local_pipeline() as pipeline:
+                records, letters = pipeline | ReadNormalized(self.drop, **settings)
+                (records | steps, letters) | WriteNormalized(self.out)
+        self.require_consistent()
+        assert len({pq.read_schema(part) for part in (self.out / "records").iterdir()}) == 1
+
+    def values(self, *names, folder="records"):
+        return [tuple(row[name] for name in names) for row in table(self.out, folder)]
+
+
+@pytest.fixture(params=["transform", "plain sink"])
+def site(tmp_path, request):
+    return StepsSite(tmp_path, request.param)
+
+
+@pytest.fixture
+def nightly(tmp_path):
+    return StepsSite(tmp_path, "transform")
+
+
+def changing(drop=(), **fields):
+    def change(row):
+        values = {name: value for name, value in row._asdict().items() if name not in drop}
+        return values | {name: make(row) for name, make in fields.items()}
+
+    return beam.Map(change)
+
+
+def test_select_need_not_keep_extra_columns(site):
+    for files in ({"a": b"id,name,secret\n1,a,s\n"}, {"b": b"id,name,new\n2,b,n\n"}):
+        site.night(beam.Select(*REQUIRED, "id", "name"), files, format="csv")
+    assert site.values("id", "name", "extra_columns") == [("1", "a", None), ("2", "b", None)]
+    assert table(site.out)[0].keys() == {"id", "name", "extra_columns", *REQUIRED, "added_commit"}
+
+
+def test_a_replayed_row_keeps_the_text_of_a_cast_column_though_extra_columns_is_dropped(nightly):
+    steps = beam.Select(*REQUIRED, "id", n=lambda row: int(row.n))
+    nightly.night(steps, {"a": b"id,n,secret\na,1,s\n\xe4,02,s\n"}, format="csv", encoding="utf-8")
+    cli("replay", nightly.out, "--encoding=cp1252")
+    assert nightly.values("id", "n", "extra_columns") == [("a", 1, None), ("ä", None, '{"n": "02"}')]
