@@ -9,7 +9,7 @@ parts have no receipt, and so the commit ignores them.
 """
 
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from operator import length_hint
 from typing import Any
 
@@ -24,6 +24,7 @@ from ..storage.core.folder import DEAD_LETTERS, RECORDS
 from ..storage.parts.output_schema import OutputSchema
 from ..storage.parts.parquet import PartWriter
 from ..storage.parts.schemas import with_commit
+from ..storage.parts.widening import widened_to_join
 from ..storage.reading.receipts import Receipt
 from ..storage.reading.writer import ROW_GROUP_BYTES, RowWriter
 from .committing import Begun
@@ -160,8 +161,7 @@ class _StageRecords(_Stage):
     def _take(self, table: pa.Table) -> None:
         """Add a table to the next row group, in a new part if it does not fit this one's schema."""
         if self._schema is not None and table.schema != self._schema:
-            with suppress(pa.ArrowException):  # the commit names types that clash
-                table = pa.concat_tables([self._schema.empty_table(), table], promote_options="permissive")
+            table = widened_to_join(table, self._schema)
             if table.schema != self._schema:
                 self._close_part()  # the commit gives all parts the widest schema
         self._schema = table.schema

@@ -3,9 +3,11 @@
 import json
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from decimal import Decimal
 from types import NoneType
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 from apache_beam.utils.timestamp import Timestamp
 
@@ -106,11 +108,14 @@ def _column(name: str, values: Sequence[Any], declared: pa.DataType | None) -> p
     kinds = set(map(type, values)) - {NoneType}
     if Timestamp in kinds:
         values = [value.to_utc_datetime(has_tz=True) if isinstance(value, Timestamp) else value for value in values]
+    if kinds == {int, Decimal} and not declared:  # Arrow would leave room for the decimals alone
+        values = [Decimal(value) if isinstance(value, int) else value for value in values]
     try:
         column = pa.array(values, declared)
     except (pa.ArrowException, OverflowError, TypeError) as error:
         as_what = f"as {declared}, its declared type" if declared else "to Parquet"
-        raise SettingsError(f"the field {name} cannot be written {as_what}: {error}") from None
+        remedy = "convert its values to one type that Parquet has"
+        raise SettingsError(f"the field {name} cannot be written {as_what}: {error}; {remedy}") from None
     # Arrow cuts 10.75 down to an integer, and a datetime down to a date, without a word.
     if not kinds <= _exact_kinds(column.type):
         for given, stored in zip(values, column.to_pylist(), strict=True):
@@ -138,7 +143,8 @@ def _is_same(given: Any, stored: Any) -> bool:
     if isinstance(stored, list | tuple):
         items = list(given.items() if isinstance(given, Mapping) else given)
         return len(items) == len(stored) and all(map(_is_same, items, stored))
-    return isinstance(stored, float) or bool(given == stored)
+    are_floats = isinstance(given, float | np.floating) and isinstance(stored, float)
+    return are_floats or bool(given == stored)
 
 
 def _require_storable(name: str, kind: pa.DataType) -> None:

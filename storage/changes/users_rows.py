@@ -14,6 +14,7 @@ from ..core.folder import RECORDS
 from ..parts.output_schema import OutputSchema
 from ..parts.parquet import open_part, row_groups
 from ..parts.rows import IDENTITY, Offsets, by_source, offsets_of
+from ..parts.widening import wider_type
 from ..reading.receipts import Receipt
 from .intake import Arrival
 from .revision import Revision
@@ -79,22 +80,14 @@ def with_added_columns(schema: OutputSchema, schemas: Sequence[pa.Schema]) -> Ou
     fields = {column_key(field.name): field for field in schema.added_fields}
     for each in schemas:
         for field in list(each)[each.names.index(ADDED_COMMIT) + 1 :]:
-            fields[column_key(field.name)] = _widened(fields.get(column_key(field.name), field), field)
+            known = fields.get(column_key(field.name), field)
+            fields[column_key(field.name)] = pa.field(known.name, wider_type(known.name, known.type, field.type))
     for key in map(column_key, schema.value_columns):
         if key in fields:
             raise SettingsError(
                 f"the field {fields[key].name} is a column of text in the output; rename it, or {ADVICE}"
             )
     return schema.with_added(pa.schema(fields.values()))
-
-
-def _widened(known: pa.Field, field: pa.Field) -> pa.Field:
-    both = [pa.schema([(known.name, each.type)]) for each in (known, field)]
-    try:
-        return pa.unify_schemas(both, promote_options="permissive")[0]
-    except pa.ArrowException:
-        kinds = f"{known.type} in some rows and {field.type} in others"
-        raise SettingsError(f"the added field {field.name} is {kinds}; rename it, or {ADVICE}") from None
 
 
 def _surviving_records(revision: Revision, receipts: list[Receipt], given: dict[str, Account]) -> dict[str, int]:

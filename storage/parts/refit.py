@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from ...decoding.columns.schema import column_key
 from ...decoding.core.results import EXTRA_COLUMNS
+from .widening import widened
 
 
 def refit(table: pa.Table, schema: pa.Schema) -> pa.Table:
@@ -25,7 +26,10 @@ def refit(table: pa.Table, schema: pa.Schema) -> pa.Table:
         _move_into_columns(extras, columns, set(map(column_key, value_columns)))
         texts = [json.dumps(extra, ensure_ascii=False) if extra else None for extra in extras]
         columns[EXTRA_COLUMNS] = pa.array(texts, pa.string())
-    arrays = [columns.get(column_key(field.name), pa.nulls(len(table), field.type)) for field in schema]
+    arrays = []
+    for field in schema:
+        column = columns.get(column_key(field.name), pa.nulls(len(table), field.type))
+        arrays.append(widened(field.name, column, field.type))
     return pa.Table.from_arrays(arrays, schema=schema)
 
 

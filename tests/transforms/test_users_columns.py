@@ -64,3 +64,37 @@ def test_a_replayed_row_keeps_the_text_of_a_cast_column_though_extra_columns_is_
     nightly.night(steps, {"a": b"id,n,secret\na,1,s\n\xe4,02,s\n"}, format="csv", encoding="utf-8")
     cli("replay", nightly.out, "--encoding=cp1252")
     assert nightly.values("id", "n", "extra_columns") == [("a", 1, None), ("ä", None, '{"n": "02"}')]
+
+
+def giving(first, second):
+    return changing(v=lambda row: first if row.text == "first" else second)
+
+
+DELIVERIES = {
+    "one batch": [{"a": b"first\nsecond\n"}],
+    "two batches": [{"a": b"first\n" * 300 + b"second\n"}],
+    "two nights": [{"a": b"first\n"}, {"b": b"second\n"}],
+}
+
+
+@pytest.mark.parametrize("delivery", DELIVERIES)
+@pytest.mark.parametrize("pair", [(Decimal("19.99"), 2**62), (1, 0.5), ({"a": [7]}, {"a": [0.125]})], ids=str)
+def test_a_type_is_widened_if_no_value_changes(nightly, delivery, pair):
+    for files in DELIVERIES[delivery]:
+        nightly.night(giving(*pair), files)
+    stored = nightly.values("v")
+    assert (*stored[0], *stored[-1]) == pair
+
+
+@pytest.mark.parametrize("delivery", DELIVERIES)
+@pytest.mark.parametrize(
+    "pair", [(Decimal("19.99"), 0.0), ([0.5], [Decimal("0.1")]), (2**53 + 1, 0.5), ("text", b"bytes")], ids=str
+)
+def test_types_that_would_change_a_value_are_refused(nightly, delivery, pair):
+    *earlier, last = DELIVERIES[delivery]
+    for files in earlier:
+        nightly.night(giving(*pair), files)
+    parts = nightly.parts
+    with pytest.raises(Exception, match="the field v "):
+        nightly.night(giving(*pair), last)
+    assert nightly.parts == parts
