@@ -52,7 +52,10 @@ def as_stored(table: pa.Table, headers: Mapping[str, str] | None, held: OutputSc
     if headers is None:
         headers = _headers_among(names, held)
     wanted = {"text": "text"} if headers is None else {**headers, EXTRA_COLUMNS: EXTRA_COLUMNS}
-    values = {name: header for name, header in wanted.items() if name in names and table[name].type in _TEXT_TYPES}
+    # A field that the output has as an added one stays so, though these rows may give it only nulls.
+    held_as_added = set(map(column_key, held.added_fields.names))
+    as_text = [name for name in wanted if name in names and table[name].type in _TEXT_TYPES]
+    values = {name: wanted[name] for name in as_text if column_key(wanted[name]) not in held_as_added}
     columns = [(header, table[name].cast(pa.string())) for name, header in values.items()]
     columns += [(name, table[name].cast(PROVENANCE_SCHEMA.field(name).type)) for name in PROVENANCE_COLUMNS]
     added = [name for name in names if name not in (*values, *PROVENANCE_COLUMNS)]

@@ -19,6 +19,7 @@ from ..inputs.rules import Rules
 from ..log.keys import Key, name_key
 from ..log.state import BROKEN, Location, Role, SourceState
 from ..parts.parquet import rows_of
+from ..parts.schemas import value_columns_of
 from ..planning.plan import SourceTask
 from ..planning.planner import make_plan
 from ..planning.shortlist import Shortlist
@@ -30,7 +31,7 @@ from ..stores.base import Entry, scheme_of
 from . import gate
 from .intake import Arrival, Intake, add_parts, take_in
 from .revision import Revision
-from .users_rows import ADVICE, record_schemas, value_columns_of, with_added_columns
+from .users_rows import ADVICE, record_schemas, require_cast_throughout, with_added_columns
 
 NAMELESS = ""
 """The `source_file` of payloads that name none. Nothing ever replaces them."""
@@ -121,7 +122,7 @@ def _adopt_columns(revision: Revision, handover: Handover, replaced: list[Source
     """While earlier records stay, a source's new column goes to `extra_columns`, and an added one is null for them."""
     schemas = list(record_schemas(revision, handover.receipts))
     values = [value_columns_of(each) for each in schemas]
-    are_tables = any(outside_schema(names, ["text"]) for names in values)
+    are_tables = any(outside_schema(names, ["text"]) for names in values)  # rows with no text at all suit either
     are_lines = ["text"] in values
     if are_tables and are_lines:
         raise SettingsError("some of these rows are a table's and some are lines; write them to two outputs")
@@ -136,6 +137,7 @@ def _adopt_columns(revision: Revision, handover: Handover, replaced: list[Source
     if are_tables and leaving >= revision.head.totals.counts["records"]:
         schema = replace(schema, columns=outside_schema(union_of(values), [EXTRA_COLUMNS]))
     revision.schema = with_added_columns(schema, schemas)
+    require_cast_throughout(revision, handover.receipts, revision.schema)
 
 
 def _with_replays(revision: Revision, receipt: Receipt, arrivals: dict[str, Arrival]) -> Receipt:

@@ -14,7 +14,8 @@ from ..core.folder import RECORDS
 from ..parts.output_schema import OutputSchema
 from ..parts.parquet import open_part, row_groups
 from ..parts.rows import IDENTITY, Offsets, by_source, offsets_of
-from ..parts.widening import wider_type
+from ..parts.schemas import value_columns_of
+from ..parts.widening import mixed_types, wider_type
 from ..reading.receipts import Receipt
 from .intake import Arrival
 from .revision import Revision
@@ -53,11 +54,6 @@ def record_schemas(revision: Revision, receipts: Sequence[Receipt]) -> Iterator[
                 yield part.schema_arrow
 
 
-def value_columns_of(records: pa.Schema) -> list[str]:
-    """Return the columns that have a source's own text."""
-    return list(records.names[: records.names.index("source_file")])
-
-
 def with_users_columns(
     revision: Revision, schema: OutputSchema, given: OutputSchema, receipts: Sequence[Receipt], keeps_records: bool
 ) -> OutputSchema:
@@ -68,26 +64,45 @@ def with_users_columns(
     if not schemas:  # no row says which columns the steps keep
         return replace(schema, columns=revision.schema.columns, input_columns=given.columns)
     kept = union_of(map(value_columns_of, schemas))
-    withheld = outside_schema(given.value_columns, kept)
     staying = revision.schema.columns if keeps_records else ()
     columns = union_of([staying, outside_schema(kept, [EXTRA_COLUMNS])]) if schema.is_table else []
-    schema = replace(schema, columns=columns, withheld=withheld, input_columns=given.columns)
-    return with_added_columns(schema, schemas)
+    schema = with_added_columns(replace(schema, columns=columns, input_columns=given.columns), schemas)
+    require_cast_throughout(revision, receipts, schema)
+    kept_as_text = outside_schema(kept, schema.added_fields.names)
+    return replace(schema, withheld=outside_schema(given.value_columns, kept_as_text))
 
 
 def with_added_columns(schema: OutputSchema, schemas: Sequence[pa.Schema]) -> OutputSchema:
-    """Each of `schemas` has a source's values, then where they came from, then added columns."""
+    """Each of `schemas` has a source's values, then where they came from, then added columns.
+
+    A table's column that the steps now cast gives way to the added one. Its earlier text moves to `extra_columns`.
+    """
     fields = {column_key(field.name): field for field in schema.added_fields}
     for each in schemas:
         for field in list(each)[each.names.index(ADDED_COMMIT) + 1 :]:
             known = fields.get(column_key(field.name), field)
             fields[column_key(field.name)] = pa.field(known.name, wider_type(known.name, known.type, field.type))
+    typed = [field.name for field in fields.values() if field.type not in (pa.string(), pa.null())]
+    schema = replace(schema, columns=outside_schema(schema.columns, typed))
     for key in map(column_key, schema.value_columns):
         if key in fields:
             raise SettingsError(
                 f"the field {fields[key].name} is a column of text in the output; rename it, or {ADVICE}"
             )
     return schema.with_added(pa.schema(fields.values()))
+
+
+def require_cast_throughout(revision: Revision, receipts: Sequence[Receipt], schema: OutputSchema) -> None:
+    """Refuse a field that is cast in some of tonight's parts and text in others. Nulls alone only look like text."""
+    added = {column_key(field.name): field for field in schema.added_fields}
+    for receipt in receipts:
+        if not (added and receipt.handed_back and RECORDS in receipt.parts):
+            continue
+        with open_part(revision.run, receipt.parts[RECORDS].path) as part:
+            for name in value_columns_of(part.schema_arrow):
+                field = added.get(column_key(name))
+                if field and part.read([name])[name].null_count < part.metadata.num_rows:
+                    raise mixed_types(name, field.type, pa.string())
 
 
 def _surviving_records(revision: Revision, receipts: list[Receipt], given: dict[str, Account]) -> dict[str, int]:

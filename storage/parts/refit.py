@@ -5,16 +5,23 @@ from typing import Any
 
 import pyarrow as pa
 
-from ...decoding.columns.schema import column_key
+from ...decoding.columns.schema import column_key, outside_schema, union_of
 from ...decoding.core.results import EXTRA_COLUMNS
+from .schemas import value_columns_of
 from .widening import widened
 
 
 def refit(table: pa.Table, schema: pa.Schema) -> pa.Table:
-    """Return a table in this schema. A value goes to its own column if there is one, and else to `extra_columns`."""
-    columns = {column_key(name): table[name] for name in table.column_names}
+    """Return a table in this schema. A value goes to its own column if there is one, and else to `extra_columns`.
+
+    A source's text never goes to a column that a user's steps have added under its name: "007" is not 7.
+    """
     wanted = set(map(column_key, schema.names))
-    leaving = [name for name in table.column_names if column_key(name) not in wanted and _has_values(table[name])]
+    homeless = outside_schema(table.column_names, schema.names)
+    if EXTRA_COLUMNS in wanted:
+        homeless = union_of([outside_schema(value_columns_of(table.schema), value_columns_of(schema)), homeless])
+    columns = {column_key(name): table[name] for name in outside_schema(table.column_names, homeless)}
+    leaving = [name for name in homeless if _has_values(table[name])]
     held_extras = columns.get(EXTRA_COLUMNS, pa.nulls(len(table)))  # a user's steps may have dropped it
     if EXTRA_COLUMNS in wanted and (leaving or _has_values(held_extras)):
         extras = [json.loads(extra or "{}") for extra in held_extras.to_pylist()]

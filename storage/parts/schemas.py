@@ -65,6 +65,11 @@ def record_table(batches: list[Records], names: Sequence[str]) -> pa.Table:
     return pa.Table.from_arrays(list(columns.values()), list(columns))
 
 
+def value_columns_of(records: pa.Schema) -> list[str]:
+    """Return the columns that have a source's own text."""
+    return list(records.names[: records.names.index("source_file")])
+
+
 def with_commit(table: pa.Table, column: str, commit: int) -> pa.Table:
     """Add `added_commit` after the other columns that say where a row came from, or `removed_commit` last."""
     place = table.num_columns

@@ -17,7 +17,11 @@ def wider_type(name: str, known: pa.DataType, other: pa.DataType) -> pa.DataType
     try:
         return _wider(known, other)
     except (pa.ArrowException, TypeError):
-        raise SettingsError(f"the field {name} is {known} in some rows and {other} in others; {_REMEDY}") from None
+        raise mixed_types(name, known, other) from None
+
+
+def mixed_types(name: str, known: pa.DataType, other: pa.DataType) -> SettingsError:
+    return SettingsError(f"the field {name} is {known} in some rows and {other} in others; {_REMEDY}")
 
 
 def widened(name: str, column: pa.ChunkedArray, kind: pa.DataType) -> pa.ChunkedArray:

@@ -98,3 +98,32 @@ def test_types_that_would_change_a_value_are_refused(nightly, delivery, pair):
     with pytest.raises(Exception, match="the field v "):
         nightly.night(giving(*pair), last)
     assert nightly.parts == parts
+
+
+def test_a_later_cast_leaves_earlier_text_as_it_is(site):
+    site.night(changing(), {"stays": b"id,zip\n1,007\n", "goes": b"id,zip\n2,n/a\n"}, format="csv")
+    (site.drop / "stays").unlink()
+    site.night(changing(zip=lambda row: int(row.zip)), {"goes": b"id,zip\n3,08\n"}, format="csv")
+    assert site.values("id", "zip", "extra_columns") == [("3", 8, None), ("1", None, '{"zip": "007"}')]
+    assert site.values("zip", "extra_columns", folder="superseded") == [(None, '{"zip": "n/a"}')]
+
+
+def test_a_row_that_comes_again_with_a_cast_supersedes_its_text(tmp_path):
+    site = StepsSite(tmp_path, "plain sink")
+    site.night(changing(), {"a": b"id,zip\n1,007\n"}, format="csv")
+    site.night(changing(zip=lambda row: int(row.zip)), {}, format="csv")
+    assert site.values("zip", "added_commit") == [(7, 2)]
+    assert site.values("zip", "extra_columns", folder="superseded") == [(None, '{"zip": "007"}')]
+
+
+def test_a_cast_may_give_only_nulls_on_any_night(site):
+    for name, row in {"a": b"1,\n", "b": b"2,1.25\n", "c": b"3,\n"}.items():
+        site.night(changing(p=lambda row: float(row.p) if row.p else None), {name: b"id,p\n" + row}, format="csv")
+        (site.drop / name).unlink()
+    assert site.values("p", "extra_columns") == [(None, None), (1.25, None), (None, None)]
+
+
+def test_a_cast_may_give_only_nulls_in_a_whole_part(site):
+    steps = changing(p=lambda row: float(row.p) if row.p else None)
+    site.night(steps, {"a": b"id,p\n" + b"1,\n" * 300 + b"2,1.25\n"}, format="csv")
+    assert site.values("p") == [(None,)] * 300 + [(1.25,)]
