@@ -13,9 +13,9 @@ from typing import Any
 import apache_beam as beam
 from apache_beam.pipeline import PipelineVisitor
 
-from ..decoding.columns.schema import declared, union_of
+from ..decoding.columns.schema import declared, outside_schema, union_of
 from ..decoding.core.errors import SettingsError
-from ..decoding.core.results import Records
+from ..decoding.core.results import EXTRA_COLUMNS, Records
 from ..storage.core.beam_private import arrow_schema_of, rows_in
 from ..storage.core.folder import DEAD_LETTERS, RECORDS
 from ..storage.inputs.job import Job
@@ -45,7 +45,9 @@ def columns_to_expect(job: Job) -> list[str]:
     held = OutputSchema() if job.overwrite else OutputSchema(**head.schema)
     if job.options.column_names == "safe":
         held = with_renames(held, safe_renames(held, head.totals.columns_in_use()))
-    known = held.current_names(held.input_columns or union_of([held.columns, held.withheld]))
+    # `compact` may have made more columns real since the steps were last given rows.
+    known = union_of(map(held.current_names, [held.input_columns, held.columns, held.withheld]))
+    known = outside_schema(known, [EXTRA_COLUMNS])
     if job.options.columns:
         return union_of(declared(options) for options in job.rules.all_options)
     if known and head.rules in (0, job.rules.fingerprint):

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from ...decoding.columns.schema import outside_schema, union_of
+from ...decoding.core.results import EXTRA_COLUMNS
 from ..core.folder import FILES, PART_FOLDERS, RECORDS, SUPERSEDED, folder_of
 from ..log.commit import Run
 from ..log.head import Head
@@ -40,6 +41,9 @@ def schema_in_use(head: Head) -> OutputSchema:
     has_no_header = totals.counts["with_records"] > totals.counts["tables"]  # as rows from a user's pipeline may not
     if not schema.is_table or not used:
         return schema
+    if EXTRA_COLUMNS in schema.withheld:
+        # The steps have dropped the values of any new column. They get it as a field from now on, and may keep it.
+        return replace(schema, withheld=[*schema.withheld, *outside_schema(used, schema.columns)])
     unused = [] if has_no_header else outside_schema(outside_schema(schema.columns, used), schema.withheld)
     return replace(schema, columns=union_of([outside_schema(schema.columns, unused), used]))
 

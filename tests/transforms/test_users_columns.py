@@ -127,3 +127,14 @@ def test_a_cast_may_give_only_nulls_in_a_whole_part(site):
     steps = changing(p=lambda row: float(row.p) if row.p else None)
     site.night(steps, {"a": b"id,p\n" + b"1,\n" * 300 + b"2,1.25\n"}, format="csv")
     assert site.values("p") == [(None,)] * 300 + [(1.25,)]
+
+
+@pytest.mark.parametrize("dropped", [[], ["extra_columns"]])
+def test_the_steps_get_a_column_that_compact_has_made_real(nightly, dropped):
+    nightly.night(changing(dropped), {"a": b"id,n\n1,2\n"}, format="csv")
+    nightly.night(changing(dropped), {"b": b"id,n,card\n2,2,4111\n"}, format="csv")
+    assert cli("compact", nightly.out) == 0
+    steps = changing([*dropped, "card"], last=lambda row: row.card[-1])
+    nightly.night(steps, {"c": b"id,n,card\n3,2,card 4222\n"}, format="csv")
+    assert nightly.values("last")[-1] == ("2",)
+    assert "card 4222" not in str(table(nightly.out))
