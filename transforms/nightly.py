@@ -184,8 +184,10 @@ def plan(
     schema = replace(_schema_for_this_run(job, ledger), format=job.options.format)
     awaits_headers = made.is_afresh and schema.is_table and columns is None
     if columns is not None:
-        schema = replace(schema, columns=list(columns), withheld=())
+        schema = replace(schema, columns=list(columns), withheld=(), awaits_steps=False)
         inputs = [file._replace(is_retractable=False) for file in inputs]
+    elif inputs:
+        schema.require_steps_known()
     tasks = list(tasks_for(inputs, schema, run, awaits_headers))
     if awaits_headers and not unites_headers:
         schema = _with_columns(schema, [columns_of_tasks(tasks)])

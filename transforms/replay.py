@@ -11,6 +11,7 @@ from ..decoding.core.errors import SettingsError
 from ..storage.changes.replay import PartToReplay, Replayed, options_for, parts_to_replay, replay_part, take_replayed
 from ..storage.inputs.job import useful_for
 from ..storage.output import Output, Summary, Upgraded, peek
+from ..storage.parts.output_schema import OutputSchema
 from ..storage.reading.replays import Attempt
 from .committing import Begun, Committing, upgraded_parts
 from .sealed import Sealed
@@ -45,6 +46,7 @@ def _begin(path: str, attempt: Attempt, is_one_of_several: bool, run_id: str) ->
     if output.is_over:
         return _Replaying(output, attempt)
     head = output.ledger().head
+    OutputSchema(**head.schema).require_steps_known()
     if is_one_of_several:
         attempt = replace(attempt, overrides=useful_for(head.schema.get("format"), attempt.overrides))
     for fingerprint in head.settings or [""]:

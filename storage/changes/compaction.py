@@ -39,7 +39,7 @@ def schema_in_use(head: Head) -> OutputSchema:
     schema, totals = OutputSchema(**head.schema), head.totals
     used = outside_schema(totals.columns_in_use(), schema.withheld)
     has_no_header = totals.counts["with_records"] > totals.counts["tables"]  # as rows from a user's pipeline may not
-    if not schema.is_table or not used:
+    if not schema.is_table or not used or schema.awaits_steps:
         return schema
     if EXTRA_COLUMNS in schema.withheld:
         # The steps have dropped the values of any new column. They get it as a field from now on, and may keep it.

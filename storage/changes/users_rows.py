@@ -62,11 +62,14 @@ def with_users_columns(
         return schema
     schemas = list(record_schemas(revision, receipts))
     if not schemas:  # no row says which columns the steps keep
-        return replace(schema, columns=revision.schema.columns, input_columns=given.columns)
+        is_first_time = schema.is_table and not schema.input_columns
+        awaits_steps = schema.awaits_steps or is_first_time
+        return replace(schema, columns=revision.schema.columns, input_columns=given.columns, awaits_steps=awaits_steps)
     kept = union_of(map(value_columns_of, schemas))
     staying = revision.schema.columns if keeps_records else ()
     columns = union_of([staying, outside_schema(kept, [EXTRA_COLUMNS])]) if schema.is_table else []
-    schema = with_added_columns(replace(schema, columns=columns, input_columns=given.columns), schemas)
+    schema = replace(schema, columns=columns, input_columns=given.columns, awaits_steps=False)
+    schema = with_added_columns(schema, schemas)
     require_cast_throughout(revision, receipts, schema)
     kept_as_text = outside_schema(kept, schema.added_fields.names)
     return replace(schema, withheld=outside_schema(given.value_columns, kept_as_text))

@@ -16,6 +16,7 @@ from ...decoding.columns.schema import (
     safe_names,
     union_of,
 )
+from ...decoding.core.errors import SettingsError
 from ...decoding.core.options import Options
 from ...decoding.core.registry import FORMATS
 from ...decoding.core.results import EXTRA_COLUMNS, REMOVED_COMMIT, Records
@@ -34,6 +35,8 @@ class OutputSchema:
     """The sources' columns that those steps drop or retype. Rows that skip the steps go without them too."""
     input_columns: Sequence[str] = ()
     """The columns of the rows that those steps were last given."""
+    awaits_steps: bool = False
+    """Whether those steps have yet to give a table's row, so that nobody knows which columns they drop."""
     renamed: Mapping[str, str] = field(default_factory=dict)
     """New names, by the keys of old ones that the layouts of sources still have."""
     settled_names: Mapping[str, str] = field(default_factory=dict)
@@ -78,13 +81,21 @@ class OutputSchema:
             columns = placed(columns, self._by_key)
         return records if columns is records.columns else replace(records, columns=columns)
 
+    def require_steps_known(self) -> None:
+        """Refuse to add rows that skip the steps, if they might store a column that the steps drop."""
+        if self.awaits_steps:
+            raise SettingsError(
+                "the output's `process` has given no row yet, so it is not known which columns it drops; "
+                "run NormalizeFiles with it until it gives one, if need be under another `encoding`, or use --overwrite"
+            )
+
     def current_names(self, names: Iterable[str]) -> list[str]:
         """Return what the columns that a layout names are called now."""
         return [name if name in self._spellings else self.renamed.get(column_key(name), name) for name in names]
 
     def outside(self, names: Iterable[str]) -> list[str]:
         """Return the names whose values go to `extra_columns`."""
-        if EXTRA_COLUMNS in self._withheld:
+        if EXTRA_COLUMNS in self._withheld or self.awaits_steps:
             return []
         return [
             name for name in names if column_key(name) not in self._by_key and column_key(name) not in self._withheld

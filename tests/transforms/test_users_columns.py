@@ -138,3 +138,30 @@ def test_the_steps_get_a_column_that_compact_has_made_real(nightly, dropped):
     nightly.night(steps, {"c": b"id,n,card\n3,2,card 4222\n"}, format="csv")
     assert nightly.values("last")[-1] == ("2",)
     assert "card 4222" not in str(table(nightly.out))
+
+
+def test_no_row_skips_the_steps_before_it_is_known_what_they_drop(nightly, capsys):
+    settings = {"format": "csv", "encoding": "utf-8"}
+    nightly.night(changing(["ssn"]), {"a": b"id,ssn\ncaf\xe9 x,S1\n"}, **settings)
+    nightly.put({"b": b"id,ssn\nok,S2\n"})
+    cli("replay", nightly.out, "--encoding=cp1252")
+    assert "which columns it drops" in capsys.readouterr().err
+    cli("run", nightly.drop, "--output", nightly.out, "--format=csv", "--encoding=utf-8")
+    assert "which columns it drops" in capsys.readouterr().err
+    nightly.night(changing(["ssn"]), {}, **settings)
+    assert cli("replay", nightly.out, "--encoding=cp1252") == 0
+    assert nightly.values("id", "extra_columns") == [("café x", None), ("ok", None)]
+    assert "ssn" not in table(nightly.out)[0]
+
+
+def test_a_declared_type_says_what_the_steps_drop_without_a_row(nightly):
+    nightly.night(beam.Select(*REQUIRED, "id"), {"a": b"id,ssn\ncaf\xe9 x,S1\n"}, format="csv", encoding="utf-8")
+    assert cli("replay", nightly.out, "--encoding=cp1252") == 0
+    assert nightly.values("id", "extra_columns") == [("café x", None)]
+
+
+def test_a_first_night_without_rows_blocks_no_later_one(site):
+    for files in ({"a": b"id,p\n1,2\n"}, {"b": b"id,p\n2,2\n"}):
+        site.night(beam.Filter(lambda row: row.id != "1") | changing(n=lambda _: 1), files, format="csv")
+        assert "extra_columns" not in json.dumps(site.summary["notes"])
+    assert site.values("id", "p", "n") == [("2", "2", 1)]
