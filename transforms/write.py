@@ -9,12 +9,11 @@ from typing import Any, Literal
 import apache_beam as beam
 
 from ..decoding.core.errors import SettingsError
-from ..storage.changes.handover import Handover, take_handover
+from ..storage.changes.handover import Handover, binding_schema, take_handover
 from ..storage.core.folder import DEAD_LETTERS, RECORDS
 from ..storage.inputs.job import Job
 from ..storage.inputs.rules import Rules
 from ..storage.output import Output, Summary, Upgraded, peek
-from ..storage.parts.output_schema import OutputSchema
 from ..storage.reading.receipts import Receipt
 from ..storage.stores.finding import absolute
 from .committing import Begun, Committing, has_one_worker, upgraded_parts
@@ -98,7 +97,7 @@ def _begin(job: Job, run_id: str) -> Begun:
     if output.is_over:
         return Begun(output)
     output.run.store.require_commits(output.run.path(output.run.new_staged("")))
-    return Begun(output, held=OutputSchema(**output.ledger().head.schema))
+    return Begun(output, held=binding_schema(output.ledger().head))
 
 
 def _commit(

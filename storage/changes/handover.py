@@ -13,11 +13,13 @@ from ...decoding.core.errors import SettingsError
 from ...decoding.core.options import Options
 from ...decoding.core.reasons import Reason
 from ...decoding.core.results import EXTRA_COLUMNS, Account, DeadLetter, Records, join_by_source
-from ..core.folder import DEAD_LETTERS
+from ..core.folder import DEAD_LETTERS, RECORDS, SUPERSEDED, folder_of
 from ..inputs.job import Job
 from ..inputs.rules import Rules
+from ..log.head import Head
 from ..log.keys import Key, name_key
 from ..log.state import BROKEN, Location, Role, SourceState
+from ..parts.output_schema import OutputSchema
 from ..parts.parquet import rows_of
 from ..parts.schemas import value_columns_of
 from ..planning.plan import SourceTask
@@ -77,6 +79,14 @@ def take_handover(revision: Revision, handover: Handover, started: str) -> Intak
     return intake
 
 
+def binding_schema(head: Head) -> OutputSchema:
+    """Return an output's schema. Until it has had a record, its format may be a guess, which binds nobody."""
+    schema = OutputSchema(**head.schema)
+    if any(folder_of(part) in (RECORDS, SUPERSEDED) for part in head.parts):
+        return schema
+    return replace(schema, format=None)
+
+
 def _stays_through_outage(revision: Revision, held: dict[str, SourceState], account: Account) -> bool:
     """A source that comes back broken or unreadable takes nothing away, and stands as a failure until it is sound."""
     state = held[account.source_file]
@@ -114,7 +124,9 @@ def _options_of(revision: Revision, handover: Handover, name: str, earlier: Sour
     if handover.rules:
         return handover.rules.options_for(name)
     if earlier and revision.head.settings.get(earlier.reading.settings):
-        return Options.parse(revision.head.settings[earlier.reading.settings])
+        options = Options.parse(revision.head.settings[earlier.reading.settings])
+        if options.kind.is_table == revision.schema.is_table:
+            return options
     return Options(revision.schema.format or Options.format)
 
 
@@ -130,8 +142,10 @@ def _adopt_columns(revision: Revision, handover: Handover, replaced: list[Source
     if handover.rules:
         format = handover.rules.options.format
     schema = revision.schema
-    if schema.format and (are_lines or are_tables) and schema.is_table != are_tables:
-        raise SettingsError(f"the output holds the format {schema.format}, and these rows are {format}; {ADVICE}")
+    if (are_lines or are_tables) and schema.is_table != are_tables:
+        if binding_schema(revision.head).format:
+            raise SettingsError(f"the output holds the format {schema.format}, and these rows are {format}; {ADVICE}")
+        schema = replace(schema, format=format, columns=())
     schema = replace(schema, format=schema.format or format)
     leaving = sum(state.counts.records for state in replaced) if handover.job.on_change == "replace" else 0
     if are_tables and leaving >= revision.head.totals.counts["records"]:
