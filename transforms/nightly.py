@@ -262,7 +262,7 @@ def _packed(questions: list[Question]) -> Iterator[list[Question]]:
 def _with_columns(schema: OutputSchema, united: list[list[str]]) -> OutputSchema:
     """Give a schema the tables' columns. `united` is a side input that has one list of them, or none."""
     columns = next(iter(united), [])  # a side input need not be a real list
-    return replace(schema, columns=outside_schema(columns, schema.withheld))
+    return replace(schema, columns=outside_schema(columns, schema.reserved))
 
 
 def _schema_for_this_run(job: Job, ledger: Ledger) -> OutputSchema:
@@ -309,7 +309,7 @@ def _require_fit(job: Job, ledger: Ledger, columns: Sequence[str]) -> None:
         named = declared(options)
     elif options.no_header:
         named = name_columns([""])  # such a table has at least its first numbered column
-    known = [*columns, *schema["withheld"]]
+    known = [*columns, *OutputSchema(**schema).reserved]
     # A name that `columns` gave in an earlier run is known, though no header may have had it yet.
     for settings in ledger.head.settings.values():
         known += declared(Options.parse(settings))

@@ -37,7 +37,7 @@ class Merge(NamedTuple):
 def schema_in_use(head: Head) -> OutputSchema:
     """Keep the columns that some source with a record has: the present ones first, in their order."""
     schema, totals = OutputSchema(**head.schema), head.totals
-    used = outside_schema(totals.columns_in_use(), schema.withheld)
+    used = outside_schema(totals.columns_in_use(), schema.reserved)
     has_no_header = totals.counts["with_records"] > totals.counts["tables"]  # as rows from a user's pipeline may not
     if not schema.is_table or not used or schema.awaits_steps:
         return schema

@@ -57,6 +57,11 @@ class OutputSchema:
         return pa.ipc.read_schema(pa.py_buffer(bytes.fromhex(self.added)))
 
     @cached_property
+    def reserved(self) -> list[str]:
+        """The names that a file's header cannot make a column of: those that the steps drop, retype or add."""
+        return [*self.withheld, *self.added_fields.names]
+
+    @cached_property
     def records(self) -> pa.Schema:
         values = ((name, pa.string()) for name in self.value_columns)
         return pa.schema([*values, *PROVENANCE_SCHEMA, *self.added_fields])
@@ -97,9 +102,8 @@ class OutputSchema:
         """Return the names whose values go to `extra_columns`."""
         if EXTRA_COLUMNS in self._withheld or self.awaits_steps:
             return []
-        return [
-            name for name in names if column_key(name) not in self._by_key and column_key(name) not in self._withheld
-        ]
+        known = (self._by_key, self._withheld, self._added)
+        return [name for name in names if not any(column_key(name) in keys for keys in known)]
 
     def settling(self, headers: Iterable[tuple[Sequence[str], Sequence[str]]]) -> Self:
         """Remember the safe names that some written headers were given, so that later files get the same."""

@@ -165,3 +165,19 @@ def test_a_first_night_without_rows_blocks_no_later_one(site):
         site.night(beam.Filter(lambda row: row.id != "1") | changing(n=lambda _: 1), files, format="csv")
         assert "extra_columns" not in json.dumps(site.summary["notes"])
     assert site.values("id", "p", "n") == [("2", "2", 1)]
+
+
+@pytest.mark.parametrize("mine", ["mine", 0])
+def test_a_later_header_with_the_name_of_an_added_field_stays_in_extra_columns(nightly, mine):
+    for files in ({"a": b"id\n1\n"}, {"b": b"id,Y\n2,07\n"}):
+        nightly.night(changing(y=lambda _: mine), files, format="csv")
+    assert cli("compact", nightly.out) == 0
+    assert nightly.values("y", "extra_columns") == [(mine, None), (mine, '{"Y": "07"}')]
+
+
+def test_the_command_reads_a_cast_column_into_extra_columns(site):
+    site.night(changing(n=lambda row: int(row.n)), {"a": b"id,n\n1,5\n"}, format="csv")
+    site.put({"a": b"id,n\n2,06\n"})
+    assert cli("run", site.drop, "--output", site.out, "--format=csv") == 0
+    assert cli("compact", site.out) == 0
+    assert site.values("id", "n", "extra_columns") == [("2", None, '{"n": "06"}')]
