@@ -3,6 +3,8 @@
 import json
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import is_dataclass
+from datetime import date, datetime
 from decimal import Decimal
 from types import NoneType
 from typing import Any
@@ -22,6 +24,7 @@ from .rows import values_of
 
 _TEXT_TYPES = (pa.string(), pa.large_string(), pa.null())
 _EXACT_KINDS: dict[pa.DataType, set[type]] = {pa.string(): {str}, pa.binary(): {bytes}, pa.bool_(): {bool}}
+_PLAIN_KINDS = {str, bytes, bool, int, float, Decimal, date, datetime}
 _LETTER_DEFAULTS: dict[str, Any] = {"raw": b"", "detail": "", "source_encoding": None}
 
 
@@ -109,8 +112,8 @@ def _columns_of(rows: list[Any]) -> Iterator[tuple[str, Sequence[Any]]]:
 
 def _column(name: str, values: Sequence[Any], declared: pa.DataType | None) -> pa.Array:
     kinds = set(map(type, values)) - {NoneType}
-    if Timestamp in kinds:
-        values = [value.to_utc_datetime(has_tz=True) if isinstance(value, Timestamp) else value for value in values]
+    if not kinds <= _PLAIN_KINDS:
+        values = list(map(_plain, values))
     if kinds == {int, Decimal} and not declared:  # Arrow would leave room for the decimals alone
         values = [Decimal(value) if isinstance(value, int) else value for value in values]
     try:
@@ -127,6 +130,19 @@ def _column(name: str, values: Sequence[Any], declared: pa.DataType | None) -> p
                     f"the field {name} is {column.type}, and its value {given!r} would become {stored!r}"
                 )
     return column
+
+
+def _plain(value: Any) -> Any:
+    """Return a value as Arrow knows it, at any depth: a row as a dict, and Beam's Timestamp as a datetime."""
+    if isinstance(value, Timestamp):
+        return value.to_utc_datetime(has_tz=True)
+    if isinstance(value, Mapping) or hasattr(value, "_asdict") or is_dataclass(value):
+        return {name: _plain(member) for name, member in values_of(value).items()}
+    if isinstance(value, list):
+        return list(map(_plain, value))
+    if isinstance(value, tuple):
+        return tuple(map(_plain, value))
+    return value
 
 
 def _exact_kinds(kind: pa.DataType) -> set[type]:

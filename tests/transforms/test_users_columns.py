@@ -181,3 +181,15 @@ def test_the_command_reads_a_cast_column_into_extra_columns(site):
     assert cli("run", site.drop, "--output", site.out, "--format=csv") == 0
     assert cli("compact", site.out) == 0
     assert site.values("id", "n", "extra_columns") == [("2", None, '{"n": "06"}')]
+
+
+@dataclasses.dataclass
+class Place:
+    lat: float
+
+
+def test_nested_rows_and_timestamps_are_stored(nightly):
+    steps = changing(geo=lambda _: beam.Row(places=[Place(1.5)]), times=lambda _: [Timestamp(0)])
+    nightly.night(steps, {"a": b"x\n"})
+    epoch = datetime.datetime.fromtimestamp(0, datetime.UTC)
+    assert nightly.values("geo", "times") == [({"places": [{"lat": 1.5}]}, [epoch])]
