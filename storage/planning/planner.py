@@ -27,7 +27,7 @@ from ..parts.parquet import DamagedPart
 from ..stores import store_for
 from ..stores.base import UNLISTABLE, Entry
 from . import kinship
-from .announcements import announce, announced, announcement
+from .announcements import announce, announced, announcement, reserve_names
 from .copies import Copy, CopyFinder
 from .feeds import Feeds
 from .older_sources import bookmarks_of, with_digests
@@ -93,7 +93,7 @@ class _Planner:
         self._recognize(list(surveys.values()))
         not_utf8 = [name for path, name in self._names.items() if name != path]
         surveyed = [self._names[file.path] for file in surveys]
-        self._source_names = SourceNames(self._ledger, not_utf8 + surveyed, self._announced.values())
+        self._source_names = SourceNames(self._ledger, not_utf8 + surveyed, self._reserved_names)
         for file in self._files:
             name = self._names[file.path]
             options = with_feed(self._job.rules.options_for(name), self._feeds.encodings(name))
@@ -137,12 +137,14 @@ class _Planner:
 
     def _recognize_announced(self, sightings: list[Sighting]) -> None:
         """Find the new sources to which a failed run has already given names."""
-        self._plan.announcements, named = announced(self._ledger.run)
+        earlier = announced(self._ledger.run)
+        self._plan.announcements, named = earlier.paths, earlier.sources
         if named:
             newcomers = [each for each in sightings if each not in self._matches and each not in self._copies]
             candidates = Candidates(named, Neighbours(named, elsewhere=named).afar)
             matches = Recognizer(candidates, self._files).matches(newcomers)
             self._announced = {sighting: match.held for sighting, match in matches.items()}
+        self._reserved_names = reserve_names(self._ledger.run, earlier, self._announced.values())
 
     def _plan_file(self, survey: Survey, new_file: Input) -> None:
         change = self._plan.changes[survey.file.path] = FileChange(survey.file)

@@ -15,10 +15,10 @@ from ..log.state import Role, SourceState
 
 
 class SourceNames:
-    def __init__(self, ledger: Ledger, wanted: Iterable[str], announced: Collection[SourceState]) -> None:
-        """Look up which of the `wanted` names are held. The names that a failed run `announced` are reserved."""
+    def __init__(self, ledger: Ledger, wanted: Iterable[str], reserved: Collection[str]) -> None:
+        """Look up which of the `wanted` names are held. The `reserved` ones were announced by failed runs."""
         self._commit = ledger.run.number
-        self._reserved = {state.name for state in announced}
+        self._reserved = reserved
         plain = [*wanted, *self._reserved]
         numbered = [naming.dated_name(name, self._commit) for name in plain]
         held = ledger.find(Key.NAME, map(keys.name_key, plain + numbered))

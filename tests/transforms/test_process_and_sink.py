@@ -260,6 +260,22 @@ def test_after_a_failed_sink_the_same_rows_come_again(site, tmp_path, meanwhile)
     assert list(site.out.glob("_commits/announced-*")) == []
 
 
+@pytest.mark.parametrize("on_change", ["append", "replace"])
+@pytest.mark.parametrize("bad_night", ["mon", "tue"])
+def test_a_name_that_a_failed_sink_saw_is_never_given_to_other_content(site, tmp_path, on_change, bad_night):
+    sink, names = tmp_path / "sink", {}
+    for day in ("mon", "tue", "wed", "thu"):
+        site.put({"d.txt": f"{day}\n".encode()})
+        if day == bad_night:
+            with pytest.raises(Exception, match="the sink is down"):
+                site.run(sink=keeping(sink) | beam.Map(failing), on_change=on_change)
+        else:
+            site.run(sink=keeping(sink), on_change=on_change)
+        ((names[day], _, _),) = kept_in(sink)
+    assert names[bad_night] not in (names["wed"], names["thu"])
+    site.require_consistent()
+
+
 @pytest.mark.parametrize("sink", ["text", "parquet", "one that returns nothing"])
 def test_the_commit_waits_for_the_last_step_of_any_sink(site, tmp_path, sink):
     @beam.ptransform_fn
