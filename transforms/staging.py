@@ -18,6 +18,7 @@ import pyarrow as pa
 from apache_beam.transforms.window import GlobalWindows
 
 from ..decoding.core.errors import SettingsError
+from ..decoding.core.reasons import Reason
 from ..decoding.core.results import ADDED_COMMIT
 from ..storage.core.beam_private import arrow_schema_of
 from ..storage.core.folder import DEAD_LETTERS, RECORDS
@@ -35,6 +36,7 @@ from .sealed import Sealed
 from .stored_rows import as_stored, as_stored_letter, declared_types, table_of_rows
 
 _ROWS_AT_ONCE = 300  # holding more would keep waking the garbage collector
+_OWN_REASONS = {reason.value for reason in Reason}
 _TABLE_OVERHEAD_BYTES = 2000  # charged for each waiting table beyond its data, so that tiny ones cannot pile up
 _MANY_TABLES = 32  # Parquet writes more small pieces than this slowly, so they are copied together first
 
@@ -107,6 +109,8 @@ class _StageLetters(_Stage):
         letter = as_stored_letter(row)
         account = self._counts.account_for(letter.source_file, letter.source_encoding)
         account.size += letter.length
+        if not letter.length and letter.reason not in _OWN_REASONS:
+            account.unweighed_letters += 1
         self._writer.add(account.count_dead(letter))
 
     def finish_bundle(self) -> Iterator[Any]:

@@ -156,6 +156,8 @@ class Account:
     """Set by a range that met something which changes how later ranges must be read."""
     is_measured: bool = True
     """False for rows that a user's pipeline hands us, whose source bytes we never saw."""
+    unweighed_letters: int = 0
+    """How many of a user's own dead letters have no bytes, and so add nothing to `dead_bytes`."""
 
     @property
     def unaccounted(self) -> int:
@@ -196,6 +198,7 @@ class Account:
         sums["doubts"] = list({doubt.kind: doubt for doubt in (*later.doubts, *self.doubts)}.values())
         sums |= {"digest": self.digest + later.digest, "bookmark": later.bookmark or self.bookmark}
         sums |= {name: getattr(self, name) for name in ("header", "written_header", "layout", "preview")}
+        sums["unweighed_letters"] = self.unweighed_letters + later.unweighed_letters
         sums["needs_whole"] = self.needs_whole or later.needs_whole
         return replace(later if knows_more else self, **sums)
 

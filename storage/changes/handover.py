@@ -33,7 +33,7 @@ from ..stores.base import Entry, scheme_of
 from . import gate
 from .intake import Arrival, Intake, add_parts, take_in
 from .revision import Revision
-from .users_rows import ADVICE, record_schemas, require_cast_throughout, with_added_columns
+from .users_rows import ADVICE, record_schemas, require_cast_throughout, weigh_letters, with_added_columns
 
 NAMELESS = ""
 """The `source_file` of payloads that name none. Nothing ever replaces them."""
@@ -53,6 +53,8 @@ class Handover:
 def take_handover(revision: Revision, handover: Handover, started: str) -> Intake:
     receipts = handover.receipts
     counted = join_by_source(account for receipt in receipts for account in receipt.handed_back)
+    for account in counted:
+        weigh_letters(account, account.size - account.dead_bytes, account.records)
     accounts = {account.source_file: account for account in (*counted, *join_by_source(handover.accounts))}
     held = revision.old.find(Key.NAME, map(name_key, accounts))
     earlier = {state.name: state for state in held if state.role == Role.READ and state.name in accounts}

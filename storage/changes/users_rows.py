@@ -34,6 +34,7 @@ def count_handed_back(
     for arrival in arrivals:
         account = arrival.account
         back = given.pop(account.source_file, Account("", 0))
+        weigh_letters(back, account.record_bytes, account.records)
         account.filtered = max(0, account.records - surviving.get(account.source_file, 0))
         account.records, account.flags = back.records, back.flags
         account.reasons = account.reasons + back.reasons
@@ -42,6 +43,14 @@ def count_handed_back(
     unknown = list(given)
     if unknown and not deferred:
         raise JobError(f"process gave rows of {unknown[0]!r}, which was not read tonight; keep each row's source_file")
+
+
+def weigh_letters(account: Account, record_bytes: int, records: int) -> None:
+    """The gate goes by bytes, so each of a user's letters that has none counts as one of these records, on average."""
+    mean = max(1, record_bytes / max(1, records))
+    weight = round(account.unweighed_letters * mean)
+    account.dead_bytes += weight
+    account.size += weight
 
 
 def record_schemas(revision: Revision, receipts: Sequence[Receipt]) -> Iterator[pa.Schema]:

@@ -17,7 +17,7 @@ from apache_beam.options.pipeline_options import PipelineOptions
 from apache_beam.runners.portability.fn_api_runner import FnApiRunner
 from nights import Site, Warehouse, while_reading
 from support import ROOT, cli, sizes, table
-from utf8_beam.transforms import NormalizeFiles, staging
+from utf8_beam.transforms import NormalizeFiles, ReadNormalized, WriteNormalized, staging
 
 ORDERS = b"id,Unit price,card\n1,10,4111\n2,20,4222\n"
 
@@ -197,6 +197,24 @@ def test_the_steps_own_dead_letters_face_the_gate(site, shape):
     site.put({"b": b"letters\n"})
     assert (site.run(process=check()), cli("replay", site.out, "--encoding=cp1252")) == (3, 3)
     assert "not_a_number" in site.report
+    site.require_consistent()
+
+
+@pytest.mark.parametrize("through", ["process", "the plain sink"])
+@pytest.mark.parametrize(("bad", "status"), [(1, "done"), (20, "over_dead_ratio")])
+def test_dead_letters_without_raw_count_at_the_gate(site, through, bad, status):
+    @beam.ptransform_fn
+    def check(rows):
+        good, others = rows | beam.Partition(lambda row, _: int(not row.text.isdigit()), 2)
+        return good, others | beam.Select("source_file", "source_offset", reason=lambda _: "not_a_number")
+
+    site.put({"a": b"123\n" * 30 + b"abc\n" * bad})
+    if through == "process":
+        site.run(process=check())
+    else:
+        with beam.Pipeline(FnApiRunner(), argv=[]) as pipeline:
+            (pipeline | ReadNormalized(site.drop)).records | check() | WriteNormalized(site.out)
+    assert (site.summary["status"], site.summary["dead_letters"]) == (status, bad)
     site.require_consistent()
 
 
