@@ -136,7 +136,10 @@ def _adopt_columns(revision: Revision, handover: Handover, replaced: list[Source
     """While earlier records stay, a source's new column goes to `extra_columns`, and an added one is null for them."""
     schemas = list(record_schemas(revision, handover.receipts))
     values = [value_columns_of(each) for each in schemas]
-    are_tables = any(outside_schema(names, ["text"]) for names in values)  # rows with no text at all suit either
+    binding = binding_schema(revision.head)
+    if binding.format:
+        values = list(filter(None, values))  # rows that have no text at all suit either format
+    are_tables = any(names != ["text"] for names in values)
     are_lines = ["text"] in values
     if are_tables and are_lines:
         raise SettingsError("some of these rows are a table's and some are lines; write them to two outputs")
@@ -144,8 +147,8 @@ def _adopt_columns(revision: Revision, handover: Handover, replaced: list[Source
     if handover.rules:
         format = handover.rules.options.format
     schema = revision.schema
-    if (are_lines or are_tables) and schema.is_table != are_tables:
-        if binding_schema(revision.head).format:
+    if values and schema.is_table != are_tables:
+        if binding.format:
             raise SettingsError(f"the output holds the format {schema.format}, and these rows are {format}; {ADVICE}")
         schema = replace(schema, format=format, columns=())
     schema = replace(schema, format=schema.format or format)

@@ -59,6 +59,13 @@ def test_select_need_not_keep_extra_columns(site):
     assert table(site.out)[0].keys() == {"id", "name", "extra_columns", *REQUIRED, "added_commit"}
 
 
+def test_rows_whose_every_column_is_cast_gain_no_text_column(site):
+    for files in ({"a": b"id,n\n1,2\n"}, {"b": b"id,n\n3,4\n"}):
+        site.night(beam.Select(*REQUIRED, n=lambda row: int(row.n)), files, format="csv")
+    assert site.values("n") == [(2,), (4,)]
+    assert "text" not in table(site.out)[0]
+
+
 def test_a_replayed_row_keeps_the_text_of_a_cast_column_though_extra_columns_is_dropped(nightly):
     steps = beam.Select(*REQUIRED, "id", n=lambda row: int(row.n))
     nightly.night(steps, {"a": b"id,n,secret\na,1,s\n\xe4,02,s\n"}, format="csv", encoding="utf-8")
