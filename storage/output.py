@@ -90,10 +90,10 @@ class Output:
         """Return what the output holds, on any worker."""
         return Ledger(self.run, Head() if self.overwrite else self._head())
 
-    def require_parts(self, damaged: Collection[SourceState] = (), to_be_read: Collection[str] = ()) -> None:
-        """Refuse to go on with a lost part, unless the paths of all its `damaged` sources are to be read."""
-        restorable = {part for state in damaged for part in state.parts}
-        for state in damaged:
+    def require_parts(self, with_lost_parts: Collection[SourceState] = (), to_be_read: Collection[str] = ()) -> None:
+        """Refuse to go on with a lost part, unless the paths of all its sources are `to_be_read`."""
+        restorable = {part for state in with_lost_parts for part in state.parts}
+        for state in with_lost_parts:
             if not state.location.is_current or state.location.file.path not in to_be_read:
                 restorable -= state.parts
         if self.lost - restorable:

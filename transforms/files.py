@@ -110,7 +110,9 @@ class NormalizeFiles(Committing):
 
         surveys = None
         if shape.spreads_surveys:
-            questions = begun | "Find suspects" >> step(nightly.questions_of) | "Spread suspects" >> beam.Reshuffle()
+            questions = (
+                begun | "List files to survey" >> step(nightly.questions_of) | "Spread surveys" >> beam.Reshuffle()
+            )
             surveys = beam.pvalue.AsList(questions | "Survey" >> step(nightly.survey))
         planned = begun | "Plan" >> step(nightly.plan, surveys, shape.unites_headers, columns, self._sink is not None)
         if has_users_steps:

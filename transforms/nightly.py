@@ -9,7 +9,7 @@ A run reads only what has changed since the last commit. The output's ledger say
 5. `convert_task` decodes a task into staged Parquet parts, and gives a receipt for them.
 6. `finish` enters the receipts in the ledger, and commits.
 
-A runner may repeat any step. Until the commit they write only to staging, so that does no harm.
+A runner may repeat any step. Until the commit they only stage files and announce names, so that does no harm.
 """
 
 import json
@@ -30,11 +30,11 @@ from ..storage.log.keys import Key
 from ..storage.log.ledger import Ledger
 from ..storage.output import Output, Summary, Upgraded, unseen
 from ..storage.parts.output_schema import OutputSchema, safe_renames, with_renames
+from ..storage.planning.neighbours import questions_about
 from ..storage.planning.plan import Plan
 from ..storage.planning.planner import make_plan
 from ..storage.planning.shortlist import Shortlist, make_shortlist
 from ..storage.planning.survey import Question, Survey, answers_to
-from ..storage.planning.suspects import questions_about
 from ..storage.reading.receipts import Outcome, Receipt
 from ..storage.reporting.notes import match_rules, rule_notes, settings_notes
 from ..storage.stores.base import Entry

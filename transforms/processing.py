@@ -23,7 +23,7 @@ from ..storage.inputs.matching import list_inputs, name_files
 from ..storage.output import peek
 from ..storage.parts.output_schema import OutputSchema, safe_renames, with_renames
 from ..storage.planning.plan import Input
-from ..storage.reading.files import read_for_good
+from ..storage.reading.files import read_without_retraction
 from ..storage.reading.receipts import FileReceipt, share_equal_values
 from ..storage.reading.writer import RowWriter
 from ..storage.stores.finding import absolute
@@ -150,7 +150,7 @@ def _read(task: Task, schema: Any) -> Iterator[Any]:
     assert task.run
     files = []
     with RowWriter(task.run, task.schema) as writer:
-        for item in read_for_good(task.inputs.open(), task.range, task.schema):
+        for item in read_without_retraction(task.inputs.open(), task.range, task.schema):
             if isinstance(item, Records):
                 yield as_table(item, task.schema, schema)
             elif isinstance(item, FileReceipt):

@@ -22,7 +22,7 @@ from ..storage.inputs.job import Job, Path, parse_path
 from ..storage.inputs.rules import Rules
 from ..storage.parts.output_schema import OutputSchema
 from ..storage.planning.plan import Input
-from ..storage.reading.files import read_for_good
+from ..storage.reading.files import read_without_retraction
 from ..storage.reading.receipts import FileReceipt, Outcome, require_accounted
 from ..storage.stores import store_for
 from ..storage.stores.finding import absolute
@@ -188,7 +188,7 @@ def _read_what_is_there(
     while waiting:
         has_given_rows = False
         try:
-            for item in read_for_good(list(waiting), piece, schema):
+            for item in read_without_retraction(list(waiting), piece, schema):
                 if not isinstance(item, FileReceipt):
                     has_given_rows = True
                     yield item

@@ -17,7 +17,7 @@ from ..decoding.columns.schema import union_of
 from ..decoding.core.source import Source
 from ..decoding.reading import pieces
 from ..decoding.reading.pieces import Piece
-from ..storage.inputs.opening import head_of, look_into
+from ..storage.inputs.opening import look_into, start_hash_of
 from ..storage.log.commit import Run
 from ..storage.parts.output_schema import OutputSchema
 from ..storage.planning.plan import Input
@@ -123,7 +123,7 @@ def cut(task: Task) -> list[Task]:
             return []
         options = task.schema.naming_columns(source_task.options)
         ranges = pieces.cut(source, options, file.is_retractable, source_task.tail)
-        inputs = Sealed([file._replace(head=head_of(source)) if file.head is None else file])
+        inputs = Sealed([file._replace(start_hash=start_hash_of(source)) if file.start_hash is None else file])
         return [replace(task, inputs=inputs, size=piece.stop - piece.start, range=piece) for piece in ranges]
 
     return next(look_into([file.entry], ranges_of, file.is_retractable)) or [task]

@@ -96,6 +96,7 @@ def _begin(job: Job, run_id: str) -> Begun:
     output = Output.begin(job.output or "", "WriteNormalized", run_id, job.max_dead_ratio, job.overwrite)
     if output.is_over:
         return Begun(output)
+    output.require_parts()
     output.run.store.require_commits(output.run.path(output.run.new_staged("")))
     return Begun(output, held=binding_schema(output.ledger().head))
 

@@ -11,7 +11,7 @@ from typing import Any
 from ...decoding.core.reasons import Reason
 from ...decoding.core.results import Account, Bookmark, Content, Doubt
 from ..core.folder import FILES, folder_of
-from ..log.state import Counts, Extent, Location, Reading, SourceState, Standing
+from ..log.state import Counts, Extent, Location, ReadState, SourceState, Standing
 from ..parts.parquet import stage_tables
 from ..parts.rows import every_row
 from ..parts.schemas import FILES_PER_PART, file_row, file_table
@@ -236,7 +236,7 @@ def _restored(revision: Revision, earlier: Sequence[Extent], fresh: Sequence[Ext
                 yield lost._replace(part=extent.part)
 
 
-def _reading_of(arrival: Arrival, commit: int) -> Reading:
+def _reading_of(arrival: Arrival, commit: int) -> ReadState:
     task, account = arrival.task, arrival.account
     size = account.size
     if task.tail:
@@ -248,7 +248,7 @@ def _reading_of(arrival: Arrival, commit: int) -> Reading:
     written_header: tuple[str, ...] = ()
     if account.records or account.filtered:
         header, written_header = tuple(account.header), tuple(account.written_header)
-    reading = Reading(
+    reading = ReadState(
         commit=commit,
         settings=task.options.fingerprint,
         content=Content(size, account.digest) if is_hashed else None,

@@ -16,7 +16,7 @@ from ...decoding.core.results import join_by_source
 from ..inputs.job import Job
 from ..log import keys
 from ..log.keys import Key
-from ..log.state import EMPTY, Location, Reading, Role, SourceState
+from ..log.state import EMPTY, Location, ReadState, Role, SourceState
 from ..parts.output_schema import OutputSchema
 from ..planning.feeds import Feeds
 from ..planning.plan import FileChange, Plan
@@ -25,7 +25,7 @@ from . import gate
 from .intake import Arrival, Intake, add_parts, take_in
 from .revision import Revision
 from .safe_names import make_names_safe
-from .users_rows import count_handed_back, with_users_columns
+from .users_rows import count_handed_back, names_handed_on, with_users_columns
 
 _NO_EXTRAS = Extras()
 _UNKNOWN_VERSION = "deferred"  # no listing gives it, so the next run looks at the file again
@@ -35,7 +35,8 @@ def carry_out(
     revision: Revision, job: Job, plan: Plan, receipts: list[Receipt], written_with: OutputSchema, started: str
 ) -> Intake:
     """`written_with` is the schema that the workers were given."""
-    own_sources = [_sources_read_for_good(receipt) for receipt in receipts]
+    own_sources = [_sources_that_count(receipt) for receipt in receipts]
+    handed_on = names_handed_on(receipts)
     read = _join_pieces(receipts)
     waiting = _paths_deferred(plan, read)
     with_extras = [file for path, file in read.items() if file and file.extras and path not in waiting]
@@ -43,7 +44,7 @@ def carry_out(
     intake = Intake(deferred=plan.deferred + sorted(waiting), left_out=list(plan.left_out), unchanged=plan.unchanged)
     if job.options.column_names == "safe":
         make_names_safe(revision)
-    count_handed_back(revision, receipts, (arrival for file in files.values() for arrival in file), waiting)
+    count_handed_back(revision, receipts, (arrival for file in files.values() for arrival in file), handed_on)
 
     _apply_changes(revision, plan, files, waiting, intake)
     arrivals = {arrival.task.name: arrival for file in files.values() for arrival in file}
@@ -57,7 +58,7 @@ def carry_out(
 
     for file in with_extras:
         _note_members(revision, job, file, intake)
-    _put_away(revision, plan.put_away)
+    _let_survive_overwrite(revision, plan.surviving)
     if not intake.deferred:
         for path in plan.announcements:
             revision.delete(path)
@@ -68,7 +69,7 @@ def carry_out(
     return intake
 
 
-def _sources_read_for_good(receipt: Receipt) -> set[str] | None:
+def _sources_that_count(receipt: Receipt) -> set[str] | None:
     """Return the sources whose rows in this receipt count, or None if all do. A file may have been read twice."""
     if all(file.outcome == Outcome.READ for file in receipt.files):
         return None
@@ -150,7 +151,7 @@ def _arrivals(receipt: FileReceipt, change: FileChange | None, job: Job) -> list
         arrival = Arrival(task, account, location, file.name, overlap=extras.overlaps.get(member))
         if change and member in change.continued:
             arrival.earlier = change.continued[member]
-            arrival.location = location._replace(is_put_away=arrival.earlier.location.is_put_away)
+            arrival.location = location._replace(survives_overwrite=arrival.earlier.location.survives_overwrite)
             if not arrival.earlier.reading.content:  # a plain sink wrote its rows, perhaps of several deliveries
                 arrival.keeps_others = job.on_change == "append" or not arrival.has_rows
         if task.tail:
@@ -258,17 +259,17 @@ def _note_members(revision: Revision, job: Job, receipt: FileReceipt, intake: In
         state = members.get(older)
         if has_newer and state and state.role == Role.READ:
             revision.clear(state)
-            reading = Reading(content=state.reading.content)
+            reading = ReadState(content=state.reading.content)
             revision.put(SourceState(state.name, state.location, reading, role=Role.OUTDATED, id=state.id))
 
 
-def _put_away(revision: Revision, names: set[str]) -> None:
+def _let_survive_overwrite(revision: Revision, names: set[str]) -> None:
     if not names:
         return
     held = revision.current(revision.old.find(Key.NAME, map(keys.name_key, names)))
     for state in (*held, *revision.changed.values()):
         if state.name in names and state.role == Role.READ:
-            revision.put(state.located(is_put_away=True))
+            revision.put(state.located(survives_overwrite=True))
 
 
 def _require_all_read(revision: Revision, intake: Intake) -> None:

@@ -106,7 +106,7 @@ def take_replayed(revision: Revision, attempt: Attempt, replayed: list[Replayed]
     gains: dict[str, list[Account]] = {}
     for each in replayed:
         assert each.receipt
-        revision.supersede_places(
+        revision.supersede_positions(
             each.part, np.array(sorted(at for some in each.recovered.values() for at in some), int)
         )
         for name, gain in each.gains.items():

@@ -61,7 +61,7 @@ class _Side:
     def want(self, part: str, source_file: str, first: int | None, last: int | None) -> None:
         self._wanted.setdefault(part, {})[source_file] = first, last
 
-    def places(self) -> Iterator[tuple[str, str]]:
+    def parts_and_sources(self) -> Iterator[tuple[str, str]]:
         return ((part, name) for part, names in self._wanted.items() for name in names)
 
     def groups(self) -> dict[str, Groups]:
@@ -132,10 +132,10 @@ def _reconcile_folder(
         overlap.held = overlap.held.plus(held.counts(name, every_row))
         overlap.unchanged = overlap.unchanged.plus(fresh.counts(name, partial(_is_among, equal[name])))
         overlap.damaged += held.damaged[name]
-    for part, name in held.places():
+    for part, name in held.parts_and_sources():
         if name in equal and not rereads[name].keeps_others:
             revision.supersede(part, name, partial(_differs, rereads[name].since, equal[name]))
-    for part, name in fresh.places():
+    for part, name in fresh.parts_and_sources():
         if name in equal:
             revision.discard(part, name, partial(_is_among, equal[name]))
 

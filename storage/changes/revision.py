@@ -60,7 +60,7 @@ class Revision:
         self._misfits: set[str] = set()
         self._edits: dict[str, list[Edit]] = {}
         self._leaving: dict[str, dict[str, Choice]] = {}
-        self._leaving_places: dict[str, NDArray[np.intp]] = {}
+        self._leaving_positions: dict[str, NDArray[np.intp]] = {}
         self._discarded: dict[str, dict[str, Choice]] = {}
         self._unlisted: dict[str, set[str]] = {}
         self._set_aside: Moves = {}
@@ -95,10 +95,10 @@ class Revision:
     def supersede(self, part: str, source_file: str, choice: Choice) -> None:
         self._leaving.setdefault(part, {})[source_file] = choice
 
-    def supersede_places(self, part: str, places: NDArray[np.intp]) -> None:
+    def supersede_positions(self, part: str, positions: NDArray[np.intp]) -> None:
         """Supersede the rows at some rising positions in a part, as payloads may share their source and offset."""
-        if len(places):
-            self._leaving_places[part] = places
+        if len(positions):
+            self._leaving_positions[part] = positions
 
     def discard(self, part: str, source_file: str, choice: Choice) -> None:
         """Leave rows out of a part that this commit adds."""
@@ -154,7 +154,7 @@ class Revision:
         """Yield a part's rows as this commit would store them, before any have left it."""
         schema = self.schema.of_folder(folder_of(part))
         tables = row_groups(self.run, self._staged.get(part, part), since=since)
-        if self._is_outdated(part):
+        if self._is_in_older_format(part):
             tables = upgraded_rows(self.run, part, tables)
         for table in tables:
             for edit in self._edits.get(part, ()):
@@ -186,7 +186,7 @@ class Revision:
         # A row is in superseded/ before it leaves records/, and old rows leave before new ones could double them.
         return [superseded | self._set_aside, moves | self._empty_parts(), new | segment_moves | self._needless]
 
-    def _is_outdated(self, part: str) -> bool:
+    def _is_in_older_format(self, part: str) -> bool:
         return self.old.head.is_older_format and part not in self._staged
 
     def _drop_lost_parts(self) -> None:
@@ -200,9 +200,9 @@ class Revision:
 
     def _rewrite(self, part: str) -> _Rewritten | None:
         """Stage a part's rows that stay, and those that leave. Return None if it stays as it is."""
-        leaving, places = self._leaving.get(part, {}), self._leaving_places.get(part)
+        leaving, positions = self._leaving.get(part, {}), self._leaving_positions.get(part)
         discarded = self._discarded.get(part, {})
-        is_concerned = self._changes_shape(part) or part in self._unlisted or places is not None
+        is_concerned = self._changes_shape(part) or part in self._unlisted or positions is not None
         if not (is_concerned or self._has_rows_among(part, leaving, discarded)):
             return None
         sources: set[str] = set()
@@ -215,8 +215,8 @@ class Revision:
                 if discarded:
                     table = table.filter(~chosen_rows(table, discarded))
                 is_leaving = chosen_rows(table, leaving) if leaving else np.zeros(len(table), bool)
-                if places is not None:
-                    is_leaving |= np.isin(np.arange(position, position + len(table)), places)
+                if positions is not None:
+                    is_leaving |= np.isin(np.arange(position, position + len(table)), positions)
                     position += len(table)
                 if is_leaving.any():
                     gone, table = table.filter(is_leaving), table.filter(~is_leaving)
@@ -228,7 +228,7 @@ class Revision:
             return _Rewritten(part, staying.finish(), superseded.finish(), sources, left)
 
     def _changes_shape(self, part: str) -> bool:
-        if part in self._edits or self._is_outdated(part):
+        if part in self._edits or self._is_in_older_format(part):
             return True
         may_differ = part in self._misfits or (part in self.old.head.parts and self._has_new_schema)
         if not may_differ or folder_of(part) not in (RECORDS, SUPERSEDED):

@@ -11,6 +11,7 @@ from ...decoding.columns.schema import column_key, outside_schema, union_of
 from ...decoding.core.errors import JobError, SettingsError
 from ...decoding.core.results import ADDED_COMMIT, EXTRA_COLUMNS, Account, join_by_source
 from ..core.folder import RECORDS
+from ..log.keys import name_key
 from ..parts.output_schema import OutputSchema
 from ..parts.parquet import open_part, row_groups
 from ..parts.rows import IDENTITY, Offsets, by_source, offsets_of
@@ -23,8 +24,16 @@ from .revision import Revision
 ADVICE = "use another output, or overwrite=True to start afresh"
 
 
+def names_handed_on(receipts: list[Receipt]) -> set[str]:
+    """Return the names of the files and sources whose records the steps were given, deferred ones too."""
+    names = set()
+    for file in (each.file for receipt in receipts if receipt.hands_on_records for each in receipt.files):
+        names.update([task.name for task in file.tasks.values()] if file.tasks else [file.name])
+    return names
+
+
 def count_handed_back(
-    revision: Revision, receipts: list[Receipt], arrivals: Iterable[Arrival], deferred: Collection[str]
+    revision: Revision, receipts: list[Receipt], arrivals: Iterable[Arrival], handed_on: Collection[str]
 ) -> None:
     """Make each account count the rows that the steps gave, in place of the records that they were given."""
     if not any(receipt.hands_on_records for receipt in receipts):
@@ -40,8 +49,8 @@ def count_handed_back(
         account.reasons = account.reasons + back.reasons
         moved = min(back.dead_bytes, account.record_bytes)
         account.record_bytes, account.dead_bytes = account.record_bytes - moved, account.dead_bytes + moved
-    unknown = list(given)
-    if unknown and not deferred:
+    unknown = [name for name in given if name not in handed_on and name_key(name) not in handed_on]
+    if unknown:
         raise JobError(f"process gave rows of {unknown[0]!r}, which was not read tonight; keep each row's source_file")
 
 
@@ -81,7 +90,8 @@ def with_users_columns(
     schema = with_added_columns(schema, schemas)
     require_cast_throughout(revision, receipts, schema)
     kept_as_text = outside_schema(kept, schema.added_fields.names)
-    return replace(schema, withheld=outside_schema(given.value_columns, kept_as_text))
+    offered = union_of([given.value_columns, revision.schema.withheld])  # tonight's files may lack a dropped column
+    return replace(schema, withheld=outside_schema(offered, kept_as_text))
 
 
 def with_added_columns(schema: OutputSchema, schemas: Sequence[pa.Schema]) -> OutputSchema:

@@ -92,6 +92,6 @@ def feed_of(path: str) -> str:
     return _VARYING.sub("", path)
 
 
-def dated_name(name: str, commit: int) -> str:
+def with_commit_number(name: str, commit: int) -> str:
     """Tell apart the files that have had one name."""
     return f"{name}@{commit}"

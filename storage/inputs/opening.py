@@ -20,7 +20,7 @@ class Changed(Exception):
     """A file is no longer as it was listed."""
 
 
-def head_of(file: Source) -> int:
+def start_hash_of(file: Source) -> int:
     return xxh3_64_intdigest(file.read(0, _HEAD_BYTES))
 
 

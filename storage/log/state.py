@@ -1,7 +1,7 @@
 """The ledger's entry for one source, which is a file or an archive's member.
 
 A `SourceState` has all that a later run needs to know without opening the source or its rows. `Location` says where it
-was last seen, so that an unchanged file is passed over. `Reading` says how and how far it was read, so that one that
+was last seen, so that an unchanged file is passed over. `ReadState` says how far it was read, so that one that
 has grown is read on from there. `Counts` says what that gave, each `Extent` which part has its rows, and `Standing`
 whether it fails the gate. States are immutable: a commit stores a changed copy under the same id.
 
@@ -51,7 +51,7 @@ class Location(NamedTuple):
     """Whether its file holds no other source."""
     is_current: bool = True
     """False once another source has taken its place."""
-    is_put_away: bool = False
+    survives_overwrite: bool = False
     """Whether it was rotated or bundled. Then whatever takes its place is no new version of it."""
     fault: str | None = None
     """Why the file does not hold the source any more: it is EMPTY, or has one of the reasons of a dead letter."""
@@ -64,7 +64,7 @@ class Location(NamedTuple):
         return not self.file.version
 
 
-class Reading(NamedTuple):
+class ReadState(NamedTuple):
     """How a source was read, and how far."""
 
     commit: int = 0
@@ -154,7 +154,7 @@ class SourceState(NamedTuple):
     name: str
     """The `source_file` of its rows."""
     location: Location
-    reading: Reading = Reading()
+    reading: ReadState = ReadState()
     counts: Counts = Counts()
     standing: Standing = Standing()
     extents: tuple[Extent, ...] = ()
@@ -213,7 +213,7 @@ class SourceState(NamedTuple):
         # JSON gives lists, so each tuple within a tuple has to be rebuilt.
         where = Location(*location)
         where = where._replace(file=Entry(*where.file), fragments=tuple(map(Content._make, where.fragments)))
-        read = Reading(*reading)
+        read = ReadState(*reading)
         read = read._replace(
             content=read.content and Content(*read.content),
             bookmark=read.bookmark and Bookmark(*read.bookmark),

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 from ..core import folder
 from ..log.commit import Run
-from ..log.state import Counts, Reading, SourceState
+from ..log.state import Counts, ReadState, SourceState
 from .survey import Sighting
 
 _PREFIX = f"{folder.COMMITS}/announced-"
@@ -32,7 +32,7 @@ class Announced(NamedTuple):
 
 def announcement(name: str, origin: str, sighting: Sighting) -> SourceState:
     """Describe a source as if it were held, so that it is known again in the same ways."""
-    reading, counts = Reading(content=sighting.content), Counts(records=1)
+    reading, counts = ReadState(content=sighting.content), Counts(records=1)
     return SourceState(name, sighting.location, reading, counts, first_name=None if origin == name else origin)
 
 

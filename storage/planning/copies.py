@@ -21,7 +21,7 @@ _TRIES = 32  # among tonight's sources with one content and name
 
 class Copy(NamedTuple):
     original: SourceState | Sighting
-    is_kept_for_good: bool = False
+    survives_overwrite: bool = False
     """Whether it is a rotated or filed copy. Then whatever overwrites the original is no new version of it."""
 
 
@@ -97,7 +97,7 @@ class CopyFinder:
         for held in self._candidates.named_like(sighting):
             is_rotated = kinship.has_gained_rotation_mark(held.location, later)
             if (is_rotated or kinship.is_repacked(held.location, later)) and self._is_copied_from(held, sighting):
-                return Copy(self._now.get(held.id, held), is_kept_for_good=is_rotated)
+                return Copy(self._now.get(held.id, held), survives_overwrite=is_rotated)
         return None
 
     def _is_copied_from(self, held: SourceState, sighting: Sighting) -> bool:

@@ -92,7 +92,7 @@ def is_unbundled(earlier: Location, later: Location) -> bool:
     A file that we saw go into an archive does not come out again: another with its name is the next delivery.
     """
     is_near = _folder(earlier) == _folder(later) or _unpacks_to(earlier, later)
-    return is_near and _holds_by_name(earlier, later) and not earlier.is_put_away
+    return is_near and _holds_by_name(earlier, later) and not earlier.survives_overwrite
 
 
 def _is_same_member(earlier: Location, later: Location) -> bool:

@@ -31,23 +31,26 @@ from ..parts.rows import IDENTITY, by_source, chosen_rows, every_row, offsets_of
 from ..parts.schemas import record_table
 from ..stores.base import Entry
 from . import kinship
+from .neighbours import distinct
 from .recognition import Candidates
 from .survey import Sighting
-from .suspects import distinct
 
 Pairs = dict[str, list[tuple[SourceState, Sighting]]]
 """By member: held sources, each with a sighting that may be it."""
 
 
 def with_digests(
-    ledger: Ledger, states: list[SourceState], sightings: Sequence[Sighting], afar: Callable[[Entry], list[SourceState]]
+    ledger: Ledger,
+    states: list[SourceState],
+    sightings: Sequence[Sighting],
+    in_other_folders: Callable[[Entry], list[SourceState]],
 ) -> list[SourceState]:
     """Give a source that was never hashed the content of a sighting that has its time or starts with its rows."""
     seen = {each for sighting in sightings for each in (sighting.content, *sighting.prefixes)}
     unconfirmed = [state for state in states if _was_read_unhashed(state) or _may_have_a_new_end(state, seen)]
     if not unconfirmed:
         return states
-    candidates = Candidates(unconfirmed, afar)
+    candidates = Candidates(unconfirmed, in_other_folders)
     contents: dict[int | None, Content] = {}
     doubtful: dict[Entry, Pairs] = {}
     doubted: list[SourceState] = []

@@ -33,7 +33,7 @@ class Input(NamedTuple):
     rules: Rules | None = None
     tasks: dict[str, SourceTask] | None = None
     """The sources to read, by member. None if the file is new, and all that it holds is read under its own name."""
-    head: int | None = None
+    start_hash: int | None = None
     """How it started when it was first looked at, which tells growth from replacement."""
     end: int | None = None
     """Where to stop, if not at its listed size."""
@@ -98,7 +98,7 @@ class Plan:
     inputs: list[Input] = field(default_factory=list)
     changes: dict[str, FileChange] = field(default_factory=dict)
     """By path. A file that nothing held resembles has none."""
-    put_away: set[str] = field(default_factory=set)
+    surviving: set[str] = field(default_factory=set)
     """The names of the sources of which a rotated or filed copy has turned up."""
     dropped: list[SourceState] = field(default_factory=list)
     """Folders that were forbidden, and can now be listed."""

@@ -22,7 +22,7 @@ from ..inputs.matching import name_files
 from ..log import keys
 from ..log.keys import Mark
 from ..log.ledger import Ledger
-from ..log.state import Location, Reading, Role, SourceState
+from ..log.state import Location, ReadState, Role, SourceState
 from ..parts.parquet import DamagedPart
 from ..stores import store_for
 from ..stores.base import UNLISTABLE, Entry
@@ -30,13 +30,13 @@ from . import kinship
 from .announcements import announce, announced, announcement, reserve_names
 from .copies import Copy, CopyFinder
 from .feeds import Feeds
+from .neighbours import Neighbours, distinct, family_keys, lookalikes, questions_about
 from .older_sources import bookmarks_of, with_digests
 from .plan import Displaced, FileChange, Input, Plan, SourceTask, with_feed
 from .recognition import Candidates, Match, Recognizer, Relation
 from .shortlist import Shortlist
 from .source_names import SourceNames
 from .survey import ANY_MEMBER, Question, Sighting, Survey, answers_to
-from .suspects import Neighbours, distinct, family_keys, lookalikes, questions_about
 
 
 def make_plan(
@@ -117,9 +117,9 @@ class _Planner:
 
     def _recognize(self, surveys: list[Survey]) -> None:
         sightings = [sighting for survey in surveys for sighting in survey.sightings]
-        suspects = distinct([*self._neighbours.states, *lookalikes(self._ledger, surveys)])
-        suspects = with_digests(self._ledger, suspects, sightings, self._neighbours.afar)
-        candidates = Candidates(suspects, self._neighbours.afar)
+        held = distinct([*self._neighbours.states, *lookalikes(self._ledger, surveys)])
+        held = with_digests(self._ledger, held, sightings, self._neighbours.in_other_folders)
+        candidates = Candidates(held, self._neighbours.in_other_folders)
         recognizer = Recognizer(candidates, self._files)
         wanted = [sighting for sighting in sightings if self._options_of(sighting, None)]
 
@@ -141,7 +141,7 @@ class _Planner:
         self._plan.announcements, named = earlier.paths, earlier.sources
         if named:
             newcomers = [each for each in sightings if each not in self._matches and each not in self._copies]
-            candidates = Candidates(named, Neighbours(named, elsewhere=named).afar)
+            candidates = Candidates(named, Neighbours(named, elsewhere=named).in_other_folders)
             matches = Recognizer(candidates, self._files).matches(newcomers)
             self._announced = {sighting: match.held for sighting, match in matches.items()}
         self._reserved_names = reserve_names(self._ledger.run, earlier, self._announced.values())
@@ -178,7 +178,7 @@ class _Planner:
         for sighting in newcomers:
             tasks[sighting.location.member] = self._new_source(sighting, new_file.name, freed)
         if tasks:
-            self._plan.inputs.append(new_file._replace(tasks=tasks, head=survey.head))
+            self._plan.inputs.append(new_file._replace(tasks=tasks, start_hash=survey.start_hash))
 
     def _new_source(self, sighting: Sighting, file_name: str, freed: Mapping[str, str]) -> SourceTask:
         """`freed` has the names of the sources that this file's new ones replace, by their origins."""
@@ -209,7 +209,7 @@ class _Planner:
         held, earlier, later = match.held, match.held.location, self._location(sighting)
         is_rotated = kinship.is_rotated(earlier, later)
         is_bundled = len(later.member) > len(earlier.member) and earlier.file.place != later.file.place
-        later = later._replace(is_put_away=earlier.is_put_away or is_rotated or is_bundled)
+        later = later._replace(survives_overwrite=earlier.survives_overwrite or is_rotated or is_bundled)
         if match.relation == Relation.BROKEN:
             state = held._replace(location=later).with_outage(later.file, sighting.fault, later.fragments, earlier)
         else:
@@ -304,18 +304,18 @@ class _Planner:
         if is_left_out or (is_redelivery and gave_no_record):
             return Displaced(held, None, is_replaced=True)
         is_overwritten_by_known = successor in self._matches and self._matches[successor].held.has_rows
-        stays = self._job.on_change == "append" or location.is_put_away or is_overwritten_by_known
+        stays = self._job.on_change == "append" or location.survives_overwrite or is_overwritten_by_known
         return Displaced(held, member, is_replaced=not stays)
 
     def _note_copies(self) -> None:
-        for sighting, (original, is_kept_for_good) in self._copies.items():
+        for sighting, (original, survives_overwrite) in self._copies.items():
             change = self._plan.changes[sighting.location.file.path]
             if isinstance(original, Sighting):
                 change.depends_on.add(original.location.file.path)
             name = self._name_of(original)
             change.copies[self._present_name(sighting)] = name
-            if is_kept_for_good:
-                self._plan.put_away.add(name)
+            if survives_overwrite:
+                self._plan.surviving.add(name)
 
     def _name_of(self, source: SourceState | Sighting) -> str:
         if isinstance(source, SourceState):
@@ -329,7 +329,7 @@ class _Planner:
 
     def _unread(self, sighting: Sighting, role: Role) -> SourceState:
         name = self._present_name(sighting)
-        return SourceState(name, self._location(sighting), Reading(content=sighting.content), role=role)
+        return SourceState(name, self._location(sighting), ReadState(content=sighting.content), role=role)
 
 
 def _unpacked_beside(files: list[Entry], surveys: Collection[Survey]) -> dict[Entry, Survey]:

@@ -7,7 +7,7 @@ removed and a row that was never read cannot be found.
 Last night app.log held A. Tonight it holds B, and app.log.1 starts with A. The rule for a source in its own place
 fails on the bytes, and the rule for rotation matches A with app.log.1, which is read from where A ended. B is new.
 
-`suspects` finds the held sources that are tried at all, `kinship` relates two places, and the patterns of rotated and
+`neighbours` finds the held sources that are tried at all, `kinship` relates two places, and the patterns of rotated and
 copied names are in `core/naming.py`.
 """
 
@@ -23,8 +23,8 @@ from ..log.state import Location, Role, SourceState
 from ..stores import store_for
 from ..stores.base import Entry
 from . import kinship
+from .neighbours import distinct, family_keys
 from .survey import Sighting
-from .suspects import distinct, family_keys
 
 _TRIES = 32  # among the held sources with one content and name, or one content and time, which thousands may share
 _ALONE = "*"
@@ -50,9 +50,9 @@ MatchTest = Callable[[Match, Sighting], bool]
 class Candidates:
     """Offers each sighting the few held sources that it could be, by name or by content."""
 
-    def __init__(self, states: Collection[SourceState], afar: Callable[[Entry], list[SourceState]]) -> None:
-        """`afar` names those of the `states` that a file may be although they were in another folder."""
-        self._afar, self._by_id = afar, {state.id: state for state in states}
+    def __init__(self, states: Collection[SourceState], in_other_folders: Callable[[Entry], list[SourceState]]) -> None:
+        """`in_other_folders` names those of the `states` that a file may be although they were in another folder."""
+        self._in_other_folders, self._by_id = in_other_folders, {state.id: state for state in states}
         self._by_name: dict[tuple[str, str], list[SourceState]] = {}
         self._by_content: dict[object, dict[int | None, SourceState]] = {}
         for state in sorted(states, key=lambda state: not state.location.is_current):
@@ -70,8 +70,10 @@ class Candidates:
             members.insert(1, sighting.updates)
         names = [location.file.path, *family_keys(location.file)]
         found = (state for name in names for member in members for state in self._by_name.get((name, member), ()))
-        afar = (self._by_id[state.id] for state in self._afar(location.file) if state.id in self._by_id)
-        return distinct([*found, *afar])
+        in_other_folders = (
+            self._by_id[state.id] for state in self._in_other_folders(location.file) if state.id in self._by_id
+        )
+        return distinct([*found, *in_other_folders])
 
     def equal_to(self, sighting: Sighting) -> Iterator[SourceState]:
         """Sources that were never hashed go by their size."""

@@ -29,9 +29,9 @@ class Shortlist(NamedTuple):
     """Files, and the members of unchanged archives."""
 
 
-def make_shortlist(job: Job, ledger: Ledger, output: str, damaged: Collection[SourceState]) -> Shortlist:
-    """`damaged` are the sources that have lost a part. Nothing below `output` is an input."""
-    sifter = _Sifter(ledger.settled_listings(), job.rules.fingerprint, damaged)
+def make_shortlist(job: Job, ledger: Ledger, output: str, with_lost_parts: Collection[SourceState]) -> Shortlist:
+    """`with_lost_parts` are the sources that have lost a part. Nothing below `output` is an input."""
+    sifter = _Sifter(ledger.settled_listings(), job.rules.fingerprint, with_lost_parts)
 
     def is_known(path: str) -> bool:
         is_own = any(state.location.file.path == path for state in ledger.find(Key.PATH, [path]))
@@ -44,10 +44,10 @@ def make_shortlist(job: Job, ledger: Ledger, output: str, damaged: Collection[So
 
 
 class _Sifter:
-    def __init__(self, settled: NDArray[np.uint64], rules: int, damaged: Collection[SourceState]) -> None:
+    def __init__(self, settled: NDArray[np.uint64], rules: int, with_lost_parts: Collection[SourceState]) -> None:
         self._rules = rules
-        if damaged:
-            settled = settled[~np.isin(settled, self._hashes([state.location.file for state in damaged]))]
+        if with_lost_parts:
+            settled = settled[~np.isin(settled, self._hashes([state.location.file for state in with_lost_parts]))]
         self._settled = np.append(settled, np.iinfo(np.uint64).max)  # so that every search lands on a value
         self._was_met = np.zeros(len(self._settled), bool)
 

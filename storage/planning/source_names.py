@@ -20,7 +20,7 @@ class SourceNames:
         self._commit = ledger.run.number
         self._reserved = reserved
         plain = [*wanted, *self._reserved]
-        numbered = [naming.dated_name(name, self._commit) for name in plain]
+        numbered = [naming.with_commit_number(name, self._commit) for name in plain]
         held = ledger.find(Key.NAME, map(keys.name_key, plain + numbered))
         self._taken = {state.name for state in held if state.role == Role.READ}
 
@@ -43,5 +43,5 @@ class SourceNames:
         return name
 
     def _numbered(self, file_name: str, member: str) -> str:
-        numbered = naming.dated_name(file_name, self._commit) + member
+        numbered = naming.with_commit_number(file_name, self._commit) + member
         return unused_name(numbered, lambda name: name in self._taken or name in self._reserved)

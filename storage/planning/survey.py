@@ -14,7 +14,7 @@ from ...decoding.core.reasons import Reason
 from ...decoding.core.results import Content
 from ...decoding.core.source import Source
 from ...decoding.reading.digest import prefixes_of
-from ..inputs.opening import head_of, look_into
+from ..inputs.opening import look_into, start_hash_of
 from ..log.state import BROKEN, Location, SourceState
 from ..stores.base import Entry
 
@@ -51,7 +51,7 @@ class Sighting:
 class Survey:
     file: Entry
     sightings: list[Sighting]
-    head: int | None = None
+    start_hash: int | None = None
     stored_prefixes: set[Content] = field(default_factory=set)
     """Of a packed file's own bytes."""
 
@@ -100,7 +100,7 @@ def _survey(question: Question, file: Source | OSError) -> Survey:
     if isinstance(file, OSError):
         return Survey(entry, [Sighting(Location(entry), fault=Reason.UNREADABLE_FILE.value)])
     file = file.loaded_if_small()
-    survey = Survey(entry, [], head_of(file))
+    survey = Survey(entry, [], start_hash_of(file))
     if not is_packed(file):
         survey.sightings.append(_sighting(question, file, is_hashed_whole=False))
         return survey

@@ -24,7 +24,7 @@ from ...decoding.core.source import Retracted, Source
 from ...decoding.reading.digest import LEAF_BYTES, digest_of, leaf_start
 from ...decoding.reading.pieces import Piece
 from ...decoding.reading.read import read_piece, read_source, read_unpacked, table_header
-from ..inputs.opening import Changed, head_of, opened
+from ..inputs.opening import Changed, opened, start_hash_of
 from ..parts.output_schema import OutputSchema
 from ..planning.plan import Input, SourceTask
 from ..planning.survey import fault_of, stored_content
@@ -62,7 +62,9 @@ def read_inputs(files: Sequence[Input], piece: Piece | None, schema: OutputSchem
         yield receipt
 
 
-def read_for_good(files: Sequence[Input], piece: Piece | None, schema: OutputSchema) -> Iterator[Result | FileReceipt]:
+def read_without_retraction(
+    files: Sequence[Input], piece: Piece | None, schema: OutputSchema
+) -> Iterator[Result | FileReceipt]:
     """As `read_inputs`, for a caller that cannot take rows back, and whose files are not retractable.
 
     A file's last rows wait, since it may be growing, with half a record written. No outcome is READ_AGAIN.
@@ -164,7 +166,7 @@ def _note_overlap(receipt: FileReceipt, member: str, source: Source, task: Sourc
 def _unreadable(receipt: FileReceipt, error: OSError) -> Iterator[Item]:
     file = receipt.file
     task = file.task_for("")
-    if not task or task.tail or file.head is not None:  # it could be opened when it was planned
+    if not task or task.tail or file.start_hash is not None:  # it could be opened when it was planned
         raise Changed
     why = Rejected(Reason.UNREADABLE_FILE, cause=error.strerror or error)
     account = Account(task.name, file.entry.size, evidence=why.detail)
@@ -216,7 +218,7 @@ def _require_only_grown(listed: Source, receipt: FileReceipt) -> None:
     """Raise Changed unless the bytes that were read are still there, going by their digest."""
     file = receipt.file
     task = file.task_for("")
-    if is_packed(listed) or not task or file.head not in (None, head_of(listed)):
+    if is_packed(listed) or not task or file.start_hash not in (None, start_hash_of(listed)):
         raise Changed
     source = listed.cut_to(file.size)
     start = max(receipt.start, _tail_start(file))

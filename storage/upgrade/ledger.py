@@ -21,7 +21,7 @@ from ..core.folder import DEAD_LETTERS, FILES, RECORDS, commit_of, folder_of
 from ..log.commit import Run
 from ..log.head import Head
 from ..log.segments import stage_segment, tables_of
-from ..log.state import Counts, Extent, Reading, Role, SourceState
+from ..log.state import Counts, Extent, ReadState, Role, SourceState
 from ..parts.output_schema import OutputSchema
 from ..parts.parquet import DamagedPart, open_part, row_groups, rows_of
 from .older_ledgers import OlderFile, files_of_version_1, files_of_version_2
@@ -142,7 +142,7 @@ class _Converter:
         if counts.records:
             header = json.loads(row.get("columns") or "[]")
             written = json.loads(row.get("written_columns") or "[]")
-        reading = Reading(
+        reading = ReadState(
             commit=file.commit,
             settings=(file.members or {}).get(member, file.settings),
             content=file.content if is_alone else None,

@@ -44,7 +44,7 @@ def files_of_version_2(stored: dict[str, Any]) -> Iterator[OlderFile]:
         location = Location(
             Entry(held["path"], held["size"], held["version"], held["real"], held["stamp"]),
             is_current=held["presence"] != "ousted",
-            is_put_away=held["is_rotated"],
+            survives_overwrite=held["is_rotated"],
             fault=fault,
         )
         size, digest, head = held["content"] or (0, 0, None)  # an archive of several members has no head

@@ -278,7 +278,7 @@ class Nights(RuleBasedStateMachine):
         self.site.require_consistent()
         may_go = (each for each in self.deliveries if each.may_be_superseded and self.on_change == "replace")
         assert Counter(row["text"] for row in superseded) <= Counter(line for each in may_go for line in each.lines)
-        gone = table(out, "superseded_letters") if (out / "superseded_letters").exists() else []
+        gone = table(out, "superseded_letters")
         letters = table(out, "dead_letters") + [each for each in gone if each["removed_commit"] not in self.replays]
         lines = (each["raw"].decode("cp1252") for each in letters if each["reason"] == "invalid_bytes")
         found = Counter(rows.values()) + Counter(lines)

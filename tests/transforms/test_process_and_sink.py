@@ -365,3 +365,10 @@ def test_a_sink_gets_no_row_of_a_table_that_lacks_an_expected_column(tmp_path):
     assert [row["reason"] for row in table(tmp_path / "out", "dead_letters")] == ["missing_column"]
     (drop / "lacking.csv").write_bytes(b"id,text\n2,two\n")
     assert night() == ("done", [("lacking.csv", 8, "two")])
+
+
+def test_a_changed_source_file_is_refused_although_another_file_is_deferred(site):
+    site.put({"a.log": b"a\n", "b.log": b"b\n"})
+    renaming = changing(source_file=lambda row: Path(row.source_file).name)
+    with while_reading(lambda: site.put({"b.log": b"c\n"})), pytest.raises(Exception, match="keep each row's"):
+        site.run(process=renaming)

@@ -160,11 +160,11 @@ def test_a_file_that_has_gone_before_it_is_read_is_a_dead_letter(tmp_path, gone,
 
 
 def test_a_file_that_is_replaced_while_it_is_read_fails_the_job(tmp_path):
-    def replacing(*arguments, real=read.read_for_good):
+    def replacing(*arguments, real=read.read_without_retraction):
         (write_files(tmp_path, {".new": b"another\n"}) / ".new").replace(tmp_path / "a")
         return real(*arguments)
 
-    with mock.patch.object(read, "read_for_good", replacing), pytest.raises(Exception, match="changed while"):  # noqa: SIM117
+    with mock.patch.object(read, "read_without_retraction", replacing), pytest.raises(Exception, match="changed while"):  # noqa: SIM117
         with local_pipeline() as pipeline:
             pipeline | ReadNormalized(write_files(tmp_path, {"a": b"one\n"}))
 

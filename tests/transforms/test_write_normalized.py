@@ -233,12 +233,15 @@ def test_the_gate_and_the_byte_check_apply(site):
     assert "invalid_bytes" in site.report
     assert (site.run(encoding="utf-8", write={"max_dead_ratio": 1}), site.is_success) == ("done", True)
 
-    def leaking(*arguments, real=read.read_for_good):
+    def leaking(*arguments, real=read.read_without_retraction):
         for item in real(*arguments):
             leaked = [replace(each, size=each.size + 1) for each in getattr(item, "accounts", ())]
             yield replace(item, accounts=leaked) if leaked else item
 
-    with mock.patch.object(read, "read_for_good", leaking), pytest.raises(Exception, match=r"1 bytes .* unaccounted"):
+    with (
+        mock.patch.object(read, "read_without_retraction", leaking),
+        pytest.raises(Exception, match=r"1 bytes .* unaccounted"),
+    ):
         site.run()
 
 
@@ -297,3 +300,30 @@ def test_our_own_output_is_never_read(tmp_path, pattern):
             result | WriteNormalized(tmp_path / "out")
     assert [row["text"] for row in table(tmp_path / "out")] == ["a", "b"]
     assert len(table(tmp_path / "out", "files")) == 2
+
+
+def test_a_lost_part_stops_the_sink_until_it_is_given_up(site):
+    site.write([b"monday"])
+    next(site.out.glob("records/part-0*")).unlink()
+    with pytest.raises(Exception, match="is missing"):
+        site.write([b"tuesday"])
+    assert cli("accept", site.out) == 0
+    site.write([b"tuesday"])
+    assert [(row["text"], row["added_commit"]) for row in table(site.out)] == [("tuesday", 3)]
+
+
+def test_a_bad_delivery_fails_although_the_one_before_had_more_letters(site):
+    site.put({"a.log": b"sound\n" * 1000 + b"Gr\xf6\xdfe\n" * 50})
+    assert site.run(encoding="utf-8") == "done"
+    site.put({"a.log": b"sound\n" * 10 + b"Gr\xfc\xdfe\n" * 40})
+    assert site.run(encoding="utf-8") == "over_dead_ratio"
+
+
+@pytest.mark.parametrize(("last", "on_change"), [(b"tuesday\n", "append"), (b"", "replace")])
+def test_the_whole_job_keeps_the_deliveries_that_the_sink_appended(site, last, on_change):
+    for delivery in (b"monday\n", b"tuesday\n"):
+        site.put({"orders": delivery})
+        site.run(write={"on_change": "append"})
+    site.put({"orders": last})
+    assert cli("run", site.drop, "--output", site.out, "--on-change", on_change) == 0
+    assert (site.texts, site.superseded) == (["monday", "tuesday"], [])

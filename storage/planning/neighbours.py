@@ -82,9 +82,9 @@ class Neighbours:
         if not self.states:
             return []
         related = (state for key in family_keys(file) for state in self._by_family.get(key, ()))
-        return distinct([*self._by_path.get(file.path, ()), *related, *self.afar(file)])
+        return distinct([*self._by_path.get(file.path, ()), *related, *self.in_other_folders(file)])
 
-    def afar(self, file: Entry) -> list[SourceState]:
+    def in_other_folders(self, file: Entry) -> list[SourceState]:
         """Return those in other folders that the file's name and folder say it may be."""
         if not self._by_base:
             return []
