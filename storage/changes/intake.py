@@ -15,7 +15,7 @@ from ..log.state import Counts, Extent, Location, ReadState, SourceState, Standi
 from ..parts.parquet import stage_tables
 from ..parts.rows import every_row
 from ..parts.schemas import FILES_PER_PART, file_row, file_table
-from ..planning.feeds import firm_encoding
+from ..planning.feeds import firm_encoding, leaning_of
 from ..planning.plan import SourceTask
 from ..reading.examples import Example
 from ..reading.receipts import Receipt
@@ -258,6 +258,7 @@ def _reading_of(arrival: Arrival, commit: int) -> ReadState:
         header=header,
         written_header=written_header,
         replays=task.replays,
+        leaning=leaning_of(account),
     )
     if not arrival.earlier or not task.tail:
         return reading

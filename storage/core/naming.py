@@ -18,6 +18,11 @@ _OTHER_ROTATION_MARK = re.compile(r"(?i)(?:\.old|\.bak|\.prev|~|-\d{1,3})$")
 _FILING_WORDS = "done|archive[ds]?|archiv|processed|completed?|finished|imported|loaded|old|history|backups?|bak"
 # csv_archive, done-2027 and old_logs, but not old-town, which may be a partner's name
 _FILING_FOLDER = re.compile(rf"(?i)(?:.*[\W_])?(?:{_FILING_WORDS})[\W_]*(?:\d.*|files?|logs?|data)?")
+# 2027-01-02, 2027/01/02, year=2027/month=1, 02.01.2027, 270102 or a Unix time, but not the 1 of shop1.
+_FOLDER_DATE = re.compile(
+    r"(?<!\d)(?:(?:\d\d[._-]){0,2}(?:19|20)\d\d(?:\d\d){0,5}|\d\d[01]\d[0-3]\d|1\d{9}(?:\d{3})?)(?!\d)"
+    r"(?:(?:[._:T /-][WQ]?|/(?:month|week|day|hour|minute)=)\d{1,6}(?!\d))*"
+)
 _VARYING = re.compile(rf"(?:[.-]\d+)?{PACKING}$|\d+")
 
 
@@ -88,8 +93,9 @@ def filing_steps(folder: str) -> int:
 
 
 def feed_of(path: str) -> str:
-    """A feed is the files whose paths differ only in digits or packing."""
-    return _VARYING.sub("", path)
+    """A feed is the files whose paths differ only in packing, in the digits of their names, or in folders' dates."""
+    folder, slash, name = path.rpartition("/")
+    return _FOLDER_DATE.sub("", folder) + slash + _VARYING.sub("", name)
 
 
 def with_commit_number(name: str, commit: int) -> str:

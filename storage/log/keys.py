@@ -99,7 +99,8 @@ def keys_of(state: SourceState) -> tuple[str | None, ...]:
     folder, name = naming.folder_and_name(file.place)
     base = naming.family_of(name)
     size = content.size if content else state.counts.input_bytes
-    tells_of_feed = location.is_alone and (state.reading.encoding or state.reading.header)
+    has_evidence = state.reading.encoding or state.reading.leaning or state.reading.header
+    tells_of_feed = location.is_alone and has_evidence
     may_be_rotated = location.is_current or location.is_alone
     return (
         file.path if state.location.is_current else None,

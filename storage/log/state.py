@@ -83,6 +83,8 @@ class ReadState(NamedTuple):
     """Those that have recovered its letters. They are repeated when the same bytes are read again."""
     is_incomplete: bool = False
     """Whether some of its rows are missing, so that it has to be read again."""
+    leaning: tuple[str, float] | None = None
+    """A verdict that its own bytes gave but did not make firm, and its probability."""
 
     @property
     def stable_content(self) -> Content | None:
@@ -220,6 +222,7 @@ class SourceState(NamedTuple):
             header=tuple(read.header),
             written_header=tuple(read.written_header),
             replays=tuple(read.replays),
+            leaning=read.leaning and (read.leaning[0], read.leaning[1]),
         )
         stands = Standing(*standing)
         stands = stands._replace(doubts=tuple(stands.doubts), failed=stands.failed and Counts(*stands.failed))

@@ -1,5 +1,6 @@
-"""What earlier files say about a new one. A feed is the files whose paths differ only in digits or packing."""
+"""What earlier files say about a new one. `feed_of` says which files are one feed."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -13,6 +14,7 @@ from ..log.keys import Key, name_key
 from ..log.ledger import Ledger
 from .plan import SourceTask
 
+_LEANING = 0.6  # the probability below which a verdict is a toss-up
 _REMEMBERED = 5  # files of a feed; older ones may have come from another system
 
 
@@ -21,12 +23,30 @@ class _Earlier(NamedTuple):
     encoding: str | None
     header: tuple[str, ...]
     written_header: tuple[str, ...]
+    leaning: tuple[str, float] | None = None
 
 
 def firm_encoding(account: Account) -> str | None:
     is_firm = (account.confidence or 0) >= FIRM and account.dead_bytes <= account.size / 10
     is_firm &= account.decided_by != "feed"  # or a feed would vouch for itself
     return account.encoding if is_firm and account.encoding != "ascii" else None
+
+
+def leaning_of(account: Account) -> tuple[str, float] | None:
+    """Return a verdict that is evidence only together with others, and its probability."""
+    probability = account.confidence or 0
+    if account.encoding and account.decided_by == "statistics" and _LEANING <= probability < FIRM:
+        return account.encoding, probability
+    return None
+
+
+def _firm_together(feed: list[_Earlier]) -> list[str]:
+    """Return the encoding that the unsure files make firm: odds multiply, so two of 95% are 99.7%."""
+    log_odds: dict[str, float] = {}
+    for encoding, probability in filter(None, (each.leaning for each in feed)):
+        log_odds[encoding] = log_odds.get(encoding, 0) + math.log(probability / (1 - probability))
+    against_all = {encoding: 2 * own - sum(log_odds.values()) for encoding, own in log_odds.items()}
+    return [encoding for encoding, lead in against_all.items() if lead >= math.log(FIRM / (1 - FIRM))]
 
 
 class Feeds:
@@ -36,16 +56,18 @@ class Feeds:
         self._by_feed: dict[str, list[_Earlier]] = {}
         found = ledger.find(Key.FEED, map(feed_of, paths), 2 * _REMEMBERED)
         for state in sorted(found, key=lambda state: (state.reading.commit, state.name)):
-            earlier = _Earlier(state.name, state.reading.encoding, state.reading.header, state.reading.written_header)
+            reading = state.reading
+            earlier = _Earlier(state.name, reading.encoding, reading.header, reading.written_header, reading.leaning)
             self._by_feed.setdefault(feed_of(name_key(state.origin)), []).append(earlier)
 
     def encodings(self, path: str, but: str | None = None) -> tuple[str, ...]:
-        """Return the feed's latest firm verdicts, newest first."""
+        """Return the feed's latest firm verdicts, newest first, and then what its unsure ones add up to."""
         if not self._by_feed:
             return ()
         earlier = self._by_feed.get(feed_of(path), ())
-        found = (each.encoding for each in reversed(earlier) if each.name != but)
-        return tuple(filter(None, found))[:_REMEMBERED]
+        others = [each for each in reversed(earlier) if each.name != but]
+        firm = [each.encoding for each in others if each.encoding]
+        return (*firm, *_firm_together(others))[:_REMEMBERED]
 
     def review(self, files: list[tuple[SourceTask, Account]], others: Totals, again: set[str]) -> None:
         """Give files of one source the doubts that only others can raise.
