@@ -23,12 +23,12 @@ from .unescape import unescape
 
 _BREAK = "[^" + FIELD_CHAR[1:-1] + r"\x00\r\n\x80-\xff]"
 _ESCAPE = "%[0-9A-Fa-f]{2}"
-# A field that text/percent.py believes, wherever it stands: it has no escape above ASCII, or several, or one in a word.
-_SEVERAL_ESCAPES = f"(?:{LITERAL_CHAR}*{_ESCAPE}){{2,}}"
-_ASCII_ESCAPE = "%[0-7][0-9A-Fa-f]"
-_ESCAPE_IN_WORD = "[A-Za-z]%(?:[A-F][0-9A-F]|[89][A-F])"
-_CREDIBLE = f"(?:{_SEVERAL_ESCAPES}|{LITERAL_CHAR}*(?:{_ASCII_ESCAPE}|{_ESCAPE_IN_WORD}))?{LITERAL_CHAR}*"
-_ALL_CREDIBLE = f"^{_CREDIBLE}(?:{_BREAK}{_CREDIBLE})*$"
+# A field that text/percent.py believes unscored: it has no escape above ASCII, or two in a row, or is a word of a URL.
+_ANY_MORE = f"(?:{LITERAL_CHAR}|{_ESCAPE})*"
+_ONLY_ASCII = f"(?:{LITERAL_CHAR}|%[0-7][0-9A-Fa-f])*"
+_CREDIBLE = f"(?:{_ONLY_ASCII}|{_ANY_MORE}{_ESCAPE}{_ESCAPE}{_ANY_MORE})"
+_IN_URL = f"[=/?&]{LITERAL_CHAR}*[A-Za-z]{_ESCAPE}{_ANY_MORE}"
+_ALL_CREDIBLE = f"^{_CREDIBLE}(?:{_BREAK}{_CREDIBLE}|{_IN_URL})*$"
 _LOWEST_TRAIL, _ANY_TRAIL = 0x40, "%[89A-Fa-f].%[4-7]"
 _CUT_FIELD = f"(?:^|{_BREAK}){LITERAL_CHAR}*{CUT_UTF8}(?:$|{_BREAK})"
 _UTF8_FIELD = rf"(?:^|{_BREAK}){FIELD_CHAR}*(?:{UTF8_CHARACTER}{FIELD_CHAR}*)+(?:$|{_BREAK})|[\r\n]"

@@ -23,8 +23,10 @@ from ..core.reasons import Reason
 from ..core.results import NO_FLAGS, Flag
 from ..detection.characters import has_rare_letters
 from ..detection.detect import detect_lines
-from ..detection.ranking import Hints
+from ..detection.model import text_cost
+from ..detection.ranking import Hints, rank
 from ..detection.verdict import BINARY, Verdict
+from ..detection.words import telling_words
 from .mojibake import assess
 from .transcode import transcode
 
@@ -45,6 +47,8 @@ _UNICODE_RUN = re.compile(f"({_RUN_OF % '%u[0-9A-Fa-f]{4}'})")
 CUT_UTF8 = "%[Ee][0-9A-Fa-f]%[89ABab][0-9A-Fa-f]"
 _CUT_UTF8 = re.compile(f"[^%]*{CUT_UTF8}")
 _LITERAL_PERCENT = re.compile("%(?![0-9A-Fa-f]{2})")
+_ADJACENT_ESCAPES = re.compile("%[0-9A-Fa-f]{2}%[0-9A-Fa-f]{2}")
+_BETWEEN_WORDS = re.compile("%2[0-9A-Fa-f]|[!#$*+.:-]")
 _BYTE = re.compile("%[0-9A-Fa-f]{2}|.")
 _ASCII_RUN = re.compile("[\x00-\x7f]+")
 _NON_ASCII_RUN = re.compile("[^\x00-\x7f]+")
@@ -217,14 +221,22 @@ def _is_credible(field: re.Match[str]) -> bool:
     written = field[0]
     if _LITERAL_PERCENT.search(written):
         return False
-    if written.count("%") > 1:
+    if _ADJACENT_ESCAPES.search(written):
         return True
     at = written.index("%")
+    before, escape, are_several = written[:at][-1:], written[at : at + 3], written.count("%") > 1
     in_url = field.string[max(0, field.start() - 1) : field.start()] in ("=", "/", "?", "&")
-    inside_word, upper_case = written[:at][-1:].isalpha(), written[at : at + 3].isupper()
-    if inside_word:
-        return in_url or upper_case
-    return in_url and not written[:at][-1:].isdigit() and not written[at : at + 3].islower()
+    if in_url and not before.isdigit():
+        return are_several or before.isalpha() or not escape.islower()
+    return (are_several or (before.isalpha() and escape.isupper())) and _gives_likely_word(written)
+
+
+@cache_if_short
+def _gives_likely_word(written: str) -> bool:
+    """Tell whether some page makes a likelier word than the field is: `M%FCller`, but not `50%ACRYL50%BAUMW`."""
+    best = rank(telling_words(_unescaped(written)))[0]
+    as_written = " ".join(word for word in _BETWEEN_WORDS.split(written) if HIGH_ESCAPE.search(word))
+    return bool(best.text) and text_cost(best.text) < text_cost(as_written)
 
 
 def _decode_utf8_run(run: str) -> str:
