@@ -110,4 +110,5 @@ accuracy: .venv/ready
 # Needs Debian 12 with tesseract-ocr installed, whose tools unpack the word lists.
 model: .venv/ready
 	$(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt babel stopwordsiso
+	$(BIN)/python -m model.code_tables
 	$(BIN)/python -m model.build

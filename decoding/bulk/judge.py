@@ -16,12 +16,12 @@ from ..core.errors import Rejected
 from ..core.options import Options
 from ..core.results import Account, Doubt
 from ..core.source import Source
-from ..detection.detect import detect, detect_lines
+from ..detection.detect import HEAD_BYTES, detect, detect_lines
 from ..detection.ranking import Hints
 from ..detection.sampling import search, search_region, take_sample
 from ..detection.verdict import UNKNOWN, Verdict
 from ..detection.words import telling_words
-from ..text import sieve
+from ..text import as_latin, sieve
 from ..text.percent import HIGH_ESCAPE, Escapes, are_surely_utf8, judge_escapes, normalize_prefixes, other_prefixes
 from ..text.transcode import Decoded, excerpts, is_surprising, transcode
 from .scan import scan
@@ -44,6 +44,9 @@ def first_verdict(source: Source, options: Options) -> Verdict:
         against = verdict if verdict.fallback else Verdict("ascii", "structure", "assumed")
         more = _surprising_lines(source, 0, against)
         verdict = detect(sample + b"\n" + more, options.encoding, hints_of(options), partial)
+    is_unicode = verdict.encoding.startswith("utf-") and not verdict.fallback
+    if is_unicode and (page := as_latin.page_of_file(decode_loosely(sample[:HEAD_BYTES], verdict.encoding))):
+        return replace(verdict, garbled_from=page)
     return verdict
 
 

@@ -13,14 +13,16 @@ from numpy.typing import NDArray
 
 from ..core.caching import cache_by_identity
 from ..core.charsets import ASCII_BYTES, decode, is_single_byte, try_decode
+from ..core.code_tables import UNASSIGNED
 from ..core.ebcdic import is_ebcdic
+from ..core.host import HOST_PAGES, host_characters
 from ..detection.model import code_points
 from ..text.sieve import SieveTable
 
 # These match the enum in _scan.c.
 _UTF8_MODE, _UTF16_MODES = 0, {"utf-16-le": 1, "utf-16-be": 2}
-_SINGLE_BYTE_MODE, _DOUBLE_BYTE_MODE, _EBCDIC_MODE = 3, 4, 5
-_DOUBLE_BYTE = ("gb18030", "cp932", "cp950", "cp949", "euc_jp", "johab")
+_SINGLE_BYTE_MODE, _DOUBLE_BYTE_MODE, _EBCDIC_MODE, _HOST_MODE = 3, 4, 5, 6
+_DOUBLE_BYTE = ("gb18030", "cp932", "cp950", "cp949", "euc_jp", "johab", "eucjp_ms", "euc_tw")
 _NO_CHARACTER = 0xD800  # a surrogate, which no codec yields
 
 Codes = NDArray[np.uint16]
@@ -42,6 +44,8 @@ def charmap_of(encoding: str) -> Charmap | None:
         return Charmap(_UTF16_MODES[encoding], units.astype(np.uint16))
     if encoding in _DOUBLE_BYTE:
         return Charmap(_DOUBLE_BYTE_MODE, _of_pairs(encoding))
+    if encoding in HOST_PAGES:
+        return Charmap(_HOST_MODE, _of_host_page(encoding))
     if is_ebcdic(encoding):
         return Charmap(_EBCDIC_MODE, _of_bytes(encoding))
     # The scanner copies ASCII without looking it up.
@@ -90,6 +94,12 @@ def _of_pairs(encoding: str) -> Codes:
     codes = singles.repeat(0x100)
     codes[pairs] = code_points(decode(pairs.astype(">u2").tobytes(), encoding))
     return codes.take(np.arange(0x10000, dtype=np.uint16).view(">u2"))
+
+
+def _of_host_page(encoding: str) -> Codes:
+    """Bytes come first, and pairs at their big-endian number. What takes more than one row is left to the codec."""
+    chars, marks = host_characters(encoding)
+    return np.where((chars < ord(UNASSIGNED)) & (marks == 0), chars, _NO_CHARACTER).astype(np.uint16)
 
 
 @cache

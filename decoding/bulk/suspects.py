@@ -16,7 +16,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from ..core.arrays import string_parts
-from ..core.charsets import ANY_BOM, BOMS, is_legacy, is_single_byte
+from ..core.charsets import ANY_BOM, is_legacy, is_single_byte
 from ..core.errors import Rejected
 from ..detection.model import code_points, letter_costs
 from ..detection.verdict import Verdict
@@ -44,20 +44,20 @@ def damage_in(lines: pa.StringArray, raws: Iterable[bytes], verdict: Verdict) ->
     is_damaged = _plainly_damaged(lines)
     is_settled = is_damaged & (verdict.encoding == "utf-8")  # whatever odd letters they have
     rest = np.flatnonzero(~is_settled)
-    has_one_encoding = not (verdict.mixed or verdict.fallback or verdict.is_unknown)
+    has_one_encoding = not (verdict.mixed or verdict.fallback or verdict.second_page or verdict.is_unknown)
     if len(rest) and has_one_encoding:
         texts = (lines.take(rest) if is_settled.any() else lines).to_pylist()
         starts = np.cumsum([0, *(len(each) + 1 for each in texts[:-1])])
         is_settled[rest] = _covered_by_verdict(code_points("\n".join(texts)), starts, verdict)
         pairs = zip(is_damaged[rest].tolist(), texts, strict=True)
-        is_damaged[rest] = [is_plain or bool(assess(text, False)[1]) for is_plain, text in pairs]
-    # Lines that could be UTF-8 instead, hold a NUL or may open with a BOM are left to the careful path.
+        is_damaged[rest] = [is_plain or bool(assess(text, False, verdict.garbled_from)[1]) for is_plain, text in pairs]
+    # Lines that could be UTF-8 instead, hold a NUL or a BOM are left to the careful path.
     if is_legacy(verdict.encoding):
         is_settled &= [not (_is_utf8(raw) or raw.startswith(ANY_BOM)) for raw in raws]
     offsets, data = string_parts(lines)
     if np.count_nonzero(data) < len(data):
         is_settled &= np.minimum.reduceat(data, offsets[:-1]) > 0
-    return is_settled & (data[offsets[:-1]] != BOMS["utf-8"][0]), is_damaged
+    return is_settled & ~matching(lines, "\ufeff"), is_damaged
 
 
 def _plainly_damaged(lines: pa.StringArray) -> Mask:
@@ -99,7 +99,7 @@ def undecodable(lines: dict[int, bytes], judge: Judge) -> dict[int, Rejected]:
     if not found:
         return {}
     verdict = judge.verdict_on(lines[next(iter(found))])  # all of them surprise alike
-    if verdict.mixed or verdict.fallback or verdict.is_unknown:
+    if verdict.mixed or verdict.fallback or verdict.second_page or verdict.is_unknown:
         return {}
     if verdict.encoding == judge.verdict.encoding:
         return found

@@ -7,7 +7,9 @@ from contextlib import suppress
 from functools import cache, partial
 
 from .additions import BIG5_ADDITIONS, GB18030_MOVES
-from .ebcdic import is_ebcdic
+from .code_tables import texts_by_code
+from .extra_codecs import MULTI_BYTE_PAGES, SINGLE_BYTE_PAGES
+from .host import HOST_PAGES
 
 ASCII_BYTES = bytes(range(0x80))
 
@@ -31,6 +33,8 @@ _MOVED_IN_GB18030 = re.compile(f"[{''.join(map(chr, GB18030_MOVES))}]")
 # Python's cp950 puts these in C6A1-C7FC, in an order that no other software uses.
 _MISPLACED_ETEN = re.compile("[\u0401-\u0451\u2460-\u247d\u3005\u3041-\u30fe]")
 _BIG5_RUN = re.compile(rb"(\xc6[\xa1-\xfe]|\xc7.)|((?:[\x00-\x7f]|\xc6[^\xa1-\xfe]|[^\xc6\xc7].)++)", re.DOTALL)
+IBM_KANJI = re.compile(rb"\x8f[\xf3\xf4][\xa1-\xfe]")
+"""Codes that eucJP-ms has, and no other EUC-JP."""
 _KOREAN_DESIGNATION = b"\x1b$)C"
 
 
@@ -69,6 +73,7 @@ def decode_loosely(data: bytes, encoding: str) -> str:
         return text
     bad = text.count("\ufffd")
     may_be_vendors = encoding in _VENDOR_CHARACTERS and 0 < bad <= 2 + len(text) // 8
+    may_be_vendors |= encoding == "euc_jp" and bool(bad and IBM_KANJI.search(data))
     needs_care = may_be_vendors or encoding == "iso2022_kr" or (encoding == "cp950" and not bad)
     return (needs_care and try_decode(data, encoding)) or text
 
@@ -88,13 +93,13 @@ def unit_size(encoding: str) -> int:
 
 
 def is_stateful(encoding: str) -> bool:
-    return encoding.startswith(("iso2022", "hz", "utf-7"))
+    return encoding.startswith(("iso2022", "hz", "utf-7")) or encoding in HOST_PAGES
 
 
 @cache
 def is_single_byte(encoding: str) -> bool:
-    if is_ebcdic(encoding):
-        return True
+    if encoding in (*SINGLE_BYTE_PAGES, *MULTI_BYTE_PAGES):
+        return encoding in SINGLE_BYTE_PAGES
     decoder = codecs.getincrementaldecoder(encoding)
     return all(len(decoder("replace").decode(bytes([byte]))) == 1 for byte in range(256))
 
@@ -142,12 +147,12 @@ def _one_byte(data: bytes, byte: int, char: str) -> tuple[str, int]:
 
 
 def _hkscs(data: bytes) -> tuple[str, int]:
-    return BIG5_ADDITIONS.get(data) or data.decode("big5hkscs"), 2
+    return BIG5_ADDITIONS.get(data[:2]) or data[:2].decode("big5hkscs"), 2
 
 
 def _jis_vendor(data: bytes, first: int) -> tuple[str, int]:
     """Read the NEC and IBM rows of JIS X 0208 through cp932, which has them."""
-    row, cell = (byte - first for byte in data)
+    row, cell = (byte - first for byte in data[:2])
     if row not in (12, 88, 89, 90, 91) or not 0 <= cell < 94:
         raise ValueError
     lead, trail = divmod(row * 94 + cell, 188)
@@ -155,12 +160,19 @@ def _jis_vendor(data: bytes, first: int) -> tuple[str, int]:
     return bytes(shifted).decode("cp932"), 2
 
 
-# Each takes the two bytes at an error, and returns their text and length or raises ValueError.
+def _euc_jp_vendor(data: bytes) -> tuple[str, int]:
+    """Also read eucJP-ms's IBM kanji, since the first of them may come long after the sample."""
+    if IBM_KANJI.match(data) and data in texts_by_code("eucjp_ms"):
+        return texts_by_code("eucjp_ms")[data], 3
+    return _jis_vendor(data, first=0xA1)
+
+
+# Each takes the three bytes at an error, and returns their text and length or raises ValueError.
 _VENDOR_CHARACTERS: dict[str, Callable[[bytes], tuple[str, int]]] = {
     "gb18030": partial(_one_byte, byte=0x80, char="€"),
     "cp1255": partial(_one_byte, byte=0xCA, char="\u05ba"),
     "cp950": _hkscs,
-    "euc_jp": partial(_jis_vendor, first=0xA1),
+    "euc_jp": _euc_jp_vendor,
     "iso2022_jp": partial(_jis_vendor, first=0x21),
 }
 
@@ -168,7 +180,7 @@ _VENDOR_CHARACTERS: dict[str, Callable[[bytes], tuple[str, int]]] = {
 def _read_vendor_character(encoding: str, error: UnicodeError) -> tuple[str, int]:
     assert isinstance(error, UnicodeDecodeError)
     with suppress(ValueError):
-        text, length = _VENDOR_CHARACTERS[encoding](error.object[error.start : error.start + 2])
+        text, length = _VENDOR_CHARACTERS[encoding](error.object[error.start : error.start + 3])
         return text, error.start + length
     # A new error: raising `error` itself would make a cycle that keeps the caller's block alive.
     raise UnicodeDecodeError(error.encoding, error.object, error.start, error.end, error.reason)

@@ -1,6 +1,6 @@
-"""The EBCDIC pages that Python lacks, as codecs that work wherever Python's own do."""
+"""The Western EBCDIC pages that Python lacks. `extra_codecs.py` registers them."""
 
-import codecs
+from functools import cache
 
 # The pages differ from cp037 only at these bytes, where they have the characters below.
 _PLACES = bytes.fromhex(
@@ -21,23 +21,15 @@ _PAGES = {
 _BEFORE_THE_EURO = {"cp277": 1142, "cp278": 1143, "cp280": 1144, "cp284": 1145, "cp285": 1146, "cp297": 1147}
 _BEFORE_THE_EURO |= {"cp871": 1149}
 _PAGES |= {older: _PAGES[f"cp{newer}"].replace("€", "¤") for older, newer in _BEFORE_THE_EURO.items()}
+NATIONAL_PAGES = tuple(_PAGES)
 
 
-def _find_codec(name: str) -> codecs.CodecInfo | None:
-    if name not in _PAGES:
-        return None
-    national = dict(zip(_PLACES, _PAGES[name], strict=True))
-    table = "".join(national.get(byte, char) for byte, char in enumerate(bytes(range(256)).decode("cp037")))
-    inverse = codecs.charmap_build(table)
-    return codecs.CodecInfo(
-        lambda text, errors="strict": codecs.charmap_encode(text, errors, inverse),
-        lambda data, errors="strict": codecs.charmap_decode(data, errors, table),
-        name=name,
-    )
+def national_table(page: str) -> str:
+    """Return the character of each byte."""
+    national = dict(zip(_PLACES, _PAGES[page], strict=True))
+    return "".join(national.get(byte, char) for byte, char in enumerate(bytes(range(256)).decode("cp037")))
 
 
+@cache
 def is_ebcdic(encoding: str) -> bool:
     return b"\x40\xf0".decode(encoding, "ignore") == " 0"
-
-
-codecs.register(_find_codec)

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import webencodings
 
-from . import ebcdic  # noqa: F401  (it registers codecs)
+from . import extra_codecs  # noqa: F401  (it registers codecs)
 from .errors import SettingsError
 
 # Files labelled with the key are, in practice, written in the larger value.
@@ -56,7 +56,9 @@ _CODE_PAGES = {
     65001: "utf-8",
 }
 _CODE_PAGES |= {28590 + part: f"iso8859-{part}" for part in range(1, 17)}
-_CODE_PAGES |= {20000 + page: f"cp{page}" for page in (273, 277, 278, 280, 284, 285, 297, 424, 871)}
+_CODE_PAGES |= {20000 + page: f"cp{page}" for page in (273, 277, 278, 280, 284, 285, 290, 297, 424, 871)}
+_CODE_PAGES |= {21025: "cp1025", 964: "euc_tw", 51950: "euc_tw", 50227: "iso2022_cn", 50229: "iso2022_cn"}
+_CODE_PAGES |= {5026: "cp930", 5035: "cp939"} | {50000 + page: f"cp{page}" for page in (930, 933, 935, 937, 939)}
 
 _IANA = {
     "csutf8": "utf-8",
@@ -64,9 +66,15 @@ _IANA = {
     "csgb2312": "gbk",
     "csgbk": "gbk",
     "latin-9": "iso8859-15",
+    "ebcdic-jp-kana": "cp290",
+    **dict.fromkeys(["euc-jp-ms", "eucjpms", "eucjp-open", "eucjp-win"], "eucjp_ms"),
+    **dict.fromkeys(["euctw", "cseuctw", "x-euc-tw", "cns11643"], "euc_tw"),
+    **dict.fromkeys(["iso-2022-cn", "iso-2022-cn-ext", "iso2022cn", "csiso2022cn"], "iso2022_cn"),
+    **dict.fromkeys(["tcvn3", "tcvn-5712", "tcvn5712", "tcvn5712-1"], "tcvn"),
+    "csviscii": "viscii",
 }
 _NOT_CHARSETS = {"charmap", "idna", "punycode", "raw-unicode-escape", "undefined", "unicode-escape"}
-_NUMBERED = re.compile(r"(?:cp|ccsid|ms|ibm|win|windows|x-cp)?[-_ ]?(\d{2,5})")
+_NUMBERED = re.compile(r"(?:cp|ccsid|ms|ibm|win|windows|x-cp|x-ibm|csibm)?[-_ ]?(\d{2,5})")
 _UCS = re.compile(r"(?:iso-10646-)?ucs[-_ ]?([24])[-_ ]?(le|be)?|utf[-_ ]?(16|32)[-_ ]?(le|be)?")
 
 

@@ -58,8 +58,7 @@ class Reason(StrEnum):
     UNKNOWN_ENCODING = (
         "unknown_encoding",
         "encoding",
-        "This fits no encoding that we know: {cause}. Ask the sender for UTF-8, or convert the file with a tool "
-        "that knows its encoding, such as iconv.",
+        "This fits no encoding that we know: {cause}. Ask the sender which encoding it is, and replay with --encoding.",
     )
     BINARY_FILE = "binary_file", "encoding", "This is not text: {cause}."
     RECORD_TOO_LONG = (

@@ -8,14 +8,17 @@ page, and cp1252's `Müller Köln` wins. The verdict's `basis` and `evidence` sa
 
 from dataclasses import replace
 
-from ..core.charsets import BOMS, bom_encoding, is_legacy, try_decode
+from ..core.charsets import BOMS, IBM_KANJI, bom_encoding, is_legacy, try_decode
 from . import structure
 from .characters import common_letters, two_byte_characters
+from .console import second_page
 from .lone_byte import doubt_lone_byte
 from .mainframe import mainframe_verdict
 from .mixture import split_mixture
+from .nonwords import has_words
 from .ranking import NO_HINTS, Hints, Reading
-from .statistics import rank_with_feed, rank_words, verdict_of
+from .rare_pages import looks_georgian, rank_with_rare_pages
+from .statistics import doubt_wordless, rank_with_feed, rank_words, verdict_of
 from .utf8 import is_surely_utf8
 from .verdict import BINARY, UNKNOWN, Verdict
 from .wide import likeliest_byte_order, wide_but_for_line_ends, wide_encoding
@@ -25,6 +28,7 @@ HEAD_BYTES = 64 * 1024  # structure shows early, so only this much is checked fo
 _ACCIDENT_BYTES = 200  # outside ASCII, in distinct words: this many are not all valid UTF-8 by chance
 _MIN_UNKNOWN_TEXT_BYTES = 12  # outside ASCII: fewer that fit no encoding are damage, not a language that we lack
 _SURE_WITHOUT_CONTEXT = 0.999  # a probability that the unaccented words could not overturn
+_EAST_ASIAN = frozenset({"zh", "ja", "ko"})
 _PLENTY_OF_WORDS = 5000  # distinct ones: a search of the file for more would add little
 
 
@@ -85,6 +89,13 @@ def _judge_invalid_utf8(sample: bytes, hints: Hints, partial: bool) -> Verdict:
         if context:
             hints = hints._replace(context=context)
             readings = rank_words(words, hints._replace(feed=()))
+    if words:
+        readings = rank_with_rare_pages(readings, words, hints._replace(feed=()))
+        if not (hints.languages or hints.declared or utf8_lines) and looks_georgian(words, readings[0].encoding):
+            evidence = "it looks like Georgian; try --encoding georgian-ps"
+            return Verdict("ascii", "statistics", evidence, confidence=None, is_unknown=True)
+        if not (hints.languages or hints.declared):
+            readings = doubt_wordless(readings, words)
     is_fed = False
     if hints.feed and words:
         readings, is_fed = rank_with_feed(readings, words, hints)
@@ -95,6 +106,10 @@ def _judge_invalid_utf8(sample: bytes, hints: Hints, partial: bool) -> Verdict:
         verdict = replace(verdict, basis="feed", evidence=f"earlier files of its feed were {verdict.encoding}")
     elif len(words) == 1 and not (hints.languages or hints.declared):
         verdict = doubt_lone_byte(verdict, sample, words[0])
+    if verdict.encoding == "euc_jp" and IBM_KANJI.search(sample):
+        verdict = replace(verdict, encoding="eucjp_ms")
+    if other := second_page(lines, verdict.encoding):
+        verdict = replace(verdict, second_page=other)
     if len(words) > _PLENTY_OF_WORDS:
         verdict = replace(verdict, firm=True)
     if utf8_lines or has_utf8_words:
@@ -120,15 +135,23 @@ def _despite_utf8_bom(sample: bytes, encoding: str | None, hints: Hints, partial
 
 def _judge_valid_utf8(sample: bytes, text: str, hints: Hints, partial: bool) -> Verdict:
     """Say UTF-8, unless so little is outside ASCII that it could be an accident, and a code page reads better."""
-    if hints.declared or not is_surely_utf8(sample, text[:HEAD_BYTES]):
+    is_unlike_named = _is_unlike_named(text[:HEAD_BYTES], hints)
+    if hints.declared or is_unlike_named or not is_surely_utf8(sample, text[:HEAD_BYTES]):
         words = distinct_words(sample)
         if len(high_bytes(b"".join(words))) < _ACCIDENT_BYTES:
-            readings = rank_words(words, hints._replace(feed=()), also=("utf-8",))
+            readings = rank_words(words, hints._replace(feed=(), doubts_utf8=is_unlike_named), also=("utf-8",))
             best = readings[0]
             if best.encoding != UNKNOWN and is_legacy(best.encoding) and try_decode(sample, best.encoding):
                 return verdict_of(readings, sample, hints, partial)
     familiar = common_letters() | two_byte_characters(text) if partial else None
     return Verdict("utf-8", "structure", "it is valid UTF-8", familiar=familiar, partial=partial)
+
+
+def _is_unlike_named(text: str, hints: Hints) -> bool:
+    """Tell whether only East Asian languages are named, and the text has none of their letters and no other word."""
+    if not hints.languages or not _EAST_ASIAN.issuperset(hints.languages):
+        return False
+    return max(text) < "\u0800" and not has_words(text) and any(char > "\xff" for char in text)
 
 
 def _is_legacy_text(readings: list[Reading], words: list[bytes], has_utf8: bool) -> bool:

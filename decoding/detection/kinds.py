@@ -49,9 +49,9 @@ REPEATED_SYMBOL_COST = 4.0
 """A file that has used a symbol is likely to use it again."""
 SYMBOL_COSTS = {
     **dict.fromkeys("，。、", 4.0),
-    **dict.fromkeys("’€°£", 4.5),
+    **dict.fromkeys("’€°£©", 4.5),
     **dict.fromkeys("…“”–µ\xa0", 5.5),
-    **dict.fromkeys("‘„«»—•©®™§─═│║", 6.5),
+    **dict.fromkeys("‘„«»—•®™§─═│║", 6.5),
     **dict.fromkeys("：；！？（）「」『』【】《》・～〜－％／￥\u3000０１２３４５６７８９", 7.0),
     **dict.fromkeys("·×±²³½¼¥¿¡ºª´№،؟؛₪₫฿\xad", 7.5),
     **dict.fromkeys("¢¾÷‰‚‹›¹¶¦¬׳״־\u200c\u200e\u200f①②③④⑤※℃→■□●○◆★☆", 9.5),

@@ -6,6 +6,7 @@ damaged `order`, so the confidence falls and the record is flagged.
 """
 
 import math
+import re
 from dataclasses import replace
 from string import ascii_lowercase
 
@@ -19,6 +20,8 @@ _INSERTED_COST = 8.5  # points for the accident that adds a byte
 _REPLACED_COST = 9.0  # and for the one that overwrites a letter
 _SHORT_FILE_BYTES = 100  # the size for which those costs hold
 _MAX_LOG_ODDS = -1.0  # points in favour of damage: where it is likelier still, the ranking has already chosen it
+# Real files with one such byte are common, and in none of those counted was it damage.
+_EVERYDAY_SIGN = re.compile(r"^©|^£\d*$|[A-Za-z]’(?:s|S|t|T|d|m|re|ve|ll)$|s’$|^[ODLdl]’\w|^\xa0.|[A-Z]\w+[®™]$")
 
 
 def doubt_lone_byte(verdict: Verdict, sample: bytes, word: bytes) -> Verdict:
@@ -29,9 +32,11 @@ def doubt_lone_byte(verdict: Verdict, sample: bytes, word: bytes) -> Verdict:
     if len(lone_byte) > 1:
         return verdict
     text = decode_loosely(word, verdict.encoding)
+    if _EVERYDAY_SIGN.search(text):
+        return verdict
     log_odds = text_cost(text) - _cost_as_damage(word, lone_byte)
-    if any(map(str.isalpha, text)):
-        # The longer the file, the more room for an accident, and the odder that its language needs just one accent.
+    if word.endswith(lone_byte) and any(map(str.isalpha, text)):
+        # Scraps land after a word. The longer the file, the more room for one.
         log_odds += math.log(max(1, len(sample) / _SHORT_FILE_BYTES))
     confidence = (verdict.confidence or 0) / (1 + math.exp(min(log_odds, _MAX_LOG_ODDS)))
     if confidence >= SURE:

@@ -11,7 +11,16 @@ from typing import NamedTuple
 
 from .ranking import Hints, Reading
 from .statistics import rank_words
-from .utf8 import DAMAGED_SHARE, is_damaged_utf8, is_real_utf8, split_by_validity, well_formed_share
+from .utf8 import (
+    DAMAGED_SHARE,
+    FIRST_UTF8_COST,
+    is_damaged_utf8,
+    is_real_utf8,
+    is_wordless_accident,
+    split_by_validity,
+    utf8_margin,
+    well_formed_share,
+)
 from .verdict import UNKNOWN
 from .words import distinct_words, evenly_spaced
 
@@ -62,7 +71,7 @@ def _split_by_origin(valid: list[bytes], invalid: list[bytes], legacy: str) -> t
     """Return the lines that were written as UTF-8, and the legacy ones."""
     real, accidents = _partition(valid[:_LINES_COMPARED], lambda line: is_real_utf8(line, legacy))
     # Short UTF-8 lines are unconvincing one by one, so they are also heard together.
-    if accidents and is_real_utf8(b" ".join(accidents), legacy):
+    if accidents and _are_real_together(accidents, legacy, len(invalid)):
         real, accidents = real + accidents, []
     damaged, others = _partition(invalid[:_LINES_COMPARED], lambda line: is_damaged_utf8(line, legacy))
     # In any long legacy file, a line or two pass for damaged UTF-8.
@@ -71,6 +80,13 @@ def _split_by_origin(valid: list[bytes], invalid: list[bytes], legacy: str) -> t
     if real or damaged:
         return real + damaged, others
     return [], invalid + accidents
+
+
+def _are_real_together(lines: list[bytes], legacy: str, invalid_count: int) -> bool:
+    """Where invalid lines are the many, accidents are to be expected among the valid ones, and must not add up."""
+    if len(lines) < invalid_count:
+        lines = [line for line in lines if not is_wordless_accident(line.decode(), legacy)]
+    return bool(lines) and utf8_margin(b" ".join(lines), legacy) > FIRST_UTF8_COST
 
 
 def _partition(lines: list[bytes], test: Callable[[bytes], bool]) -> tuple[list[bytes], list[bytes]]:

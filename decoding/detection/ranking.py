@@ -7,6 +7,7 @@ cp1251's `Kцln`. One more reading, UNKNOWN, takes the bytes outside ASCII for n
 """
 
 import math
+import re
 from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple, Self
@@ -15,8 +16,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..core.charsets import decode_loosely, is_legacy
+from ..core.ebcdic import is_ebcdic
 from ..core.languages import languages
 from .model import STEPS_PER_POINT, costs, model, text_cost
+from .nonwords import may_have_nonwords, with_humps_parted, without_nonwords
 from .pages import is_known, likely_texts, pages
 from .verdict import UNKNOWN
 
@@ -34,6 +37,9 @@ _UTF8_BONUS = 11.0  # legacy text is seldom valid UTF-8
 _NAMED_LANGUAGE_BONUS = 8.0  # for --language
 _DECLARATION_BONUS = 10.0  # for an XML or HTML declaration, which text that reads badly can still overrule
 _FEED_BONUS = 6.0  # for the encoding of the feed's newest file; older ones get a half, a third and so on
+
+_RUN = re.compile(rb"([\x80-\xff])\1{3}")
+_PAGES_WITH_RUNS = ("cp1252", "cp437", "cp850", "cp866", "koi8-r", "mac-roman")  # of padding and rules
 
 # Points for noise. Text in its own encoding costs about 3 for each byte outside ASCII, and names up to 5.
 _NOISE_BYTE_COST = 5.0
@@ -54,6 +60,8 @@ class Hints(NamedTuple):
     """Whether bytes that are not UTF-8 may well be damage."""
     context: str = ""
     """ASCII words from the same lines, which may show the language."""
+    doubts_utf8: bool = False
+    """Whether being valid UTF-8 counts for nothing, since that reading is unlike the named languages."""
 
     @classmethod
     def of(cls, named_languages: tuple[str, ...], feed_labels: tuple[str, ...]) -> Self:
@@ -77,6 +85,10 @@ class Reading(NamedTuple):
 def rank(words: bytes, hints: Hints = NO_HINTS, also: Iterable[str] = ()) -> list[Reading]:
     """Return the readings of `words`, best first: in the pages that extend ASCII, in those of `also`, and as noise."""
     texts = likely_texts(words)
+    if _RUN.search(words):  # the quick filter takes a run for a word
+        also = (*also, *_PAGES_WITH_RUNS)
+    if (parted := with_humps_parted(words)) != words:
+        also = (*also, *likely_texts(parted), "cp1254")  # see `_part_humps` for the last
     if also or hints.feed or hints.declared:
         hinted = (page for page in (*hints.feed, hints.declared) if page and is_legacy(page))
         texts.update({page: decode_loosely(words, page) for page in (*also, *hinted)})
@@ -98,7 +110,8 @@ def compare(
     plain = words.decode("ascii", "ignore")
     high_count, word_count = len(words) - len(plain), 1 + plain.count(" ")
     text_rows = {text: row for row, text in enumerate(dict.fromkeys(texts.values()))}
-    points = costs([*text_rows, plain]) * (1 / (STEPS_PER_POINT * _TEMPERATURE))
+    has_nonwords = may_have_nonwords(words) and not any(map(is_ebcdic, texts))  # whose letters can pass for camel case
+    points = _points([*text_rows, plain], has_nonwords) / _TEMPERATURE
     points[_NOISE_ROW] += (_NOISE_BYTE_COST * high_count + _NOISE_WORD_COST * word_count) / _TEMPERATURE
     for text, handicap in (handicaps or {}).items():
         points[text_rows[text]] += handicap / _TEMPERATURE
@@ -143,6 +156,14 @@ def cost_as(words: bytes, encoding: str) -> float:
     return text_cost(decode_loosely(words, encoding))
 
 
+def _points(texts: list[str], has_nonwords: bool) -> NDArray[np.float64]:
+    """Return the cost of each text (a row) in each language (a column)."""
+    if not has_nonwords:
+        return costs(texts) / STEPS_PER_POINT
+    spelt, others = zip(*map(without_nonwords, texts), strict=True)
+    return np.asarray(costs(list(spelt)) / STEPS_PER_POINT + np.array(others)[:, None])
+
+
 def _context_factors(context: str) -> NDArray[np.float64]:
     """Return how much likelier each language is for these words. They may well be codes, or in another language."""
     found = costs([context])[0] / (STEPS_PER_POINT * _TEMPERATURE)
@@ -157,7 +178,7 @@ def _priors(hints: Hints, is_one_byte: bool) -> tuple[dict[str, int], NDArray[np
     page_rows = {page: row for row, page in enumerate(dict.fromkeys([*pages(), "utf-8", *hints.feed, declared]))}
     rarities = np.full((len(page_rows) + 2, len(languages())), _UNLISTED_RARITY)
     rarities[len(pages()) :] = _OTHER_PAGE_RARITY
-    rarities[page_rows["utf-8"]] = -_UTF8_BONUS
+    rarities[page_rows["utf-8"]] = _NAMED_LANGUAGE_BONUS if hints.doubts_utf8 else -_UTF8_BONUS
     rarities[_NOISE_ROW] = _DAMAGE_RARITY if hints.expects_utf8 else _NOISE_RARITY
     for column, language in enumerate(languages()):
         rarities[[page_rows[page] for page in language.pages], column] = list(language.pages.values())

@@ -5,9 +5,12 @@ probabilities into a verdict. If cp1252 has 80% and cp1250 20%, cp1250 is `doubt
 flagged `uncertain_encoding`. At 55% and 45% it is one of the `rivals` too, and those records are dead letters.
 """
 
+import re
 from dataclasses import replace
 
-from ..core.charsets import decode_loosely, is_legacy, is_single_byte
+from ..core.charsets import decode_loosely, is_legacy, is_single_byte, try_decode
+from .model import mean_letter_cost
+from .nonwords import has_rules, has_words
 from .normalizer import proposed_pages
 from .pages import pages
 from .ranking import Hints, Reading, compare, language_of, margin, rank
@@ -35,6 +38,10 @@ _CODE_BYTES = 100
 _CODE_LETTERS = 16
 _CODE_PROBABILITY = 0.8  # an estimate, low enough to have the records flagged
 _COMMONEST_LATIN = ("cp1252", "cp1250")
+
+_WORDLESS_PROBABILITY = 0.9  # an estimate, low enough to have the records flagged
+_UNUSUAL_SIGN = re.compile("[^\x00-\x7f\xa0‘’“”–—…]")  # these few tell by where they stand among ASCII words
+_LISTED_IDEOGRAPHS = 20  # so many pairs of bytes are not all assigned in a page by chance
 
 _ALL_HIGH = bytes(range(0x80, 0x100))
 
@@ -64,7 +71,22 @@ def rank_words(words: list[bytes], hints: Hints, also: tuple[str, ...] = ()) -> 
     readings = rank(sample_words(words, _LAST_RESORT_BYTES), hints, [*also, *filter(is_legacy, candidates)])
     if readings[0].encoding != UNKNOWN:
         return readings
-    return _as_codes(chosen) or readings
+    return _as_codes(chosen) or _as_ideographs(words) or readings
+
+
+def _as_ideographs(words: list[bytes]) -> list[Reading]:
+    """A list of single characters spells nothing, and loses to noise. The page with the commonest ones is taken."""
+    if len(words) < _LISTED_IDEOGRAPHS or any(len(word) != 2 for word in words):
+        return []
+    listed = b" ".join(words)
+    texts = {page: try_decode(listed, page) for page in filter(is_legacy, pages())}
+    whole = [
+        (mean_letter_cost(text), page, text) for page, text in texts.items() if text and len(text) < 2 * len(words)
+    ]
+    if not whole:
+        return []
+    _, page, text = min(whole)
+    return [Reading(_CODE_PROBABILITY, page, text, [page]), Reading(1 - _CODE_PROBABILITY, UNKNOWN, "", [])]
 
 
 def _as_codes(words: bytes) -> list[Reading]:
@@ -88,6 +110,21 @@ def _as_codes(words: bytes) -> list[Reading]:
     if not others:
         return [best, Reading(doubt, UNKNOWN, "", [])]
     return [best, *(reading(doubt / len(others), names) for names in others)]
+
+
+def doubt_wordless(readings: list[Reading], words: list[bytes]) -> list[Reading]:
+    """Symbols and lone letters spell no language, so however many there are, they cannot make an unusual page sure."""
+    best, *others = readings
+    is_usual = _COMMONEST_LATIN[0] in best.pages or has_rules(best.text) or not _UNUSUAL_SIGN.search(best.text)
+    if is_usual or best.encoding == UNKNOWN or best.probability <= _WORDLESS_PROBABILITY or has_words(best.text):
+        return readings
+    chosen = sample_words(words, _LAST_RESORT_BYTES)
+    if has_words(decode_loosely(chosen, best.encoding)):
+        return readings
+    rivals = [other for other in others if other.encoding != UNKNOWN][:1]
+    doubt = (1 - _WORDLESS_PROBABILITY) / (1 + len(rivals))
+    doubted = [rival._replace(probability=doubt) for rival in [*rivals, Reading(doubt, UNKNOWN, "", [])]]
+    return [best._replace(probability=_WORDLESS_PROBABILITY), *doubted]
 
 
 def rank_with_feed(readings: list[Reading], words: list[bytes], hints: Hints) -> tuple[list[Reading], bool]:

@@ -6,7 +6,7 @@ from ..core.charsets import is_legacy, try_decode
 from ..core.errors import SettingsError
 from ..core.labels import codec_name
 from ..core.signatures import Kind, identify
-from .verdict import BINARY, Verdict
+from .verdict import Verdict
 
 _TEXT_BYTES = bytes([*range(0x07, 0x0E), 0x1A, 0x1B, *range(0x20, 0x100)])
 _PADDING = re.compile(rb"(?:\x00{4}){2,}")
@@ -47,8 +47,6 @@ def looks_binary(head: bytes) -> bool:
 def iso_2022(sample: bytes) -> Verdict | None:
     if b"\x1b" not in sample:
         return None
-    if re.search(rb"\x1b\$\)[AGE][^\n]*\x0e", sample):
-        return Verdict(BINARY, "structure", "it shifts as ISO-2022-CN does", None, None, is_unknown=True)
     variant = _iso_2022_variant(sample)
     return Verdict(variant, "structure", "it holds ISO-2022 escape sequences") if variant else None
 
@@ -56,6 +54,8 @@ def iso_2022(sample: bytes) -> Verdict | None:
 def _iso_2022_variant(sample: bytes) -> str | None:
     if b"\x1b$)C" in sample:
         return "iso2022_kr"
+    if re.search(rb"\x1b\$(?:\)[AGE][^\n]*\x0e|\*H[^\n]*\x1bN)", sample):
+        return "iso2022_cn"
     shifted = [line for line in sample.split(b"\n") if re.search(rb"\x1b(?:\$\(?[@A-Q]|\(I)", line)]
     eight_bit = sum(not line.isascii() for line in sample.split(b"\n"))
     if len(shifted) <= eight_bit:

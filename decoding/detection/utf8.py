@@ -10,9 +10,10 @@ import re
 from functools import cache
 
 from ..core.caching import cache_if_short
-from ..core.charsets import try_decode
+from ..core.charsets import is_single_byte, try_decode
 from .characters import has_rare_letters, rare_letter_pattern
 from .model import text_cost
+from .nonwords import has_words
 from .ranking import cost_as
 from .words import distinct_words, high_bytes, telling_words
 
@@ -21,7 +22,7 @@ _WELL_FORMED = re.compile(
     rb"[\xc2-\xdf][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}|[\xf0-\xf4][\x80-\xbf]{3}|[\xe0-\xf4][\x80-\xbf]{1,2}$"
 )
 _LOST_CHARACTER = "\ufffd".encode()  # old damage, which files in any encoding have
-_FIRST_UTF8_COST = 13.0  # points: the margin needed by UTF-8 in a legacy file that has shown none so far
+FIRST_UTF8_COST = 13.0  # points: the margin needed by UTF-8 in a legacy file that has shown none so far
 _CUT_COST = 7.0  # points for a record being cut in its last character
 _USUAL_LEAD_BYTES = (b"\xc2", b"\xc3", b"\xe2")  # of accents and punctuation
 CLEAR_MARGIN = 3.5  # points, or about 97%: a closer call is flagged
@@ -61,7 +62,7 @@ def real_utf8_word(line: bytes, legacy: str) -> bytes | None:
     valid, _ = split_by_validity(distinct_words(line))
     for word in valid:
         # A lone symbol costs little, and so is weak evidence.
-        needed = CLEAR_MARGIN if word.decode().isalpha() else _FIRST_UTF8_COST
+        needed = CLEAR_MARGIN if word.decode().isalpha() else FIRST_UTF8_COST
         if utf8_margin(word, legacy) > needed:
             return word
     return None
@@ -69,7 +70,15 @@ def real_utf8_word(line: bytes, legacy: str) -> bytes | None:
 
 def is_real_utf8(line: bytes, legacy: str) -> bool:
     """Decide for a line that is valid UTF-8, in a file whose other lines are in `legacy`."""
-    return utf8_margin(line, legacy) > _FIRST_UTF8_COST
+    margin = utf8_margin(line, legacy)
+    if is_wordless_accident(line.decode(), legacy):
+        return margin == math.inf
+    return margin > FIRST_UTF8_COST
+
+
+def is_wordless_accident(text: str, legacy: str) -> bool:
+    """One in ten double-byte characters is valid UTF-8, where a lone letter or symbol costs less than a rare kanji."""
+    return max(text) < "\u0800" and not has_words(text) and not is_single_byte(legacy)
 
 
 def is_beyond_accident(line: bytes) -> bool:

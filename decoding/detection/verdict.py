@@ -39,6 +39,11 @@ class Verdict:
     partial: bool = False
     """Whether some of the file went unseen."""
 
+    second_page: str | None = None
+    """Another single-byte page that some lines are plainly in. Each line is scored in both."""
+    garbled_from: str | None = None
+    """The page that some of the text was in, before a program misread it as cp1252 and saved it as Unicode."""
+
     @property
     def label(self) -> str:
         """The encoding, or both of them in a file that mixes two."""

@@ -15,6 +15,9 @@ _WORD_BREAKS = bytes(0x20 if byte < 0x30 or 0x3A <= byte < 0x40 else byte for by
 # A row with pipes for delimiters is one word, and only the 14 bytes on each side of its accents tell anything.
 _LONG_WORD = 60  # bytes
 _LONG_ASCII = re.compile(rb"([0-~]{14})[0-~]+([0-~]{14})")
+_MAY_HAVE_RUN = re.compile(rb"([\x80-\xff])\1\1\1|\xa0\xa0")
+_RUN = re.compile(rb"([\x80-\xff])\1{3,}|(?<![^ ])(\xa0){2,3}(?=[0-~])")  # or a short indent of no-break spaces
+_RUN_BYTES = 4  # what is kept of a run: whole characters, whether they have one byte or two
 _MASK = re.compile(rb"XX+")  # what stands for hidden letters is in no language
 
 
@@ -27,12 +30,24 @@ def distinct_words(data: bytes) -> list[bytes]:
     if b"XX" in data:
         data = _MASK.sub(b" ", data)
     words = [word for word in dict.fromkeys(data.translate(_WORD_BREAKS).split()) if not word.isascii()]
+    if _MAY_HAVE_RUN.search(joined := b" ".join(words)):
+        words = [word for word in dict.fromkeys(_RUN.sub(_run_apart, joined).split()) if not word.isascii()]
     if len(data) > _LONG_WORD and max(map(len, words), default=0) > _LONG_WORD:
         words = [word for word in _LONG_ASCII.sub(rb"\1 \2", b" ".join(words)).split() if not word.isascii()]
     if len(words) < 2:
         return words
     by_letters = {word.translate(None, b"0123456789"): word for word in words}
     return list(by_letters.values())
+
+
+def _run_apart(run: re.Match[bytes]) -> bytes:
+    """Make a run a word of its own, so that it counts once. An odd byte at either end may be half of a character."""
+    byte, length = run[0][:1], len(run[0])
+    before, after = run.string[max(0, run.start() - 1) : run.start()], run.string[run.end() : run.end() + 1]
+    if before >= b"\x80":  # where its characters start is not known, so it is only shortened
+        return byte * (_RUN_BYTES + length % 2)
+    lead = length % 2 if after >= b"\x80" else 0
+    return b" %b %b" % (byte * _RUN_BYTES, byte * lead)
 
 
 def telling_words(data: bytes) -> bytes:

@@ -12,7 +12,7 @@
 #include <stdint.h>
 #include <string.h>
 
-enum { UTF8, UTF16_LE, UTF16_BE, SINGLE_BYTE, DOUBLE_BYTE, EBCDIC };
+enum { UTF8, UTF16_LE, UTF16_BE, SINGLE_BYTE, DOUBLE_BYTE, EBCDIC, HOST };
 enum { LARGE_BLOCK = 16384 }; /* bytes; for less, handing over the GIL costs more than it gains */
 
 #define INLINE static inline Py_ALWAYS_INLINE /* keeps a Line in registers */
@@ -108,6 +108,22 @@ INLINE int from_double_bytes(const Block *block, Line *line, const byte *at, con
     return (uint32_t)line->seen != NO_CHARACTER;
 }
 
+/* EBCDIC that shifts into pairs and back, as in core/host.py. A control within pairs is left to the codec. */
+INLINE int from_host_bytes(const Block *block, Line *line, const byte *at, const byte *stop) {
+    enum { SHIFT_OUT = 0x0E, SHIFT_IN = 0x0F, FIRST_GRAPHIC = 0x40 };
+    const Character *table = block->table;
+    while (at < stop) {
+        const byte first = *at++;
+        if (first == SHIFT_OUT) {
+            for (; stop - at >= 2 && *at >= FIRST_GRAPHIC; at += 2) put(line, table[at[0] << 8 | at[1]]);
+            if (at < stop && *at != SHIFT_IN) return 0;
+        } else if (first != SHIFT_IN) {
+            put(line, table[first]);
+        }
+    }
+    return (uint32_t)line->seen != NO_CHARACTER;
+}
+
 INLINE uint32_t unit_at(const byte *at, int big_endian) {
     return big_endian ? at[0] << 8 | at[1] : at[1] << 8 | at[0];
 }
@@ -136,6 +152,7 @@ INLINE int transcode(const Block *block, Line *line, const byte *at, const byte 
         case SINGLE_BYTE: return from_single_bytes(block, line, copy_opening(block, line, at, stop), stop);
         case DOUBLE_BYTE: return from_double_bytes(block, line, copy_opening(block, line, at, stop), stop);
         case EBCDIC: return from_single_bytes(block, line, at, stop);
+        case HOST: return from_host_bytes(block, line, at, stop);
         default: return from_utf16(block, line, at, stop);
     }
 }
@@ -185,7 +202,7 @@ INLINE Found fill_in_mode(const Block *block, int mode, Found found) {
         int sound = transcode(block, &line, at, stop, mode) && !(may_hold_nul && memchr(out, 0, line.out - out));
         int is_clear = sound && !line.could_be_utf8;
         if (is_clear && may_be_suspect(line.seen >> 32))
-            is_clear = !is_suspect_utf8(out, line.out, block->target_end, block->sieve.entries, mode == EBCDIC);
+            is_clear = !is_suspect_utf8(out, line.out, block->target_end, block->sieve.entries, mode >= EBCDIC);
         if (sound) out = line.out;
         add_line(&found, block, stop, at = next, out, is_clear);
     }
@@ -239,9 +256,10 @@ static PyObject *scan(PyObject *module, PyObject *args) {
                           &target))
         return NULL;
     block.unit = block.mode == UTF16_LE || block.mode == UTF16_BE ? 2 : 1;
-    int table_length = block.unit == 2 || block.mode == DOUBLE_BYTE ? TABLE_ENTRIES : block.mode == UTF8 ? 0 : 256;
+    const int has_pairs = block.unit == 2 || block.mode == DOUBLE_BYTE || block.mode == HOST;
+    int table_length = has_pairs ? TABLE_ENTRIES : block.mode == UTF8 ? 0 : 256;
     /* No byte of a code page, or unit of UTF-16, becomes more than three bytes of UTF-8. */
-    if (block.mode < UTF8 || block.mode > EBCDIC || source.len > INT32_MAX / 4 ||
+    if (block.mode < UTF8 || block.mode > HOST || source.len > INT32_MAX / 4 ||
         target.len < source.len / block.unit * (block.mode == UTF8 ? 1 : 3) + SLACK ||
         entries.len != TABLE_ENTRIES * 4 || summaries.len != TABLE_ENTRIES ||
         table.len != table_length * (Py_ssize_t)sizeof(Character)) {

@@ -4,6 +4,7 @@ UTF-8 that some program read as cp1252 turns `café` into `cafÃ©`. A *repairer
 a word back to its bytes and decoding them rightly. It is *proven* if the language model finds the result far likelier
 than the word. A record is flagged `damaged` if a repairer is proven on one of its words, or if it matches PLAIN_DAMAGE.
 With `--repair` the proven repairers are applied, and the record stays `damaged` only if something could not be undone.
+A code page that was read as cp1252 is proven by whole lines instead, in `as_latin.py`.
 Only text that the sieve picks out is examined at all. Start at `assess`.
 """
 
@@ -17,9 +18,7 @@ from ..core.charsets import try_decode
 from ..core.results import NO_FLAGS, Flag
 from ..detection.characters import has_rare_letters
 from ..detection.model import text_cost
-from ..detection.ranking import rank
-from ..detection.statistics import SURE
-from . import sieve
+from . import as_latin, sieve
 
 
 def _character_class(page: str, first: int, last: int) -> str:
@@ -30,7 +29,7 @@ def _character_class(page: str, first: int, last: int) -> str:
 _CONTINUATION = _character_class("cp1252", 0x80, 0xBF)[:-1] + "\x80-\x9f]"  # UTF-8's continuation bytes
 _ODD_CONTINUATION = "".join(char for char in _CONTINUATION if char not in sieve.HARMLESS_CONTINUATIONS)
 PLAIN_DAMAGE = (
-    "\ufffd|锟斤拷|ï¿½",  # U+FFFD, and what it looks like after a further misreading
+    "\ufffd|锟斤拷|ï¿½|ï»¿",  # U+FFFD, what it looks like after a further misreading, and a misread BOM
     "Ã[¡-ª¬¯-º¼-¿]",
     f"[a-z][ÂÃÄÅ]{_CONTINUATION}|(?:^|[ (])(?:Ã\xa0|Â[«°§©®£])|â€{_CONTINUATION}",
     f"[a-z][ĂĹ]{_character_class('cp1250', 0x80, 0xBF)}",
@@ -47,7 +46,7 @@ _REMNANT = re.compile("[a-zß-ÿ][ÂÃÄÅ]|[A-Z][ÂÅ](?![^\\W\\d])|â€|(?<![
 _LETTERS = re.compile("[^\x00-@\\[-`{-\x7f]*")
 _WORD = re.compile("(?<![A-Za-z])[A-Za-z]*+[^\x00-\x7f]" + _LETTERS.pattern)
 _EAST_ASIAN_RUN = re.compile("[^\x00-\x7f]{2,}")
-_LATIN_1_RUN = re.compile("[\xa1-\xfe]{2,}")
+_GARBLED_BOM = "ï»¿"
 _UTF8_SEQUENCES = re.compile(rb"((?:[\xc2-\xdf][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}|[\xf0-\xf4][\x80-\xbf]{3})+)")
 # A word in capitals that ends in an accent and a closing mark is valid UTF-8 by accident.
 _CAPITALS_THEN_MARK = re.compile("(?<=[A-ZÀ-Þ])[À-ß][”»«“’…®™\xa0](?![^\\W\\d_])")
@@ -78,10 +77,36 @@ def is_plainly_damaged(text: str) -> bool:
     return sieve.has_mojibake_pair(text) and bool(_PLAINLY_DAMAGED.search(text))
 
 
-def assess(text: str, repair: bool) -> tuple[str, Flag]:
-    """Return the text, changed only if `repair` is set, and its flags."""
-    if not sieve.is_suspect(text):
+def assess(text: str, repair: bool, garbled_from: str | None = None) -> tuple[str, Flag]:
+    """Return the text, changed only if `repair` is set, and its flags. `garbled_from` is that of the file's verdict."""
+    is_suspect = sieve.is_suspect(text)
+    if not (is_suspect or garbled_from):
         return text, NO_FLAGS
+    if repair and text.startswith(_GARBLED_BOM):
+        restored, flags = assess(text.removeprefix(_GARBLED_BOM), repair, garbled_from)
+        return restored, flags | Flag.REPAIRED
+    if is_suspect:
+        restored, flags = _assess_as_utf8(text, repair)
+        is_settled = flags == Flag.REPAIRED and not garbled_from  # else the two explanations compete
+        if is_settled or (flags and not repair):
+            return restored, flags
+    else:
+        restored, flags = text, NO_FLAGS
+    page = garbled_from or (sieve.has_mojibake_pair(text) and as_latin.page_of_line(text))
+    if not page:
+        return restored, flags
+    from_page, is_lossy = as_latin.restore(text, page)
+    if from_page == text or (restored != text and text_cost(restored) < text_cost(from_page)):
+        return restored, flags
+    if not repair:
+        return text, Flag.DAMAGED
+    if is_lossy or is_plainly_damaged(from_page):
+        return from_page, Flag.REPAIRED | Flag.DAMAGED
+    return from_page, Flag.REPAIRED
+
+
+def _assess_as_utf8(text: str, repair: bool) -> tuple[str, Flag]:
+    """Look for UTF-8 that was read in a code page."""
     if not repair:
         is_damaged = is_plainly_damaged(text) or any(map(_proven_repairer, _words_to_try(text)))
         return text, Flag.DAMAGED if is_damaged else NO_FLAGS
@@ -96,6 +121,7 @@ def assess(text: str, repair: bool) -> tuple[str, Flag]:
         any(_repair_word(word, proven).is_lossy for word in _WORD.findall(text))
         or is_plainly_damaged(restored)
         or _REMNANT.search(restored)
+        or any(map(_could_be_undone, _WORD.findall(restored)))
         or any(map(_is_gibberish, _WORD.findall(restored)))
     )
     if is_still_damaged:
@@ -122,8 +148,7 @@ def _proven_repairer(word: str) -> Repairer | None:
     """Return the repairer that makes a far better word of this one, if any does."""
     word = _CAPITALS_THEN_MARK.sub("", word)
     if sieve.has_mojibake_pair(word):
-        # Some of GBK's byte pairs are UTF-8 too, so the explanations compete.
-        repairers: list[Repairer] = [_from_code_pages, _from_gbk_as_latin_1, _from_east_asian]
+        repairers: list[Repairer] = [_from_code_pages, _from_east_asian]
     elif any(_from_east_asian(word)):
         repairers = [_from_east_asian]
     else:
@@ -133,8 +158,6 @@ def _proven_repairer(word: str) -> Repairer | None:
         candidate = _cheapest(repairer(word))
         if candidate:
             gains[repairer] = _gain(word, candidate)
-    if _from_gbk_as_latin_1 in gains and not any(map(_is_plainly_chinese, _LATIN_1_RUN.findall(word))):
-        del gains[_from_gbk_as_latin_1]
     best = max(gains, key=gains.__getitem__, default=None)
     if best and gains[best] > _REQUIRED_GAIN:
         return best
@@ -170,6 +193,12 @@ def _cost(candidate: _Repair) -> float:
     return cost
 
 
+def _could_be_undone(word: str) -> bool:
+    """Tell whether a further repair, although not proven, would make a likelier word."""
+    candidate = _cheapest(_from_code_pages(word))
+    return bool(candidate and _gain(word, candidate) > 0)
+
+
 def _is_gibberish(word: str) -> bool:
     in_ascii = len(word.encode("ascii", "ignore"))
     allowance = _GIBBERISH_COST * (len(word) - in_ascii) + _GIBBERISH_ASCII_COST * (in_ascii + 1)
@@ -196,20 +225,6 @@ def _sloppy_tables(page: str) -> tuple[dict[int, int], dict[int, int]]:
     """Map characters to bytes and back. Programs pass a byte that the page lacks as the control of that number."""
     to_text = {byte: ord(try_decode(bytes([byte]), page) or chr(byte)) for byte in range(0x100)}
     return {code: code for code in range(0xA0)} | {code: byte for byte, code in to_text.items()}, to_text
-
-
-def _from_gbk_as_latin_1(word: str) -> Iterator[_Repair]:
-    restored = _LATIN_1_RUN.sub(lambda run: try_decode(run[0].encode("latin-1"), "gb18030") or run[0], word)
-    if restored != word:
-        yield _Repair(restored)
-
-
-def _is_plainly_chinese(run: str) -> bool:
-    is_alphabet_listing = list(run.lower()) == sorted(run.lower()) or list(run) == sorted(run)
-    if len(run) < 4 or is_alphabet_listing:
-        return False
-    best = rank(run.encode("latin-1"))[0]
-    return best.encoding == "gb18030" and best.probability >= SURE
 
 
 def _from_east_asian(word: str) -> Iterator[_Repair]:

@@ -11,16 +11,23 @@ from .transcode import Decoded
 
 # bcp writes an empty string as a NUL.
 _NUL_CELL = re.compile("(?<![^,;\t|])\x00(?![^,;\t|\r\n])")
+# RFC 5424 puts a BOM before a message. A daemon that writes it to a file opens the line with the time instead.
+_SYSLOG_OPENING = r"(?:\d+ )?<\d{1,3}>|\d{4}-\d\d-\d\dT|[A-Z][a-z]{2} [ \d]\d \d\d:"
+_SYSLOG_BOM = re.compile(f"^((?:{_SYSLOG_OPENING})[^\ufeff]* )\ufeff")
 
 
-def read_record(raw: bytes, transcode: Callable[[bytes], Decoded], repair: bool) -> Decoded:
+def read_record(
+    raw: bytes, transcode: Callable[[bytes], Decoded], repair: bool, garbled_from: str | None = None
+) -> Decoded:
     """Return the text, encoding and flags of a record, or raise Rejected."""
     if len(raw) > results.MAX_RECORD_BYTES:
         raise results.too_long(len(raw))
     text, encoding, doubt = transcode(raw)
     if "\x00" in text:
         _require_few_nuls(raw, text, encoding)
-    text, flags = assess(text, repair)
+    if " \ufeff" in text:
+        text = _SYSLOG_BOM.sub(r"\1", text)
+    text, flags = assess(text, repair, garbled_from)
     if doubt:  # an enum's `|` is slow, and seldom needed here
         flags |= doubt
     return text, encoding, flags

@@ -23,6 +23,7 @@ from numpy.typing import NDArray
 from ..core.caching import cache_by_identity
 from ..core.charsets import is_single_byte, try_decode, unit_size
 from ..core.ebcdic import is_ebcdic
+from ..core.host import SHIFT_OUT
 from ..detection.model import code_points, letter_costs
 from ..detection.verdict import UNKNOWN, Verdict
 from ..native import native
@@ -49,15 +50,26 @@ _MOJIBAKE_PAIRS = [
         _CONTINUATIONS,
         _WESTERN,
     ),
-    (bytes(range(0xB0, 0xD8)), bytes(range(0xA1, 0xFF)), ("latin-1",)),  # GBK
+    # Any other script. Western text seldom has these small letters, so its lines are still read only once.
+    (bytes(range(0xB0, 0xD8)) + "¤¥¦ëï÷".encode("latin-1"), bytes(range(0xA1, 0x100)), ("latin-1",)),
     (b"\xc2\xc3\xc4\xc5\xd0\xd1", _CONTINUATIONS, _CENTRAL),
     (b"\xc3\xc4\xc5\xce\xcf\xd0\xd1", _CONTINUATIONS, ("cp1251", "cp1253")),
     (b"\xc2\xc3\xc4\xc5\xd0\xd1\xe2", _CONTINUATIONS, ("mac-roman",)),
-    (b"\xc2\xc3\xc5\xd0\xd1\xe2", _CONTINUATIONS, ("cp437",)),
+    (b"\xc2\xc3\xc5\xd0\xd1\xe2", _CONTINUATIONS, ("cp437", "cp850")),
     (b"\xe2", b"\x80\x82\x84", ("cp1251", "cp1253", *_CENTRAL)),
 ]
 _EAST_ASIAN_BITS = {5: "gbk", 6: "cp932"}  # shared with the pairs above whose letters seldom stand beside hanzi
-MOJIBAKE_PAGES = tuple(dict.fromkeys(page for _, _, pages in _MOJIBAKE_PAIRS for page in pages))
+# More of them, each with the bit of a row whose characters are of another script.
+_FURTHER_PAIRS = [
+    (5, (b"\xc2\xc3\xc5\xd0\xd1", _CONTINUATIONS, ("cp866",))),
+    (5, (b"\xc3\xd0\xd1", _CONTINUATIONS, ("cp852",))),
+    (4, (b"\xc3\xd0\xd1", _CONTINUATIONS.translate(None, b"\x9a\xa3\xb3"), ("koi8-r",))),  # less its space and ё
+    (4, (b"\xc3\xd8\xd9", _CONTINUATIONS.translate(None, b"\x98\x9d\xa0\xa1\xbb\xbf"), ("cp1256",))),
+    (4, (b"\xc3", b"\xa3\xa5\xa6\xa9\xac\xb1", ("cp874",))),  # most Thai letters do follow this one
+    (2, (b"\xe0", b"\xb8", ("cp874",))),
+]
+_PAIRS_BY_BIT = [*enumerate(_MOJIBAKE_PAIRS), *_FURTHER_PAIRS]
+MOJIBAKE_PAGES = tuple(dict.fromkeys(page for _, (_, _, pages) in _PAIRS_BY_BIT for page in pages))
 
 
 @cache
@@ -69,7 +81,7 @@ def damage_table() -> SieveTable:
     table[letter_costs() < _RARE_COST] = table[code_points(_everyday_hanzi())] = 0
     table[code_points("縺繧繝")] = THRESHOLD // 2  # UTF-8's kana, read as Shift_JIS
     table[code_points("\ufeff\ufffd\ufffe锟")] = THRESHOLD
-    for bit, (first, second, pages) in enumerate(_MOJIBAKE_PAIRS):
+    for bit, (first, second, pages) in _PAIRS_BY_BIT:
         for page in pages:
             table[code_points(first.decode(page, "ignore"))] |= 1 << (_OPENS_SHIFT + bit)
             table[code_points(second.decode(page, "ignore"))] |= 1 << (_FOLLOWS_SHIFT + bit)
@@ -109,10 +121,20 @@ def table_for(verdict: Verdict) -> SieveTable:
         table = wide_table()
     else:
         table = damage_table()
-    others = (*verdict.rivals, *verdict.doubted)
+    if is_unshifted_ebcdic(verdict):
+        table = table.copy()
+        table[ord(SHIFT_OUT)] = THRESHOLD
+    if verdict.garbled_from:
+        table = table | _disputed_table("cp1252", (verdict.garbled_from,))
+    others = (*verdict.rivals, *verdict.doubted, *filter(None, [verdict.second_page]))
     if others:
         return table | _disputed_table(verdict.encoding, others)
     return table
+
+
+def is_unshifted_ebcdic(verdict: Verdict) -> bool:
+    """Tell whether a single-byte EBCDIC page was detected, which a line with double bytes would prove wrong."""
+    return is_ebcdic(verdict.encoding) and is_single_byte(verdict.encoding) and not verdict.is_given
 
 
 def marks_doubts_exactly(verdict: Verdict) -> bool:

@@ -15,8 +15,9 @@ from ..core.errors import Rejected
 from ..core.reasons import Reason
 from ..core.results import NO_FLAGS, Flag
 from ..core.terminal import printable
+from ..detection.mainframe import DOUBLE_BYTE_RUN
 from ..detection.model import mean_letter_cost, text_cost
-from ..detection.ranking import rank
+from ..detection.ranking import cost_as, rank
 from ..detection.utf8 import (
     BEYOND_ACCIDENT_BYTES,
     CESU_PAIR,
@@ -81,6 +82,11 @@ def transcode(raw: bytes, verdict: Verdict, repair: bool = False) -> Decoded:
     is_code_page = is_legacy(encoding) and not raw.isascii()
     if is_code_page:
         encoding, flags = _encoding_of_line(raw, verdict)
+    if is_code_page and verdict.second_page and encoding == verdict.encoding:
+        encoding, flags = _likelier_page(raw, encoding, verdict.second_page)
+    elif sieve.is_unshifted_ebcdic(verdict) and (pairs := DOUBLE_BYTE_RUN.search(raw)):
+        advice = "It shifts into double bytes; name its host page with --encoding, such as 930, 939, 935, 937 or 933."
+        raise Rejected(Reason.INVALID_BYTES, encoding=encoding, at=pairs.start(), bad=pairs[0][:4], advice=advice)
     if repair and encoding == "utf-8":
         raw = CESU_PAIR.sub(_join_surrogates, raw)
     try:
@@ -158,6 +164,15 @@ def _encoding_of_line(raw: bytes, verdict: Verdict) -> tuple[str, Flag]:
         advice = f"Part of it is UTF-8 (“{excerpt}”), and the rest is damaged or {legacy}."
         raise Rejected(Reason.INVALID_BYTES, encoding=legacy, at=raw.find(word), bad=word[:4], advice=advice)
     return legacy, NO_FLAGS
+
+
+def _likelier_page(raw: bytes, usual: str, second: str) -> tuple[str, Flag]:
+    """Choose for a line of a file that has two pages. Only a clear win of the usual one goes unflagged."""
+    words = telling_words(raw)
+    lead = cost_as(words, second) - cost_as(words, usual)
+    if lead > CLEAR_MARGIN or try_decode(raw, second) in (None, try_decode(raw, usual)):
+        return usual, NO_FLAGS
+    return second if lead < -CLEAR_MARGIN else usual, Flag.UNCERTAIN_ENCODING
 
 
 def _require_one_width(raw: bytes, text: str, encoding: str) -> None:

@@ -22,6 +22,7 @@ def test_case(case, block):
     records = result.values if Options.parse(settings).kind.is_table else result.texts
     assert all(data.startswith(letter.raw, letter.source_offset) for letter in result.dead)
     warned = [bool(re.search("damaged|uncertain_encoding", flags or "")) for flags in result.column("text_flags")]
+    assert not (case.get("unwarned") and any(warned))
     if case.get("or_warned") and (result.dead or any(warned)):
         # The input is damaged, so each record must be true or say that it may not be.
         assert all(is_warned or record in case["records"] for record, is_warned in zip(records, warned, strict=True))
