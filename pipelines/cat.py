@@ -7,14 +7,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import partial
 
-from ..decoding.columns.schema import union_of
 from ..decoding.core.errors import SettingsError
 from ..decoding.core.options import Options, as_flags
 from ..decoding.core.results import Account
 from ..decoding.core.source import Source
 from ..decoding.core.terminal import printable
-from ..decoding.reading.read import read_file, table_headers
-from ..decoding.reading.streaming import Chunk, Gap, StreamItem, source_of, stream
+from ..decoding.reading.plain_text import plain_text
+from ..decoding.reading.streaming import Chunk, Gap, StreamItem, source_of
 from ..storage.inputs.matching import match
 from ..storage.stores import store_for
 from ..storage.stores.base import Entry, scheme_of
@@ -31,10 +30,7 @@ def cat(inputs: Sequence[str], options: Options) -> bool:
     is_clean = True
     with ExitStack() as pipes:
         files = [opener for given in inputs or ["-"] for opener in _openers(given, pipes)]
-        columns = None
-        if options.kind.is_table:
-            columns = union_of(header for source in _each(files) for header in table_headers(source, options))
-        parts = stream((item for source in _each(files) for item in read_file(source, options)), columns)
+        parts = plain_text(partial(_each, files), options)
         try:
             for part in parts:
                 if isinstance(part, Chunk):

@@ -94,12 +94,9 @@ def _read_flags(parser: argparse.ArgumentParser, arguments: list[str]) -> tuple[
     else:  # a replay's options go on top of those in the output, not those in the file
         settings = load_settings({"output": flags.output, "config": flags.config})
     if settings.beam_flags:
-        from .runners import split_flags
+        from .runners import beam_values_in
 
-        from_file, unknown = split_flags(settings.beam_flags)
-        if unknown:
-            raise SettingsError(f"{flags.config}: beam.{unknown[0][2:].partition('=')[0]}: Beam has no such option")
-        beam_values = from_file | beam_values
+        beam_values = beam_values_in(settings.beam_flags, flags.config) | beam_values
     hide_secrets_in(beam_values)
     return flags, settings, beam_values
 

@@ -56,6 +56,31 @@ def run_job(command: str, flags: Any, settings: Settings, beam_values: dict[str,
     return _conclude({name: endings[name] for name in paths if name in endings}, path)
 
 
+def run_quietly(settings: Settings, beam_values: dict[str, Any]) -> tuple[dict[str, Ending], dict[str, Any]]:
+    """Run in a caller's process, which is not ours to print in or to fork.
+
+    Return how each table ended, and the summary of the whole. An ordinary output that does not commit raises its error.
+    """
+    options = pipeline_options(beam_values)
+    if not settings.output:
+        raise SettingsError(NEEDS_PATHS)
+    path = absolute(settings.output)
+    paths = _tables_in(path, list(settings.tables))
+    root = None if "" in paths else path
+    endings: dict[str, Ending] = {}
+    make = partial(_begun_job, "run", None, settings, root, is_local(options))
+    jobs = _each({name: partial(make, name, table) for name, table in paths.items()}, endings, root)
+    if jobs:
+        endings |= execute(jobs, options, root=root) or {}
+    if root:
+        return endings, write_overview(root, {name: stop_of(ending) for name, ending in endings.items()})
+    summary = endings[""]
+    if isinstance(summary, Exception):
+        raise summary
+    _update_page_above(path)
+    return endings, summary
+
+
 def _tables_in(path: str, configured: list[str] | None) -> dict[str, str]:
     """Return each table's folder by its name. An ordinary output is one table with no name."""
     if configured:
@@ -134,7 +159,6 @@ def _conclude(endings: dict[str, Ending], path: str) -> int:
             statuses.append(BAD_USAGE if isinstance(ending, SettingsError) else FAILED)
         else:
             raise ending
-    parent, _, own = path.rpartition("/")
     if "" not in endings and endings:
         overview = write_overview(path, {name: stop_of(ending) for name, ending in endings.items()})
         failing = [name for name, line in overview["tables"].items() if line["status"] != "done"]
@@ -143,9 +167,16 @@ def _conclude(endings: dict[str, Ending], path: str) -> int:
         if failing:
             say(f"Failed: {', '.join(failing)}")
         say(f"Report: {path}/report.html")
-    elif endings and own in _tables_beside(parent):
-        write_overview(parent, {own: None})
+    elif endings:
+        _update_page_above(path)
     return min(statuses, key=_WORST_FIRST.index, default=DONE)
+
+
+def _update_page_above(path: str) -> None:
+    """An ordinary output may be one table of a folder."""
+    parent, _, own = path.rpartition("/")
+    if own in _tables_beside(parent):
+        write_overview(parent, {own: None})
 
 
 def _tables_beside(parent: str) -> dict[str, Any]:

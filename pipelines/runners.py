@@ -37,6 +37,15 @@ def split_flags(flags: list[str]) -> tuple[dict[str, Any], list[str]]:
     return vars(values), rest
 
 
+def beam_values_in(flags: list[str], config: object) -> dict[str, Any]:
+    """Return the values of the flags that stand under `beam` in a config file, all of which Beam must know."""
+    values, unknown = split_flags(flags)
+    if unknown:
+        where = f"{config}: " if config else ""
+        raise SettingsError(f"{where}beam.{unknown[0][2:].partition('=')[0]}: Beam has no such option")
+    return values
+
+
 def pipeline_options(values: dict[str, Any]) -> Any:
     """Build Beam's options, and let its file systems see them before any path is opened."""
     options = PipelineOptions([], **values)

@@ -4,9 +4,10 @@ A flag wins over a rule, a rule over its table's keys, and those over the keys a
 `encoding: cp1252` at the top and a rule that gives `tokyo/*` cp932, `--encoding utf-8` applies to every file.
 """
 
+import os
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from ..storage.core.folder import OWN_NAMES
 from ..storage.inputs.job import JOB_KEYS, Job, useful_for
 from ..storage.inputs.rules import with_underscores
 
+_KEYS = [*JOB_KEYS, "tables", "beam"]
 _TABLE_NAME = re.compile(r"[^\W_][\w.-]*")
 
 
@@ -29,11 +31,29 @@ class Settings(Job):
 
 def load_settings(flags: Mapping[str, Any]) -> Settings:
     """Combine `flags`, where None means not given, with the config file that they name."""
-    given = {key: value for key, value in flags.items() if key in JOB_KEYS and value not in (None, [])}
     config = _read_config(flags["config"]) if flags.get("config") else {}
     where = f"{flags['config']}: " if config else ""
+    return _combined(config, flags, where)
+
+
+def settings_from_python(path: str | os.PathLike[str] | None, keywords: Mapping[str, Any]) -> Settings:
+    """Keywords act as flags. `rules` and `tables`, which no flag gives, replace the file's, and `beam` adds to it."""
+    for key in keywords:
+        require_known(key, _KEYS)
+    flags = {key: value for key, value in keywords.items() if value is not None}
+    config = _read_config(os.fspath(path)) if path else {}
+    where = f"{path}: " if config else ""
+    beam_flags = _beam_flags(flags.pop("beam", None), "")
+    for key in flags.keys() & {"rules", "tables"}:
+        config[key] = flags.pop(key)
+    settings = _combined(config, flags, where)
+    return replace(settings, beam_flags=settings.beam_flags + beam_flags)
+
+
+def _combined(config: dict[str, Any], flags: Mapping[str, Any], where: str) -> Settings:
+    given = {key: value for key, value in flags.items() if key in JOB_KEYS and value not in (None, [])}
     for key in config:
-        require_known(key, [*JOB_KEYS, "tables", "beam"], where)
+        require_known(key, _KEYS, where)
     beam_flags, tables = _beam_flags(config.pop("beam", None), where), config.pop("tables", None)
     if tables is None:
         return Settings(**vars(_job(config, given, where)), beam_flags=beam_flags)
@@ -60,9 +80,9 @@ def _job(config: dict[str, Any], flags: dict[str, Any], where: str) -> Job:
     """Flags win over rules, and rules over the file's other keys. Patterns to exclude add up."""
     options = {key: value for key, value in flags.items() if key in SETTING_NAMES and key != "format"}
     rules = config.get("rules")
-    if isinstance(rules, list):
+    if isinstance(rules, list | tuple):
         rules = [with_underscores(rule) | options if isinstance(rule, dict) else rule for rule in rules]
-    exclude = [*_as_list(config.get("exclude")), *flags.get("exclude", [])]
+    exclude = [*_as_list(config.get("exclude")), *_as_list(flags.get("exclude"))]
     try:
         return Job.parse(config | flags | {"rules": rules, "exclude": exclude})
     except SettingsError:
@@ -81,8 +101,8 @@ def _over(shared: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
 def _as_list(value: object) -> list[Any]:
     if value is None:
         return []
-    if isinstance(value, list):
-        return value
+    if isinstance(value, list | tuple):
+        return list(value)
     return [value]
 
 

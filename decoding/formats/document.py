@@ -14,6 +14,7 @@ from ..core.blocks import Block, Framing, Oversized
 from ..core.errors import Rejected
 from ..core.results import DeadLetter, Records, Result, with_line_ends
 from ..text.boms import trim
+from ..text.markup import declaring_utf8
 from ..text.record import read_record
 from .base import Reader, Text
 from .decode import line_ends
@@ -38,7 +39,7 @@ class FormatReader(Reader):
         except Rejected as why:
             yield account.count_dead(DeadLetter.of(why, data[start:stop], source.name, text.origin + start))
             return
-        columns = {"text": pa.array([b"".join(document.parts)], pa.string())}
+        columns = {"text": pa.array([declaring_utf8(b"".join(document.parts))], pa.string())}
         offsets = np.array([text.origin + start], np.int64)
         encoding, flags = ",".join(document.encodings) or judge.verdict.encoding, np.array([document.flags], np.uint8)
         records = Records(source.name, columns, offsets, [encoding], np.zeros(1, np.uint8), flags)

@@ -6,19 +6,20 @@ import warnings
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from typing import IO, Any
+from typing import IO, Any, Literal, overload
 
-from ..columns.schema import union_of
 from ..core.options import Options
 from ..core.results import Account, DeadLetter
-from .read import read_file, table_headers
-from .streaming import Chunk, Gap, StreamItem, source_of, stream
+from .plain_text import plain_text
+from .streaming import Chunk, Gap, StreamItem, source_of
 
+File = str | os.PathLike[str] | IO[bytes]
 Handler = Callable[[DeadLetter], str | None]
 
 # Opening reads until it has this many bytes, or chunks and gaps: all of a small file, so that its doubts come first.
 _BYTES_AHEAD = 4 << 20
 _PARTS_AHEAD = 1000
+_BUFFER_BYTES = 64 << 10
 
 
 class UndecodableRecord(UnicodeError):
@@ -37,27 +38,37 @@ class UncertainReading(UserWarning):
     """The encoding, or a table's layout, is a guess that may be wrong."""
 
 
+@overload
 def open_text(
-    file: str | os.PathLike[str] | IO[bytes], *, on_error: Handler | None = None, **options: Any
-) -> io.TextIOWrapper:
+    file: File, *, binary: Literal[False] = False, on_error: Handler | None = None, **options: Any
+) -> io.TextIOWrapper: ...
+@overload
+def open_text(
+    file: File, *, binary: Literal[True], on_error: Handler | None = None, **options: Any
+) -> io.BufferedReader: ...
+def open_text(
+    file: File, *, binary: bool = False, on_error: Handler | None = None, **options: Any
+) -> io.TextIOWrapper | io.BufferedReader:
     """Open a local path or a binary file, packed or not, for reading as text. Line ends stay as they are.
 
     The options are the command line's flags. A record that does not decode raises UndecodableRecord,
     unless `on_error` takes its DeadLetter and returns the text to put in its place, or None to leave it out.
+    With `binary`, the file gives that text as bytes of UTF-8, which is what polars and pyarrow read.
     """
     parsed = Options.parse(options)
     if isinstance(file, io.TextIOBase) or not (isinstance(file, str | os.PathLike) or hasattr(file, "read")):
         raise TypeError(f"expected a path, or a file opened with 'rb', not {type(file).__name__}")
     with ExitStack() as stack:
-        binary = stack.enter_context(open(file, "rb")) if isinstance(file, str | os.PathLike) else file
-        name = getattr(binary, "name", None)
+        opened = stack.enter_context(open(file, "rb")) if isinstance(file, str | os.PathLike) else file
+        name = getattr(opened, "name", None)
         if not isinstance(name, str):
             name = "<file>"
-        source = stack.enter_context(source_of(binary, name))
-        columns = union_of(table_headers(source, parsed)) if parsed.kind.is_table else None
-        utf8 = _Utf8Stream(stream(read_file(source, parsed), columns), on_error)
+        source = stack.enter_context(source_of(opened, name))
+        utf8 = _Utf8Stream(plain_text(lambda: [source], parsed), on_error)
         utf8.read_ahead()
         utf8.resources = stack.pop_all()
+    if binary:
+        return io.BufferedReader(utf8, _BUFFER_BYTES)
     return _TextFile(utf8)
 
 
@@ -141,7 +152,7 @@ class _Utf8Stream(io.RawIOBase):
 
 class _TextFile(io.TextIOWrapper):
     def __init__(self, utf8: _Utf8Stream) -> None:
-        super().__init__(io.BufferedReader(utf8, 1 << 16), "utf-8", newline="")
+        super().__init__(io.BufferedReader(utf8, _BUFFER_BYTES), "utf-8", newline="")
         self._utf8 = utf8
 
     @property
