@@ -49,6 +49,10 @@ def parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParse
     def command(name: str, summary: str, epilog: str | None = None) -> argparse.ArgumentParser:
         return commands.add_parser(name, help=summary, description=summary, epilog=epilog, allow_abbrev=False)
 
+    init = command("init", "look at a folder, and print a config file with a table for each kind of file")
+    init.add_argument("inputs", metavar="INPUT", nargs="+", help=JOB_OPTIONS["inputs"].help)
+    init.add_argument("--output", metavar="DIR", required=True, help="the folder that the job is to write")
+
     run = command("run", "convert files into records and dead letters", f"{_BEAM_NOTE} {_STATUSES}")
     _add_flags(run.add_argument, _INPUTS | _about(Topic.OUTPUT))
     _add_reading_flags(run)

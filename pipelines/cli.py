@@ -65,6 +65,8 @@ def _dispatch(arguments: list[str]) -> int:
     name, *rest = arguments
     if name == "explain":
         return _explain(commands[name].parse_args(rest))
+    if name == "init":
+        return _init(commands[name].parse_intermixed_args(rest))
     if name == "cat":
         return _cat(commands[name].parse_intermixed_args(rest))
     flags, settings, beam_values = _read_flags(commands[name], rest)
@@ -121,6 +123,13 @@ def _inspect(flags: Any, settings: "Settings", beam_values: dict[str, Any]) -> i
 
         pipeline_options(beam_values)
     inspect(settings, bool(flags.json))
+    return DONE
+
+
+def _init(flags: Any) -> int:
+    from .init import init
+
+    init(flags.inputs, flags.output)
     return DONE
 
 
