@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain, islice
 from typing import Any
 
-from ...decoding.columns.schema import outside_schema, safe_name, union_of
+from ...decoding.columns.schema import column_key, outside_schema, safe_name, union_of
+from ...decoding.core.results import Account
 from ..changes.compaction import surplus_parts
 from ..changes.intake import Intake
 from ..changes.revision import Revision
@@ -17,6 +18,7 @@ from ..log.state import SourceState
 
 _TABLE_NAME = re.compile(rf"\.[ct]sv{PACKING}$", re.IGNORECASE)
 _NAMED = 5  # the most names in one note, so that it stays a sentence
+_JUMBLE = 3  # unrelated headers; one odd file beside a feed has a warning of its own
 _TOO_MANY_PARTS = 60  # that compaction would save, from which a note suggests it
 
 
@@ -29,6 +31,14 @@ def settings_notes(job: Job, intake: Intake, revision: Revision) -> Iterator[str
     options, accounts, columns = job.options, intake.accounts, revision.schema.columns
     if not options.kind.is_table and any(_TABLE_NAME.search(account.source_file) for account in accounts):
         yield "Some files are named .csv or .tsv. Add --format csv to get their columns."
+    if _is_jumble(accounts):
+        command = shlex.join(["utf8-beam", "init", *job.inputs[:_NAMED]])
+        if len(job.inputs) > _NAMED:
+            command += " ..."
+        yield (
+            "These files are several unrelated tables, with few columns in common. "
+            f"For a config that gives each its own, run: {command} --output NEW_DIR"
+        )
     if not options.repair and any(account.flags["damaged"] for account in accounts):
         yield "Some records were already garbled, and are flagged damaged. --repair undoes what it can."
     wanted = dict.fromkeys(name for each in job.rules.all_options for name in each.percent_columns)
@@ -42,6 +52,19 @@ def settings_notes(job: Job, intake: Intake, revision: Revision) -> Iterator[str
         yield f"To load into BigQuery or Hive, these columns need --column-names safe: {_some(unsafe, len(unsafe))}."
     if not revision.head.next_id and not intake.left_out and not intake.deferred:
         yield "No file has ever matched the inputs. Check their paths."
+
+
+def _is_jumble(accounts: Iterable[Account]) -> bool:
+    """Tell whether several headers each have mostly columns that no header before them has."""
+    headers = dict.fromkeys(tuple(account.header) for account in accounts if account.records)
+    seen: set[str] = set()
+    unrelated = 0
+    for header in sorted(headers, key=len, reverse=True):  # so that a feed that gains columns counts once
+        columns = set(map(column_key, header))
+        if 2 * len(columns - seen) > len(columns):
+            unrelated += 1
+        seen |= columns
+    return unrelated >= _JUMBLE
 
 
 def match_rules(rules: Rules, revision: Revision) -> dict[str, bool]:

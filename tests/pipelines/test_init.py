@@ -7,7 +7,7 @@ import zipfile
 
 import pytest
 import yaml
-from support import RUSSIAN, cli, lines_of, table, write_files
+from support import RUSSIAN, cli, lines_of, summary, table, write_files
 from utf8_beam.pipelines.init import config_for, naming
 from utf8_beam.storage.inputs.matching import match
 
@@ -144,3 +144,12 @@ def test_no_text_or_an_output_over_the_input_is_refused(tmp_path):
     assert cli("init", drop, "--output", tmp_path / "lake") == 2
     write_files(drop, {"app.log": LOG})
     assert cli("init", drop, "--output", drop) == 2
+
+
+@pytest.mark.parametrize(
+    ("headers", "is_jumble"), [(["id,a,b", "id,c,d", "e,f,g"], True), (["a,b,c", "a,b,d", "e,f,g"], False)]
+)
+def test_run_points_to_init_for_unrelated_tables(tmp_path, headers, is_jumble):
+    drop = write_files(tmp_path / "drop", {f"{header}.csv": f"{header}\n1,2,3\n".encode() for header in headers})
+    cli("run", drop, "--output", tmp_path / "out", "--format", "csv")
+    assert any(f"utf8-beam init {drop} " in note for note in summary(tmp_path / "out")["notes"]) == is_jumble
