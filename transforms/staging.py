@@ -64,8 +64,8 @@ class StageRows(beam.PTransform):
         return staged | beam.Flatten()
 
 
-def _declaration(begun: Begun, row_schema: pa.Schema, headers: Mapping[str, str] | None) -> Sealed[Receipt]:
-    """Return a receipt without parts, which tells the commit the columns even in a run with no rows."""
+def _declaration(begun: Begun, row_schema: pa.Schema, headers: Mapping[str, str] | None) -> Any:
+    """Return a sealed receipt without parts, which tells the commit the columns even in a run with no rows."""
     empty = pa.table([pa.nulls(0, kind) for kind in row_schema.types], row_schema.names)
     stored = with_commit(as_stored(empty, headers, begun.held), ADDED_COMMIT, 0)
     return Sealed(Receipt({}, {}, declared=stored.schema))

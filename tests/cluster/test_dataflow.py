@@ -51,7 +51,7 @@ def test_the_flex_template_builds_a_whole_job_and_stages_the_package(gcs_bucket,
     done = subprocess.run(arguments, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert "Submitted" in done.stdout
-    assert {"Read headers", "Convert", "Commit"} <= {
+    assert {"Plan", "Convert", "Commit"} <= {
         step for name in json.loads((tmp_path / "steps.json").read_text()) for step in name.split("/")
     }
 
