@@ -6,7 +6,6 @@ from functools import lru_cache
 
 import webencodings
 
-from . import extra_codecs  # noqa: F401  (it registers codecs)
 from .errors import SettingsError
 
 # Files labelled with the key are, in practice, written in the larger value.
@@ -81,6 +80,8 @@ _UCS = re.compile(r"(?:iso-10646-)?ucs[-_ ]?([24])[-_ ]?(le|be)?|utf[-_ ]?(16|32
 @lru_cache(maxsize=512)
 def codec_name(label: str) -> str:
     """Return the codec for a WHATWG, IANA or Python label, a code page number, UCS-2 or UCS-4."""
+    from . import extra_codecs  # noqa: F401  (it registers codecs, and loads numpy, which --help must not wait for)
+
     spelled = label.strip().lower()
     for candidate in _spellings(spelled):
         try:
