@@ -48,8 +48,8 @@ class Lines:
     flags: PerLine
     rejected: dict[int, Rejected] = field(default_factory=dict)
     boms: dict[int, int] = field(default_factory=dict)
-    garbled_from: str | None = None
-    """That of the verdict, for whoever repairs a part of a line again."""
+    original_page: str | None = None
+    """The verdict's, so that a table's reader repairs a field as it did the field's line."""
 
     def raw(self, first: int, last: int) -> bytes:
         return self.block.data[self.starts[first] : self.stops[last]]
@@ -75,7 +75,7 @@ def decode_block(block: Block, framing: Framing, judge: Judge) -> Lines:
     (bounds, stops, text, suspect), encodings, codes, flags = _scan_block(data, framing, verdict, judge)
     terminators = bounds[1:] - stops
     lines = Lines(block, bounds, bounds[:-1], stops, terminators, text, encodings, codes, flags)
-    lines.garbled_from = judge.verdict.garbled_from
+    lines.original_page = judge.verdict.original_page
     # The scanner misses two things: ISO-2022, whose bytes are all ASCII, and a mark that ends the file.
     has_iso_2022 = judge.verdict.encoding == "ascii" and b"\x1b" in data and is_surprising(data, judge.verdict)
     is_unterminated = not terminators[-1]
@@ -208,4 +208,4 @@ def _read(line: bytes, trimmed: Trimmed, judge: Judge) -> tuple[str, str, result
     raw, repair = line[trimmed.start : trimmed.stop], judge.options.repair
     if trimmed.marked_utf8:
         return read_record(raw, lambda data: transcode(data, _MARKED_UTF8, repair), repair)
-    return read_record(raw, judge.transcode, repair, judge.verdict.garbled_from)
+    return read_record(raw, judge.transcode, repair, judge.verdict.original_page)

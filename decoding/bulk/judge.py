@@ -46,7 +46,7 @@ def first_verdict(source: Source, options: Options) -> Verdict:
         verdict = detect(sample + b"\n" + more, options.encoding, hints_of(options), partial)
     is_unicode = verdict.encoding.startswith("utf-") and not verdict.fallback
     if is_unicode and (page := as_latin.page_of_file(decode_loosely(sample[:HEAD_BYTES], verdict.encoding))):
-        return replace(verdict, garbled_from=page)
+        return replace(verdict, original_page=page)
     return verdict
 
 

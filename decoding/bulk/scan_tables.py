@@ -97,7 +97,10 @@ def _of_pairs(encoding: str) -> Codes:
 
 
 def _of_host_page(encoding: str) -> Codes:
-    """Bytes come first, and pairs at their big-endian number. What takes more than one row is left to the codec."""
+    """Bytes come first, and pairs at their big-endian number.
+
+    Characters beyond the basic plane, or with a combining mark, are left to the codec.
+    """
     chars, marks = host_characters(encoding)
     return np.where((chars < ord(UNASSIGNED)) & (marks == 0), chars, _NO_CHARACTER).astype(np.uint16)
 

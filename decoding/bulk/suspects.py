@@ -50,7 +50,7 @@ def damage_in(lines: pa.StringArray, raws: Iterable[bytes], verdict: Verdict) ->
         starts = np.cumsum([0, *(len(each) + 1 for each in texts[:-1])])
         is_settled[rest] = _covered_by_verdict(code_points("\n".join(texts)), starts, verdict)
         pairs = zip(is_damaged[rest].tolist(), texts, strict=True)
-        is_damaged[rest] = [is_plain or bool(assess(text, False, verdict.garbled_from)[1]) for is_plain, text in pairs]
+        is_damaged[rest] = [is_plain or bool(assess(text, False, verdict.original_page)[1]) for is_plain, text in pairs]
     # Lines that could be UTF-8 instead, hold a NUL or a BOM are left to the careful path.
     if is_legacy(verdict.encoding):
         is_settled &= [not (_is_utf8(raw) or raw.startswith(ANY_BOM)) for raw in raws]

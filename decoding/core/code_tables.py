@@ -12,7 +12,7 @@ UNASSIGNED = "\ufffe"
 
 
 @cache
-def code_columns(page: str) -> NDArray[np.int64]:
+def code_arrays(page: str) -> NDArray[np.int64]:
     """Return three rows: each code's bytes as one number, its character, and a combining mark after that or 0."""
     with np.load(PATH) as stored:
         columns: NDArray[np.int64] = stored[page].cumsum(axis=1)  # differences compress far better
@@ -23,14 +23,14 @@ def code_columns(page: str) -> NDArray[np.int64]:
 def texts_by_code(page: str) -> dict[bytes, str]:
     return {
         code.to_bytes(4).lstrip(b"\x00") or b"\x00": chr(char) + (chr(mark) if mark else "")
-        for code, char, mark in code_columns(page).T.tolist()
+        for code, char, mark in code_arrays(page).T.tolist()
     }
 
 
 @cache
 def single_bytes(page: str) -> str:
     """Return the character of each byte, or UNASSIGNED."""
-    codes, chars, _ = code_columns(page)[:, :0x100].tolist()
+    codes, chars, _ = code_arrays(page)[:, :0x100].tolist()
     by_byte = dict(zip(codes, map(chr, chars), strict=True))
     return "".join(by_byte.get(byte, UNASSIGNED) for byte in range(0x100))
 

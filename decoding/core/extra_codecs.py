@@ -1,4 +1,4 @@
-"""Registers the encodings that Python lacks, as codecs that work in `bytes.decode` and `str.encode`."""
+"""Registers the encodings that Python lacks, as codecs for `bytes.decode` and `str.encode`, not in `open`."""
 
 import codecs
 from collections.abc import Callable

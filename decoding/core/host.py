@@ -11,7 +11,7 @@ from itertools import groupby
 import numpy as np
 from numpy.typing import NDArray
 
-from .code_tables import UNASSIGNED, code_columns, encode_each, single_bytes
+from .code_tables import UNASSIGNED, code_arrays, encode_each, single_bytes
 
 HOST_PAGES = ("cp930", "cp939", "cp1390", "cp1399", "cp935", "cp1388", "cp937", "cp933")
 SHIFT_OUT, SHIFT_IN = b"\x0e", b"\x0f"
@@ -23,7 +23,7 @@ _BAD = ord(UNASSIGNED)
 @cache
 def host_characters(page: str) -> tuple[NDArray[np.uint32], NDArray[np.uint32]]:
     """Return the character of each byte and pair, and the combining mark that follows it or 0."""
-    codes, *found = code_columns(page)
+    codes, *found = code_arrays(page)
     chars, marks = np.full(0x10000, _BAD, np.uint32), np.zeros(0x10000, np.uint32)
     chars[codes], marks[codes] = found
     return chars, marks
@@ -62,7 +62,7 @@ def _split(data: NDArray[np.uint8]) -> tuple[NDArray[np.intp], NDArray[np.uint16
     is_shift = (padded == ord(SHIFT_OUT)) | (padded == ord(SHIFT_IN))
     starts = np.flatnonzero((is_lead | ~(in_pair | is_shift))[1:-1])
     codes = padded[1:-1].astype(np.uint16)
-    codes += is_lead[1:-1] * (codes * np.uint16(0xFF) + padded[2:])
+    codes = np.where(is_lead[1:-1], codes << 8 | padded[2:], codes)
     return starts, codes.take(starts)
 
 

@@ -6,9 +6,10 @@ example, `b"M\\xfcller;K\\xf6ln"` has no BOM and is not valid UTF-8, so its two 
 page, and cp1252's `Müller Köln` wins. The verdict's `basis` and `evidence` say which step decided.
 """
 
+import re
 from dataclasses import replace
 
-from ..core.charsets import BOMS, IBM_KANJI, bom_encoding, is_legacy, try_decode
+from ..core.charsets import BOMS, IBM_KANJI, bom_encoding, decode_loosely, is_legacy, try_decode
 from . import structure
 from .characters import common_letters, two_byte_characters
 from .console import second_page
@@ -29,6 +30,7 @@ _ACCIDENT_BYTES = 200  # outside ASCII, in distinct words: this many are not all
 _MIN_UNKNOWN_TEXT_BYTES = 12  # outside ASCII: fewer that fit no encoding are damage, not a language that we lack
 _SURE_WITHOUT_CONTEXT = 0.999  # a probability that the unaccented words could not overturn
 _EAST_ASIAN = frozenset({"zh", "ja", "ko"})
+_PRIVATE_USE = re.compile("[\ue000-\uf8ff]")
 _PLENTY_OF_WORDS = 5000  # distinct ones: a search of the file for more would add little
 
 
@@ -57,7 +59,7 @@ def detect(sample: bytes, encoding: str | None = None, hints: Hints = NO_HINTS, 
         return Verdict(wide, "structure", f"its code units are everyday characters in {wide}")
     if wide := wide_but_for_line_ends(head):
         return Verdict(wide, "structure", f"but for 8-bit line ends, its code units are everyday characters in {wide}")
-    if mainframe := mainframe_verdict(head, hints):
+    if mainframe := mainframe_verdict(head, hints, partial or len(sample) > len(head)):
         return mainframe
     if structure.looks_binary(structure.without_padding(head)):
         return Verdict(BINARY, "structure", "it is full of control bytes")
@@ -106,7 +108,7 @@ def _judge_invalid_utf8(sample: bytes, hints: Hints, partial: bool) -> Verdict:
         verdict = replace(verdict, basis="feed", evidence=f"earlier files of its feed were {verdict.encoding}")
     elif len(words) == 1 and not (hints.languages or hints.declared):
         verdict = doubt_lone_byte(verdict, sample, words[0])
-    if verdict.encoding == "euc_jp" and IBM_KANJI.search(sample):
+    if verdict.encoding == "euc_jp" and _is_eucjp_ms(sample):
         verdict = replace(verdict, encoding="eucjp_ms")
     if other := second_page(lines, verdict.encoding):
         verdict = replace(verdict, second_page=other)
@@ -117,6 +119,11 @@ def _judge_invalid_utf8(sample: bytes, hints: Hints, partial: bool) -> Verdict:
     if len(utf8_lines) > len(lines):
         return _mostly_utf8(utf8_lines, verdict)
     return verdict
+
+
+def _is_eucjp_ms(sample: bytes) -> bool:
+    """It has IBM's kanji in three bytes. The rows where other EUC-JP has them, in two, are private use in it."""
+    return bool(IBM_KANJI.search(sample)) and not _PRIVATE_USE.search(decode_loosely(sample, "eucjp_ms"))
 
 
 def _despite_utf8_bom(sample: bytes, encoding: str | None, hints: Hints, partial: bool) -> Verdict | None:
@@ -135,7 +142,7 @@ def _despite_utf8_bom(sample: bytes, encoding: str | None, hints: Hints, partial
 
 def _judge_valid_utf8(sample: bytes, text: str, hints: Hints, partial: bool) -> Verdict:
     """Say UTF-8, unless so little is outside ASCII that it could be an accident, and a code page reads better."""
-    is_unlike_named = _is_unlike_named(text[:HEAD_BYTES], hints)
+    is_unlike_named = _contradicts_named_languages(text[:HEAD_BYTES], hints)
     if hints.declared or is_unlike_named or not is_surely_utf8(sample, text[:HEAD_BYTES]):
         words = distinct_words(sample)
         if len(high_bytes(b"".join(words))) < _ACCIDENT_BYTES:
@@ -147,7 +154,7 @@ def _judge_valid_utf8(sample: bytes, text: str, hints: Hints, partial: bool) -> 
     return Verdict("utf-8", "structure", "it is valid UTF-8", familiar=familiar, partial=partial)
 
 
-def _is_unlike_named(text: str, hints: Hints) -> bool:
+def _contradicts_named_languages(text: str, hints: Hints) -> bool:
     """Tell whether only East Asian languages are named, and the text has none of their letters and no other word."""
     if not hints.languages or not _EAST_ASIAN.issuperset(hints.languages):
         return False

@@ -36,7 +36,7 @@ def doubt_lone_byte(verdict: Verdict, sample: bytes, word: bytes) -> Verdict:
         return verdict
     log_odds = text_cost(text) - _cost_as_damage(word, lone_byte)
     if word.endswith(lone_byte) and any(map(str.isalpha, text)):
-        # Scraps land after a word. The longer the file, the more room for one.
+        # A stray byte usually follows a word. The longer the file, the more room for one.
         log_odds += math.log(max(1, len(sample) / _SHORT_FILE_BYTES))
     confidence = (verdict.confidence or 0) / (1 + math.exp(min(log_odds, _MAX_LOG_ODDS)))
     if confidence >= SURE:

@@ -28,14 +28,16 @@ _ZEROS = b"\xf0" * 3  # no language has this letter thrice
 _NUMERIC_SHARE = 0.5  # of the bytes that are not spaces
 _LEAST_DIGITS = 16
 _KATAKANA_PAGES = ("cp930", "cp939")  # their single bytes are pages 290 and 1027, which need no shifts
+_KATAKANA = re.compile("[\uff66-\uff9f]")
+_LEAST_KATAKANA = 3  # distinct ones
 _NOT_LETTERS = dict.fromkeys(map(ord, string.digits + string.punctuation))
 _NON_LETTER_COST = 2.5  # points for a digit or punctuation mark, which the model takes for granted
 _WORD_BYTES = 1500  # bounds the time, since every EBCDIC page is scored
 
 
-def mainframe_verdict(sample: bytes, hints: Hints) -> Verdict | None:
-    """Return None if the sample is not EBCDIC."""
-    if _ASCII_ONLY_BYTES.search(sample) or (sample.isascii() and not DOUBLE_BYTE_RUN.search(sample)):
+def mainframe_verdict(sample: bytes, hints: Hints, is_partial: bool) -> Verdict | None:
+    """Return None if the sample is not EBCDIC. It `is_partial` if its source has more."""
+    if _ASCII_ONLY_BYTES.search(sample) or (sample.isascii() and not _has_only_pairs(sample)):
         return None
     is_numeric = _is_numeric(sample)
     if not (is_numeric or _EBCDIC_SEPARATORS.search(sample)):
@@ -46,8 +48,9 @@ def mainframe_verdict(sample: bytes, hints: Hints) -> Verdict | None:
         unshifted = _NUMBER.sub(b"@", unshifted)
     found = shifted + [word for word in dict.fromkeys(_WORD_BREAKS.split(unshifted)) if word]
     words = sample_words(found, _WORD_BYTES).replace(b" ", b"@")
-    texts = {page: decode_loosely(words, page) for page in _candidate_pages(bool(shifted))}
-    if not is_numeric and 4 * len(b"".join(shifted)) < len(words):  # else ASCII would get the pairs' letters cheaply
+    texts = {page: decode_loosely(words, page) for page in _candidate_pages(words, bool(shifted))}
+    # Many bytes of pairs are ASCII letters, which cost little, so other encodings compete only where pairs are few.
+    if not is_numeric and 4 * len(b"".join(shifted)) < len(words):
         texts |= likely_texts(words) | {"utf-8": decode_loosely(words, "utf-8")}
     handicaps = {text: _NON_LETTER_COST * (len(text) - len(text.translate(_NOT_LETTERS))) for text in texts.values()}
     readings = compare(words, texts, hints, handicaps)
@@ -55,7 +58,18 @@ def mainframe_verdict(sample: bytes, hints: Hints) -> Verdict | None:
         readings = _without_noise(readings)
     if not readings or readings[0].encoding not in mainframe_pages():
         return None
-    return replace(verdict_of(readings, b"\n".join(found), hints, partial=False), firm=True)
+    verdict = replace(verdict_of(readings, b"\n".join(found), hints, partial=False), firm=True)
+    if is_partial and set(_KATAKANA_PAGES) <= set(readings[0].pages):
+        # They have the same kanji, but their katakana and small letters change places, and the sample has neither.
+        sister = "cp930" if verdict.encoding in ("cp939", "cp1399") else "cp939"
+        verdict = replace(verdict, doubted=(*verdict.doubted, sister))
+    return verdict
+
+
+def _has_only_pairs(sample: bytes) -> bool:
+    """Terminals and ISO 2022 shift too, but have ASCII's letters, escapes or line ends between the shifts."""
+    between, runs = DOUBLE_BYTE_RUN.subn(b"", sample)
+    return runs > 0 and not _EBCDIC_SEPARATORS.sub(b"", between).strip(b"\r")
 
 
 def _is_numeric(sample: bytes) -> bool:
@@ -71,8 +85,17 @@ def _double_byte_words(sample: bytes) -> list[bytes]:
     return [SHIFT_OUT + word + SHIFT_IN for word in dict.fromkeys(words)]
 
 
-def _candidate_pages(has_shifts: bool) -> list[str]:
-    return [page for page in mainframe_pages() if has_shifts or page not in HOST_PAGES or page in _KATAKANA_PAGES]
+def _candidate_pages(words: bytes, has_shifts: bool) -> list[str]:
+    if has_shifts:
+        return mainframe_pages()
+    return [page for page in mainframe_pages() if page not in HOST_PAGES or _may_be_katakana(words, page)]
+
+
+def _may_be_katakana(words: bytes, page: str) -> bool:
+    """A Western symbol or two, such as `º`, must not make a file Japanese."""
+    if page not in _KATAKANA_PAGES:
+        return False
+    return len(set(_KATAKANA.findall(decode_loosely(words, page)))) >= _LEAST_KATAKANA
 
 
 def _without_noise(readings: list[Reading]) -> list[Reading]:

@@ -37,7 +37,7 @@ def may_have_nonwords(words: bytes) -> bool:
     return bool(_MAY_HAVE_NONWORDS.search(words))
 
 
-def with_humps_parted(words: bytes) -> bytes:
+def split_camel_case(words: bytes) -> bytes:
     """Guess, for the quick filter, that each byte outside ASCII opens a hump if the words have others."""
     return _AFTER_SMALL_LETTER.sub(b" ", words) if _ASCII_HUMP.search(words) else words
 

@@ -19,7 +19,7 @@ from ..core.charsets import decode_loosely, is_legacy
 from ..core.ebcdic import is_ebcdic
 from ..core.languages import languages
 from .model import STEPS_PER_POINT, costs, model, text_cost
-from .nonwords import may_have_nonwords, with_humps_parted, without_nonwords
+from .nonwords import may_have_nonwords, split_camel_case, without_nonwords
 from .pages import is_known, likely_texts, pages
 from .verdict import UNKNOWN
 
@@ -87,7 +87,7 @@ def rank(words: bytes, hints: Hints = NO_HINTS, also: Iterable[str] = ()) -> lis
     texts = likely_texts(words)
     if _RUN.search(words):  # the quick filter takes a run for a word
         also = (*also, *_PAGES_WITH_RUNS)
-    if (parted := with_humps_parted(words)) != words:
+    if (parted := split_camel_case(words)) != words:
         also = (*also, *likely_texts(parted), "cp1254")  # see `_part_humps` for the last
     if also or hints.feed or hints.declared:
         hinted = (page for page in (*hints.feed, hints.declared) if page and is_legacy(page))

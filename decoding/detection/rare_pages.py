@@ -1,15 +1,16 @@
-"""Pages too rare to be ranked for every file. They get a hearing when the usual ones spell its words badly."""
+"""Pages too rare to be ranked for every file. They are scored only when the usual ones spell its words badly."""
 
-from ..core.charsets import decode_loosely, is_single_byte
+from ..core.charsets import decode_loosely, is_single_byte, try_decode
 from .model import text_cost
 from .ranking import Hints, Reading, cost_as, rank
 from .verdict import UNKNOWN
 from .words import evenly_spaced, high_bytes
 
 _SCORED_BYTES = 400  # of words
-_LEAST_HIGH_BYTES = 6  # fewer can spell something in any page
+_LEAST_HIGH_BYTES = 6  # distinct ones: fewer can spell something in any page
 _SOUND_COST_PER_BYTE = 3.8  # points: most text in its own page costs less
 _REQUIRED_LEAD = 20.0  # points
+_WORDS_DECODED, _LEAST_DECODING_SHARE = 100, 0.9  # the rest may be damaged
 _VIETNAMESE = ("viscii", "tcvn")
 
 # The model has no Georgian, so it is known by the shape of its words. In Georgian-PS these bytes are a, e, i, o and u.
@@ -23,10 +24,12 @@ _LEAST_ALPHABET = 12  # distinct letters: DOS's rules are in the same range of b
 def rank_with_rare_pages(readings: list[Reading], words: list[bytes], hints: Hints) -> list[Reading]:
     """Return the `readings`, or new ones if a rare page is far ahead of them."""
     chosen, best = evenly_spaced(words, _SCORED_BYTES), readings[0].encoding
-    if len(high_bytes(chosen)) < _LEAST_HIGH_BYTES or not _spells_badly(chosen, best):
+    if len(set(high_bytes(chosen))) < _LEAST_HIGH_BYTES or not _spells_badly(chosen, best):
         return readings
     is_double_byte = best == UNKNOWN or not is_single_byte(best)
-    candidates = (*_VIETNAMESE, "euc_tw") if is_double_byte else _VIETNAMESE
+    candidates = list(_VIETNAMESE)
+    if is_double_byte and _mostly_decode(words, "euc_tw"):
+        candidates.append("euc_tw")
     cost, page = min((cost_as(chosen, page), page) for page in candidates)
     usual = next(reading.encoding for reading in readings if reading.encoding != UNKNOWN)
     if cost > cost_as(chosen, usual) - _REQUIRED_LEAD:
@@ -44,6 +47,11 @@ def looks_georgian(words: list[bytes], best: str) -> bool:
         return False
     least, most = _GEORGIAN_VOWEL_SHARES
     return least <= sum(map(high.count, _GEORGIAN_VOWELS)) / letters <= most and _spells_badly(chosen, best)
+
+
+def _mostly_decode(words: list[bytes], page: str) -> bool:
+    some = words[:_WORDS_DECODED]
+    return sum(try_decode(word, page) is not None for word in some) >= _LEAST_DECODING_SHARE * len(some)
 
 
 def _spells_badly(words: bytes, page: str) -> bool:

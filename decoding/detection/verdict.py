@@ -41,7 +41,7 @@ class Verdict:
 
     second_page: str | None = None
     """Another single-byte page that some lines are plainly in. Each line is scored in both."""
-    garbled_from: str | None = None
+    original_page: str | None = None
     """The page that some of the text was in, before a program misread it as cp1252 and saved it as Unicode."""
 
     @property

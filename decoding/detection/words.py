@@ -18,6 +18,8 @@ _LONG_ASCII = re.compile(rb"([0-~]{14})[0-~]+([0-~]{14})")
 _MAY_HAVE_RUN = re.compile(rb"([\x80-\xff])\1\1\1|\xa0\xa0")
 _RUN = re.compile(rb"([\x80-\xff])\1{3,}|(?<![^ ])(\xa0){2,3}(?=[0-~])")  # or a short indent of no-break spaces
 _RUN_BYTES = 4  # what is kept of a run: whole characters, whether they have one byte or two
+_PAIR_RUN = re.compile(rb"([\x80-\xff][\x40-\xff])\1{4,}")  # a rule of double-byte characters, of which two are kept
+_PAIR_RUN_BYTES = 10  # the least that has one
 _MASK = re.compile(rb"XX+")  # what stands for hidden letters is in no language
 
 
@@ -32,6 +34,8 @@ def distinct_words(data: bytes) -> list[bytes]:
     words = [word for word in dict.fromkeys(data.translate(_WORD_BREAKS).split()) if not word.isascii()]
     if _MAY_HAVE_RUN.search(joined := b" ".join(words)):
         words = [word for word in dict.fromkeys(_RUN.sub(_run_apart, joined).split()) if not word.isascii()]
+    if max(map(len, words), default=0) >= _PAIR_RUN_BYTES and _PAIR_RUN.search(joined):
+        words = list(dict.fromkeys(_PAIR_RUN.sub(rb"\1\1", word) for word in words))
     if len(data) > _LONG_WORD and max(map(len, words), default=0) > _LONG_WORD:
         words = [word for word in _LONG_ASCII.sub(rb"\1 \2", b" ".join(words)).split() if not word.isascii()]
     if len(words) < 2:

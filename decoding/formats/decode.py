@@ -110,6 +110,6 @@ def _restore(lines: Lines, changed: set[int]) -> None:
             if text is None:
                 continue
             if lines.flags[at] & Flag.REPAIRED.value:
-                text = assess(text, True, lines.garbled_from)[0]
+                text = assess(text, True, lines.original_page)[0]
             texts[at] = text
     lines.text = with_values(lines.text, texts)

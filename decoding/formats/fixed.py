@@ -169,7 +169,7 @@ def _fields(lines: Lines, at: int, edges: list[int]) -> list[str] | None:
             return None
     fields = [longer[len(shorter) :] for shorter, longer in pairwise(starts)]
     if lines.flags[at] & Flag.REPAIRED.value:
-        return [assess(field, True, lines.garbled_from)[0] for field in fields]
+        return [assess(field, True, lines.original_page)[0] for field in fields]
     return fields
 
 

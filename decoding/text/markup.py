@@ -15,7 +15,8 @@ _XML = re.compile(rb"""\s*<\?xml\s[^>]*?\bencoding\s*=\s*["']""" + _LABEL)
 _HTML = re.compile(rb"(?is)\s*(?:<\?xml[^>]*>\s*)?(?:<!--.*?-->\s*)*+<(?:!doctype\s+html|html|head|meta|title)[\s>]")
 _COMMENT_OR_TAG = re.compile(
     rb"""(?isx) <!--.*?(?:-->|\Z)
-              | <(script|style|title|textarea)\b.*?(?:</\1|\Z)
+              | <!\[CDATA\[.*?(?:]]>|\Z)
+              | <(script|style|title|textarea|xmp)\b.*?(?:</\1|\Z)
               | <(?P<tag>\w+) (?: "[^"]*" | '[^']*' | [^>] )*+"""
 )
 _ATTRIBUTE = re.compile(rb"""([\w-]+)\s*=\s*("[^"]*"|'[^']*'|[^\s>]+)""")

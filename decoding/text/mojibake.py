@@ -57,6 +57,8 @@ _GIBBERISH_COST = 11.0  # for each character outside ASCII: a word that costs mo
 _GIBBERISH_ASCII_COST = 4  # the allowance for each of its other characters, and for its end
 _MIN_INTACT_SHARE = 0.75  # of the bytes behind East Asian mojibake, that must be UTF-8
 _MOST_LAYERS = 3  # of misreadings on top of each other
+# These are tried only if no Windows page explains a word: `Î®` is `ή` by cp1252, though cp850 makes it `ש`.
+_RARE_MISREADINGS = ("cp850", "cp866", "koi8_r")
 _LONG_TEXT_CHARACTERS = 300  # in a longer text, scoring every word would be slow
 
 
@@ -77,22 +79,22 @@ def is_plainly_damaged(text: str) -> bool:
     return sieve.has_mojibake_pair(text) and bool(_PLAINLY_DAMAGED.search(text))
 
 
-def assess(text: str, repair: bool, garbled_from: str | None = None) -> tuple[str, Flag]:
-    """Return the text, changed only if `repair` is set, and its flags. `garbled_from` is that of the file's verdict."""
+def assess(text: str, repair: bool, original_page: str | None = None) -> tuple[str, Flag]:
+    """Return the text, changed only if `repair` is set, and its flags. `original_page` is the verdict's."""
     is_suspect = sieve.is_suspect(text)
-    if not (is_suspect or garbled_from):
+    if not (is_suspect or original_page):
         return text, NO_FLAGS
     if repair and text.startswith(_GARBLED_BOM):
-        restored, flags = assess(text.removeprefix(_GARBLED_BOM), repair, garbled_from)
+        restored, flags = assess(text.removeprefix(_GARBLED_BOM), repair, original_page)
         return restored, flags | Flag.REPAIRED
     if is_suspect:
         restored, flags = _assess_as_utf8(text, repair)
-        is_settled = flags == Flag.REPAIRED and not garbled_from  # else the two explanations compete
+        is_settled = flags == Flag.REPAIRED and not original_page  # else the two explanations compete
         if is_settled or (flags and not repair):
             return restored, flags
     else:
         restored, flags = text, NO_FLAGS
-    page = garbled_from or (sieve.has_mojibake_pair(text) and as_latin.page_of_line(text))
+    page = original_page or (sieve.has_mojibake_pair(text) and as_latin.page_of_line(text))
     if not page:
         return restored, flags
     from_page, is_lossy = as_latin.restore(text, page)
@@ -207,7 +209,10 @@ def _is_gibberish(word: str) -> bool:
 
 def _from_code_pages(word: str) -> Iterator[_Repair]:
     """Yield the word as it was, if UTF-8 was read in each page in turn."""
+    is_explained = False
     for page in sieve.MOJIBAKE_PAGES:
+        if is_explained and page in _RARE_MISREADINGS:
+            continue
         to_bytes, to_text = _sloppy_tables(page)
         page_has_every_character = set(map(ord, word)) <= to_bytes.keys()
         if page_has_every_character:
@@ -218,6 +223,7 @@ def _from_code_pages(word: str) -> Iterator[_Repair]:
             texts[1::2] = [part.decode("utf-8", "replace") for part in parts[1::2]]
             if len(parts) > 1:
                 yield _Repair("".join(texts), is_lossy)
+                is_explained |= not is_lossy and page not in _RARE_MISREADINGS
 
 
 @cache

@@ -17,7 +17,7 @@ _SYSLOG_BOM = re.compile(f"^((?:{_SYSLOG_OPENING})[^\ufeff]* )\ufeff")
 
 
 def read_record(
-    raw: bytes, transcode: Callable[[bytes], Decoded], repair: bool, garbled_from: str | None = None
+    raw: bytes, transcode: Callable[[bytes], Decoded], repair: bool, original_page: str | None = None
 ) -> Decoded:
     """Return the text, encoding and flags of a record, or raise Rejected."""
     if len(raw) > results.MAX_RECORD_BYTES:
@@ -27,7 +27,7 @@ def read_record(
         _require_few_nuls(raw, text, encoding)
     if " \ufeff" in text:
         text = _SYSLOG_BOM.sub(r"\1", text)
-    text, flags = assess(text, repair, garbled_from)
+    text, flags = assess(text, repair, original_page)
     if doubt:  # an enum's `|` is slow, and seldom needed here
         flags |= doubt
     return text, encoding, flags

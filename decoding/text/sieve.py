@@ -124,8 +124,8 @@ def table_for(verdict: Verdict) -> SieveTable:
     if is_unshifted_ebcdic(verdict):
         table = table.copy()
         table[ord(SHIFT_OUT)] = THRESHOLD
-    if verdict.garbled_from:
-        table = table | _disputed_table("cp1252", (verdict.garbled_from,))
+    if verdict.original_page:
+        table = table | _disputed_table("cp1252", (verdict.original_page,))
     others = (*verdict.rivals, *verdict.doubted, *filter(None, [verdict.second_page]))
     if others:
         return table | _disputed_table(verdict.encoding, others)

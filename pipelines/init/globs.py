@@ -31,7 +31,7 @@ class Globber:
         globs = []
         starts = _starts_by_folder(table.feeds)
         for feed in table.feeds:
-            if feed.is_by_name:
+            if feed.must_list_files:
                 candidates = _by_number(feed, table)
             else:
                 candidates = _wide_to_narrow(feed, starts[feed.shape.folder, feed.shape.extension])

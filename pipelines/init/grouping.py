@@ -8,6 +8,7 @@ things, as `export1.csv` and `export2.csv` may, each is read and placed by itsel
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from fractions import Fraction
 from typing import NamedTuple
 
 from ...decoding.columns.schema import column_key
@@ -18,6 +19,8 @@ from .sampling import Sample, samples_of
 _SAMPLES_IN_ALL = 1000  # files, shared among the feeds
 _LEAST_SAMPLES, _MOST_SAMPLES = 2, 100  # of one feed
 _MOST_READ_ONE_BY_ONE = 1000  # files of a feed whose samples disagree
+_LEAST_SHARED_COLUMNS = Fraction(2, 3)  # of the wider header, for two to be one table's
+_MOST_ODD_FILES = Fraction(1, 5)  # of a feed's samples, for them to be bad deliveries and no tables of their own
 _MIXED_ARCHIVE = "its members hold unrelated things; give it to a table for each, and `exclude` the other members"
 
 
@@ -33,7 +36,7 @@ class Kind(NamedTuple):
         if (self.format, self.width) != (other.format, other.width):
             return False
         shared, most = len(self.columns & other.columns), max(len(self.columns), len(other.columns))
-        return 3 * shared >= 2 * most
+        return shared >= _LEAST_SHARED_COLUMNS * most
 
 
 @dataclass
@@ -108,7 +111,7 @@ def _uniform_parts(feed: Feed, count: int) -> Iterator[tuple[Feed, _Samples]]:
         yield feed, by_file
         return
     for file in feed.files:
-        yield feed._replace(files=[file], is_by_name=True), {file.path: by_file[file.path]}
+        yield feed._replace(files=[file], must_list_files=True), {file.path: by_file[file.path]}
 
 
 def _spread(files: list[Entry], count: int) -> list[Entry]:
@@ -144,4 +147,4 @@ def _mostly_agree(samples: list[Sample]) -> bool:
         return True
     usual = _usual(kinds)
     exceptions = sum(not usual.fits(kind) for kind in kinds)
-    return exceptions * 5 <= len(kinds)
+    return exceptions <= _MOST_ODD_FILES * len(kinds)

@@ -48,7 +48,7 @@ class Feed(NamedTuple):
     root: str
     """The folder that the user named. Nothing in its path varies."""
     files: list[Entry]
-    is_by_name: bool = False
+    must_list_files: bool = False
     """Whether other files of this shape hold something else, so that no glob can tell tomorrow's apart."""
 
 

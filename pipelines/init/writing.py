@@ -95,8 +95,10 @@ def _table_lines(table: Table) -> Iterator[str]:
     yield _comment(found)
     yield "inputs:"
     yield from (f"  - {quoted(pattern)}" for pattern in table.inputs)
-    if any(feed.is_by_name for feed in table.feeds) or not all(each.endswith("*") for each in table.inputs):
+    if any(feed.must_list_files for feed in table.feeds) or not all(each.endswith("*") for each in table.inputs):
         yield "# Check that tomorrow's files will match: a wider pattern would take files that hold something else."
+    if len({kind.columns for kind in map(kind_of, texts) if kind}) > 1:
+        yield "# The files' columns differ. If they are not one table, give each its own."
     yield f"format: {table.kind.format}"
     expected = _sure_columns(table)
     if expected:

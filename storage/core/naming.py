@@ -20,8 +20,9 @@ _FILING_WORDS = "done|archive[ds]?|archiv|processed|completed?|finished|imported
 _FILING_FOLDER = re.compile(rf"(?i)(?:.*[\W_])?(?:{_FILING_WORDS})[\W_]*(?:\d.*|files?|logs?|data)?")
 # 2027-01-02, 2027/01/02, year=2027/month=1, 02.01.2027, 270102 or a Unix time, but not the 1 of shop1.
 _FOLDER_DATE = re.compile(
-    r"(?<!\d)(?:(?:\d\d[._-]){0,2}(?:19|20)\d\d(?:\d\d){0,5}|\d\d[01]\d[0-3]\d|1\d{9}(?:\d{3})?)(?!\d)"
-    r"(?:(?:[._:T /-][WQ]?|/(?:month|week|day|hour|minute)=)\d{1,6}(?!\d))*"
+    r"(?<!\d)(?!(?<=[A-Za-z])\d{4}(?:/|$))"  # the 2001 of shop2001 is no year
+    r"(?:(?:\d\d[._-]){0,2}(?:19|20)\d\d(?:\d\d){0,5}|\d\d[01]\d[0-3]\d|1\d{9}(?:\d{3})?)(?!\d)"
+    r"(?:(?:[._:T -][WQ]?\d{1,6}|/(?:[WQ]|(?:month|week|day|hour|minute)=)?\d\d?)(?!\d))*"
 )
 _VARYING = re.compile(rf"(?:[.-]\d+)?{PACKING}$|\d+")
 

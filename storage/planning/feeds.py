@@ -45,7 +45,8 @@ def _firm_together(feed: list[_Earlier]) -> list[str]:
     log_odds: dict[str, float] = {}
     for encoding, probability in filter(None, (each.leaning for each in feed)):
         log_odds[encoding] = log_odds.get(encoding, 0) + math.log(probability / (1 - probability))
-    against_all = {encoding: 2 * own - sum(log_odds.values()) for encoding, own in log_odds.items()}
+    total = sum(log_odds.values())
+    against_all = {encoding: own - (total - own) for encoding, own in log_odds.items()}
     return [encoding for encoding, lead in against_all.items() if lead >= math.log(FIRM / (1 - FIRM))]
 
 

@@ -18,7 +18,7 @@ from ..log.state import SourceState
 
 _TABLE_NAME = re.compile(rf"\.[ct]sv{PACKING}$", re.IGNORECASE)
 _NAMED = 5  # the most names in one note, so that it stays a sentence
-_JUMBLE = 3  # unrelated headers; one odd file beside a feed has a warning of its own
+_LEAST_UNRELATED_HEADERS = 3  # unrelated headers; one odd file beside a feed has a warning of its own
 _TOO_MANY_PARTS = 60  # that compaction would save, from which a note suggests it
 
 
@@ -31,7 +31,7 @@ def settings_notes(job: Job, intake: Intake, revision: Revision) -> Iterator[str
     options, accounts, columns = job.options, intake.accounts, revision.schema.columns
     if not options.kind.is_table and any(_TABLE_NAME.search(account.source_file) for account in accounts):
         yield "Some files are named .csv or .tsv. Add --format csv to get their columns."
-    if _is_jumble(accounts):
+    if _has_unrelated_headers(accounts):
         command = shlex.join(["utf8-beam", "init", *job.inputs[:_NAMED]])
         if len(job.inputs) > _NAMED:
             command += " ..."
@@ -54,7 +54,7 @@ def settings_notes(job: Job, intake: Intake, revision: Revision) -> Iterator[str
         yield "No file has ever matched the inputs. Check their paths."
 
 
-def _is_jumble(accounts: Iterable[Account]) -> bool:
+def _has_unrelated_headers(accounts: Iterable[Account]) -> bool:
     """Tell whether several headers each have mostly columns that no header before them has."""
     headers = dict.fromkeys(tuple(account.header) for account in accounts if account.records)
     seen: set[str] = set()
@@ -64,7 +64,7 @@ def _is_jumble(accounts: Iterable[Account]) -> bool:
         if 2 * len(columns - seen) > len(columns):
             unrelated += 1
         seen |= columns
-    return unrelated >= _JUMBLE
+    return unrelated >= _LEAST_UNRELATED_HEADERS
 
 
 def match_rules(rules: Rules, revision: Revision) -> dict[str, bool]:

@@ -80,3 +80,42 @@ def test_a_bom_before_a_syslog_message_is_dropped(count):
 def test_shares_are_no_escapes(text):
     texts = [f"{number};{text}" for number in range(200)] + ["GET /?q=M%FCller+K%F6ln+Stra%DFe"]
     assert read(lines_of(texts)).texts == [*texts[:-1], "GET /?q=Müller+Köln+Straße"]
+
+
+@pytest.mark.parametrize(("rule", "words", "encoding"), [("＝", "销售报表", "gbk"), ("＝", "매출 보고서", "euc_kr")])
+def test_double_byte_rules_do_not_outvote_words(rule, words, encoding):
+    texts = ["REPORT", rule * 30, "1 200", rule * 30, f"{words} 500"]
+    assert read(lines_of(texts, encoding)).texts == texts
+
+
+@pytest.mark.parametrize(("symbol", "page"), [("Nº", "cp1145"), ("®", "cp037")])
+def test_a_symbol_does_not_make_western_ebcdic_japanese(symbol, page):
+    texts = [f"{number:04};{symbol}{number};12.50" for number in range(200)]
+    assert read("\n".join(texts).encode(page)).texts == texts
+
+
+@pytest.mark.parametrize("data", [b"status\x0eOKAY\x0fdone\nnext\n", b"\x0elqqqqk\x0f\nMenu\n\x0emqqqqj\x0f\n"])
+def test_a_terminals_shifts_are_not_ebcdic(data):
+    assert read(data).texts == data.decode().splitlines()
+
+
+def test_short_iso_2022_cn_is_not_ebcdic():
+    assert read(b"\x1b$)A\x0eVPND\x0f\n").texts == ["中文"]
+
+
+def test_one_three_byte_kanji_does_not_turn_the_two_byte_ones_into_private_use():
+    assert read(lines_of(JAPANESE, "euc_jp") + b"\x8f\xf4\xfb\n\xfc\xe2\xb6\xb6\n").texts[-2:] == ["髙", "髙橋"]
+
+
+def test_katakana_beyond_the_sample_of_a_host_file_is_right_or_flagged():
+    places = ["東京都", "大阪府", "株式会社", "北海道", "山田商店"]
+    texts = [f"{number},{places[number % 5]},12" for number in range(60_000)]
+    texts[34_567] = "9,ﾔﾏﾀﾞ ﾀﾛｳ"
+    result = read("\n".join(texts).encode("cp939"))
+    assert [at for at, flags in enumerate(result.column("text_flags")) if flags] in ([], [34_567])
+    assert result.texts == texts or result.column("text_flags")[34_567] == "uncertain_encoding"
+
+
+def test_greek_is_not_repaired_into_hebrew():
+    texts = ["Ναι ή όχι", "ΣΗΜΑΙΕΣ"]
+    assert read(lines_of(misread(texts, "utf-8", "latin-1"), "utf-8"), repair=True).texts == texts

@@ -44,6 +44,12 @@ def test_each_recipe(tmp_path, monkeypatch):
     assert [account for account, _ in accounts] == ["DE02120300000000202051"] * 4
     assert details == [(date(2027, 1, 2), "one"), (date(2027, 1, 3), "two"), (None, "orphan")]
     assert events == [(TRACE,), ("2027-01-02 INFO fine",), ("  line 9",)]
-    for wrong in ("euro_amount('12.50')", "euro_amount('1,234.56')", "euro_date('31.12.26')"):
+    for wrong in (
+        "euro_amount('12.50')",
+        "euro_amount('0.123')",
+        "euro_amount('+12,00-')",
+        "euro_amount('1,234.56')",
+        "euro_date('31.12.26')",
+    ):
         with pytest.raises(duckdb.Error, match="not a"):
             database.execute(f"SELECT {wrong}").fetchall()

@@ -10,6 +10,8 @@ from utf8_beam.storage.core.naming import feed_of
         ("in/2027/01/shop1/a.csv", "in/2027/01/shop2/a.csv", False),
         ("in/shop1/2027/01/02/a-1.csv", "in/shop1/2027/02/28/a-2.csv.gz", True),
         ("in/year=2026/month=12/a.csv", "in/year=2027/month=1/a.csv", True),
+        ("in/shop2001/a.csv", "in/shop2002/a.csv", False),
+        ("in/2027-01-02/4711/a.csv", "in/2027-01-02/5822/a.csv", False),
         ("in/20270101/a.csv", "in/20270102/a.csv", True),
     ],
 )
