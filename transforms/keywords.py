@@ -44,6 +44,11 @@ class FileSettings(PayloadSettings, total=False):
     record_bytes: int | str | None
     delimiter: str | None
     quote: str | None
+    escape: Literal["backslash", "none"] | None
+    null: str | None
+    line_end: str | None
+    keep_records: str | None
+    skip_records: str | None
     trim: bool | None
     widths: str | Sequence[int | str] | None
     skip_rows: int | None

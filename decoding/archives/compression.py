@@ -59,11 +59,12 @@ GZIP = Codec("gzip", lambda: _Inflater(wbits=31))
 BZIP2 = Codec("bzip2", bz2.BZ2Decompressor)
 XZ = Codec("xz", lambda: lzma.LZMADecompressor(lzma.FORMAT_XZ, _WINDOW_BYTES))
 ZSTD = Codec("zstd", lambda: zstandard.ZstdDecompressor(max_window_size=_WINDOW_BYTES).decompressobj(), False)
+ZLIB = Codec("zlib", lambda: _Inflater(wbits=15))
 DEFLATE = Codec("deflate", lambda: _Inflater(wbits=-15), is_raw=True)
 DEFLATE64 = Codec("Deflate64", _Deflate64, caps_output=False, is_raw=True)
 LZMA = Codec("LZMA", lambda: lzma.LZMADecompressor(lzma.FORMAT_ALONE, _WINDOW_BYTES), is_raw=True)
 
-_CODECS_WITH_SIGNATURES = {codec.name: codec for codec in (GZIP, BZIP2, XZ, ZSTD)}
+_CODECS_WITH_SIGNATURES = {codec.name: codec for codec in (GZIP, BZIP2, XZ, ZSTD, ZLIB)}
 
 
 class Broken(Exception):
@@ -75,7 +76,13 @@ class Broken(Exception):
 
 
 def codec_of(head: bytes) -> Codec | None:
-    return _CODECS_WITH_SIGNATURES.get(identify(head, Kind.COMPRESSED) or "")
+    codec = _CODECS_WITH_SIGNATURES.get(identify(head, Kind.COMPRESSED) or "")
+    if codec is ZLIB:  # two bytes are too weak a signature, so the rest must unpack as well
+        try:
+            ZLIB.new_stream().decompress(head)
+        except _ERRORS:
+            return None
+    return codec
 
 
 def decompress(source: Source, codec: Codec) -> Iterator[bytes]:

@@ -17,6 +17,7 @@ from ..core.options import Options
 from ..core.results import COMMIT_COLUMNS, EXTRA_COLUMNS, PROVENANCE_COLUMNS, Doubt, Records
 from ..core.unique import COLUMN_FORM, unused_name
 
+MAX_COLUMNS = 10_000  # of a table or an output; more is nearly always one long line of something else, such as JSON
 _as_json = json.JSONEncoder(ensure_ascii=False).encode
 _NEEDS_ESCAPE = np.isin(np.arange(256), [*range(0x20), *b'"\\'])
 _NAMES_SHOWN = 30
@@ -24,7 +25,8 @@ _LONGEST_SAFE_BYTES = 120  # older Hive metastores hold 128, and a repeat gains 
 
 
 def column_key(name: str) -> str:
-    return name.strip().casefold()
+    """Names are one name if they differ only in case, padding or Unicode normalization."""
+    return unicodedata.normalize("NFC", name.strip().casefold())
 
 
 def name_columns(header: Sequence[str]) -> list[str]:

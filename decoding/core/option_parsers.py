@@ -1,15 +1,20 @@
 """Turns what a user gave for an option into its value. It may be a flag's text, or any value of YAML's or Python's."""
 
 import re
-import string
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from .errors import SettingsError
 from .labels import codec_name
 
 NO_QUOTE = ONE_COLUMN = "none"
 SPACES = "spaces"  # as a delimiter, any run of them
+VARIABLE = "variable"  # as a record's length: each record follows its own
+BACKSLASH = "backslash"
+TEXT, PACKED, ZONED, BINARY_INTEGER = "", "p", "z", "b"  # the kinds of field, as --widths writes them
+_MAX_NUMBER_BYTES = {PACKED: 32, ZONED: 64, BINARY_INTEGER: 8}  # 63 digits is the most that a mainframe allows
+_NUMERIC_WIDTH = re.compile(r"([0-9]{1,2})([pzb])([0-9]{0,2})")
+_WRITTEN_CONTROL = re.compile(r"\\(?:[nrt0]|x[0-7][0-9a-fA-F])")
 MAX_WIDTH_BYTES = 16 << 20  # of a field or a record of fixed length, which is held in memory whole
 _MAX_COUNT = 1 << 62  # in effect no limit, but it fits an int64
 _DELIMITER_NAMES = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "pipe": "|", "space": " "}
@@ -76,15 +81,70 @@ def parse_quote(value: object) -> str:
     text = str(value)
     if text.lower() in (NO_QUOTE, ""):
         return NO_QUOTE
-    if text not in set(string.punctuation) - {"\\"}:
-        raise SettingsError(f"expected one ASCII punctuation mark or none, not {value!r}")
+    if len(text) > 1 or text in "\\ " or _NEVER_IN_A_DELIMITER.search(text):
+        raise SettingsError(f"expected one character that is no space, backslash or line end, or none, not {value!r}")
     return text
 
 
-def parse_widths(value: object) -> tuple[int, ...]:
+def parse_line_end(value: object) -> str:
+    """A shell makes control characters hard to type, so they may be written as in Python."""
+    if not isinstance(value, str) or not value or re.search("[\ud800-\udfff]", value):
+        raise SettingsError(rf"expected characters such as |^| or \x1e, or nul, not {value!r}")
+    if value.lower() == "nul":
+        return "\x00"
+    return _WRITTEN_CONTROL.sub(lambda written: written[0].encode().decode("unicode_escape"), value)
+
+
+def parse_text(value: object) -> str:
+    if not isinstance(value, str):
+        raise SettingsError(f"expected text, not {value!r}; in YAML, put it in quotes")
+    return value
+
+
+def parse_pattern(value: object) -> str:
+    try:
+        return re.compile(parse_text(value)).pattern
+    except re.error as error:
+        raise SettingsError(f"{value!r} is not a regular expression: {error}") from None
+
+
+def parse_record_bytes(value: object) -> int | str:
+    if str(value).lower() == VARIABLE:
+        return VARIABLE
+    return whole_number(1, MAX_WIDTH_BYTES)(value)
+
+
+class Field(NamedTuple):
+    """One of --widths. `5p2` is five bytes of packed decimal, of whose digits two follow the point."""
+
+    size: int
+    kind: str = TEXT
+    decimals: int = 0
+
+
+def field_of(width: int | str) -> Field:
+    numeric = _NUMERIC_WIDTH.fullmatch(str(width))
+    if numeric:
+        return Field(int(numeric[1]), numeric[2], int(numeric[3] or 0))
+    return Field(int(width))
+
+
+def parse_widths(value: object) -> tuple[int | str, ...]:
+    """A text field's width is a number, and any other's is as written."""
     if isinstance(value, int):
         value = str(value)
-    return tuple(map(whole_number(1, MAX_WIDTH_BYTES), parse_names(value)))
+    return tuple(_parse_width(width.lower()) for width in parse_names(value))
+
+
+def _parse_width(width: str) -> int | str:
+    if width.isdecimal():
+        return whole_number(1, MAX_WIDTH_BYTES)(width)
+    if not _NUMERIC_WIDTH.fullmatch(width):
+        raise SettingsError(f"expected a width such as 10, 5p2 (packed), 7z2 (zoned) or 2b (binary), not {width!r}")
+    size, kind, _ = field_of(width)
+    if not 0 < size <= _MAX_NUMBER_BYTES[kind]:
+        raise SettingsError(f"expected from 1 to {_MAX_NUMBER_BYTES[kind]} bytes in such a field, not {width!r}")
+    return width
 
 
 def parse_renamings(value: Any) -> tuple[tuple[str, str], ...]:

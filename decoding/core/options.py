@@ -15,29 +15,40 @@ from typing import Any, Self
 from .declarations import Topic, declarations_of, flag_of, option, parse_switch, parse_values, require_known, switch
 from .errors import SettingsError
 from .option_parsers import (
-    MAX_WIDTH_BYTES,
+    BACKSLASH,
+    BINARY_INTEGER,
     NO_QUOTE,
     ONE_COLUMN,
+    PACKED,
     SPACES,
+    VARIABLE,
+    Field,
+    field_of,
     one_of,
     parse_delimiter,
     parse_encoding,
     parse_languages,
+    parse_line_end,
     parse_names,
+    parse_pattern,
     parse_quote,
+    parse_record_bytes,
     parse_renamings,
+    parse_text,
     parse_widths,
     whole_number,
 )
 from .registry import FORMATS, Format
 
 __all__ = [
+    "BACKSLASH",
     "NO_QUOTE",
     "ONE_COLUMN",
     "PERCENT_MODES",
     "READING_OPTIONS",
     "SETTING_NAMES",
     "SPACES",
+    "VARIABLE",
     "Options",
     "as_flags",
     "parse_switch",
@@ -81,9 +92,15 @@ class Options:
         None, parse_delimiter, "TEXT", "such as ';', '~|~', tab, spaces or none (default: detected)", Topic.ROWS
     )
     quote: str | None = option(None, parse_quote, "CHAR|none", "what encloses a value (default: detected)", Topic.ROWS)
+    escape: str | None = option(
+        None, one_of(BACKSLASH, "none"), "backslash|none", "how a dump escapes values (default: detected)", Topic.ROWS
+    )
+    null: str | None = option(None, parse_text, "TEXT", r"what stands for null, such as \N or NULL", Topic.ROWS)
     trim: bool = switch("strip the padding from values", Topic.ROWS)
     skip_rows: int | None = option(None, whole_number(), "N", "lines above the header (default: detected)", Topic.TABLE)
-    skip_footer: int = option(0, whole_number(), "N", "lines below the last row, not counting empty ones", Topic.TABLE)
+    skip_footer: int | None = option(
+        None, whole_number(), "N", "lines below the last row, not counting empty ones (default: detected)", Topic.TABLE
+    )
     no_header: bool = switch("the first row is data (default: detected)", Topic.TABLE)
     columns: tuple[str, ...] = option(
         (), parse_names, "A,B", "column names to use in place of the header's", Topic.TABLE
@@ -97,14 +114,33 @@ class Options:
     column_names: str = option(
         "written", one_of("written", "safe"), "written|safe", "safe: names that BigQuery and Hive load", Topic.TABLE
     )
-    widths: tuple[int, ...] = option(
-        (), parse_widths, "4,20,8", "with --format fixed: the columns' widths in bytes", Topic.TABLE
+    widths: tuple[int | str, ...] = option(
+        (),
+        parse_widths,
+        "4,20,5p2",
+        "with --format fixed: the columns' widths in bytes; p, z and b mark packed, zoned and binary numbers",
+        Topic.TABLE,
     )
-    record_bytes: int | None = option(
-        None, whole_number(1, MAX_WIDTH_BYTES), "N", "records have N bytes each, and no line ends", Topic.RECORDS
+    record_bytes: int | str | None = option(
+        None,
+        parse_record_bytes,
+        "N|variable",
+        "records have no line ends, but N bytes each or IBM's four-byte length before each",
+        Topic.RECORDS,
+    )
+    line_end: str | None = option(
+        None, parse_line_end, "TEXT", "what ends a record, such as '|^|' or nul (default: detected)", Topic.RECORDS
+    )
+    keep_records: str | None = option(
+        None, parse_pattern, "REGEX", "read only the records in which this is found", Topic.RECORDS
+    )
+    skip_records: str | None = option(
+        None, parse_pattern, "REGEX", "pass over the records in which this is found", Topic.RECORDS
     )
     feed_encodings: tuple[str, ...] = ()
     """Not a setting: the firm verdicts on the latest earlier files of this file's feed, newest first."""
+    job_filters: tuple[tuple[str | None, str | None], ...] = ()
+    """Not a setting: `keep_records` and `skip_records` of each of a job's tables that has these inputs."""
     settled_names: tuple[tuple[str, str], ...] = ()
     """Not a setting: written names whose safe names could clash, each with the column that the output has given it."""
     rejects_missing_columns: bool = False
@@ -127,8 +163,15 @@ class Options:
         yield from (f"{key}: the format {self.format} needs this" for key in self.kind.needs if not getattr(self, key))
         if self.widths and self.columns and len(self.widths) != len(self.columns):
             yield f"columns: there are {len(self.columns)} names for {len(self.widths)} widths"
-        if self.record_bytes and sum(self.widths) > self.record_bytes:
-            yield f"widths: they add up to {sum(self.widths)} bytes, and a record has {self.record_bytes}"
+        total = sum(field.size for field in self.fields)
+        if 0 < self.record_length < total:
+            yield f"widths: they add up to {total} bytes, and a record has {self.record_bytes}"
+        if not self.record_bytes and any(field.kind in (PACKED, BINARY_INTEGER) for field in self.fields):
+            yield "widths: packed and binary fields can hold the bytes of a line end, so they need --record-bytes"
+        if self.line_end and self.record_bytes:
+            yield "line_end: with --record-bytes, nothing ends a record"
+        if self.line_end and self.delimiter and self.line_end in self.delimiter:
+            yield "delimiter: it cannot hold the line end"
         if self.delimiter and self.quote != NO_QUOTE and (self.quote or '"') in self.delimiter:
             yield "delimiter: it cannot hold the quote; choose another with --quote"
 
@@ -136,6 +179,15 @@ class Options:
     def kind(self) -> Format:
         """What the format is like, so that no code needs to test its name."""
         return FORMATS[self.format]
+
+    @property
+    def fields(self) -> list[Field]:
+        return list(map(field_of, self.widths))
+
+    @property
+    def record_length(self) -> int:
+        """The bytes in every record, or 0 if records differ."""
+        return self.record_bytes if isinstance(self.record_bytes, int) else 0
 
     @property
     def settings(self) -> dict[str, Any]:

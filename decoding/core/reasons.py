@@ -83,6 +83,19 @@ class Reason(StrEnum):
         None,
         "This record has {length:,} bytes, and more than padding after the {expected:,} that --widths covers.",
     )
+    INVALID_NUMBER = "invalid_number", None, "{where} starts a field that is no {kind} number. Check --widths."
+    BINARY_FIELD = (
+        "binary_field",
+        None,
+        "{where} starts what looks like a packed or binary number, not text. Declare it with --format fixed and "
+        "--widths, where {size}p is {size} bytes of packed decimal, {size}p2 has two decimal places and 2b is binary.",
+    )
+    BAD_LENGTH = (
+        "bad_length",
+        None,
+        "No record's length stands here, or the {length:,} bytes that are left do not hold its record. The file may be "
+        "cut short, have spanned records, or have been sent as text; if not, check --record-bytes.",
+    )
 
     SURPLUS_VALUES = (
         "surplus_values",

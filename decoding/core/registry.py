@@ -16,12 +16,13 @@ class Format:
     needs: tuple[str, ...] = ()
 
 
+_RECORDS = ("line_end", "keep_records", "skip_records")
 _TABLE: tuple[str, ...] = ("columns", "no_header", "skip_rows", "skip_footer", "trim", "percent_columns")
-_TABLE += ("expect_columns", "rename", "column_names")
+_TABLE += ("expect_columns", "rename", "column_names", "null", *_RECORDS)
 
 FORMATS = {
-    "lines": Format("lines", can_be_cut=True, settings=("record_bytes",)),
-    "csv": Format("csv.reader", is_table=True, can_be_cut=True, settings=(*_TABLE, "delimiter", "quote")),
+    "lines": Format("lines", can_be_cut=True, settings=("record_bytes", *_RECORDS)),
+    "csv": Format("csv.reader", is_table=True, can_be_cut=True, settings=(*_TABLE, "delimiter", "quote", "escape")),
     "fixed": Format(
         "fixed", is_table=True, can_be_cut=True, settings=(*_TABLE, "widths", "record_bytes"), needs=("widths",)
     ),

@@ -19,6 +19,7 @@ from .reasons import Reason
 MAX_RECORD_BYTES = 64 << 20  # a record is held whole, several times over, while it is decoded and written
 KEPT_OF_OVERSIZED = 64 << 10  # bytes of a longer record that its dead letter keeps: enough to see what it is
 LINE_ENDS = ("", "\n", "\r\n", "\r")
+PASSED_OVER = "passed_over"  # the kind of framing that records are if the settings leave them out
 EXTRA_COLUMNS = "extra_columns"
 PROVENANCE_COLUMNS = ("source_file", "source_offset", "source_encoding", "text_flags")
 ADDED_COMMIT, REMOVED_COMMIT = COMMIT_COLUMNS = ("added_commit", "removed_commit")
@@ -131,10 +132,12 @@ class Account:
     records: int = 0
     filtered: int = 0
     """Records that a user's steps dropped. They are not among `records`."""
+    passed_over: int = 0
+    """Records that `keep_records` or `skip_records` left out. They are not among `records` either."""
     record_bytes: int = 0
     dead_bytes: int = 0
     framing: Counter[str] = field(default_factory=Counter)
-    """Bytes by kind: bom, terminator, padding, header, title, empty_row, metadata."""
+    """Bytes by kind: bom, terminator, padding, header, title, footer, empty_row, passed_over, metadata."""
     reasons: Counter[str] = field(default_factory=Counter)
     flags: Counter[str] = field(default_factory=Counter)
     skipped: list[str] = field(default_factory=list)
@@ -195,6 +198,7 @@ class Account:
         knows_more = self.encoding in (None, "ascii", "utf-8") and later.encoding not in (None, "ascii")
         totals = ("size", "records", "record_bytes", "dead_bytes", "framing", "reasons", "flags", "skipped")
         sums: dict[str, Any] = {total: getattr(self, total) + getattr(later, total) for total in totals}
+        sums["passed_over"] = self.passed_over + later.passed_over
         sums["doubts"] = list({doubt.kind: doubt for doubt in (*later.doubts, *self.doubts)}.values())
         sums |= {"digest": self.digest + later.digest, "bookmark": later.bookmark or self.bookmark}
         sums |= {name: getattr(self, name) for name in ("header", "written_header", "layout", "preview")}

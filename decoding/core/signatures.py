@@ -24,6 +24,8 @@ _SIGNATURES = {
         rb"BZh[1-9](?:1AY&SY|\x17rE8P\x90|1?A?Y?&?S?$)": "bzip2",
         rb"\xfd7zXZ": "xz",
         rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18": "zstd",
+        # `x^` can open a text too, but no text goes on with a control character as soon as deflated data does.
+        rb"\x78[\x01\x9c\xda\x5e](?=.{0,200}[\x00-\x08\x0e-\x1a\x1c-\x1e])": "zlib",
     },
     Kind.ZIP: {rb"PK\x03\x04|PK\x05\x06|PK\x07\x08|PK00PK": "zip"},
     Kind.UNSUPPORTED: {
@@ -45,6 +47,11 @@ _SIGNATURES = {
         rb"PAR1\x15": "a Parquet file",
         rb"Obj\x01": "an Avro file",
         rb"SQLite format 3\x00": "an SQLite database",
+        rb"-----BEGIN PGP MESSAGE": "an encrypted PGP message; decrypt it first",
+        # A version, the date of the last change, the numbers and sizes of records, and two reserved bytes.
+        rb"[\x03\x04\x30-\x32\x83\x8b\xf5].[\x01-\x0c][\x01-\x1f]...[\x00-\x0f].[\x00-\x7f]..\x00\x00": (
+            "a dBase table; save it as CSV first"
+        ),
         rb"\x7fELF": "a program",
         # For bytes that reach detection still packed, as a message's payload does.
         rb"7z\xbc\xaf|Rar!\x1a|\x04\x22\x4d\x18": "a 7z, RAR or LZ4 archive; unpack it first",

@@ -15,12 +15,14 @@ from numpy.typing import NDArray
 from ..bulk.block import Lines
 from ..bulk.judge import Judge
 from ..core.blocks import Block, Framing, Hole, Oversized, blocks, filled_size, line_start, unfinished_line_start
+from ..core.charsets import decode_loosely
 from ..core.errors import Rejected
 from ..core.options import Options
 from ..core.reasons import Reason
 from ..core.results import Account, Result
 from ..core.source import Source
 from .decode import decode_lines
+from .selection import Selection
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,13 @@ class Text:
     is_last: bool = True
     """Whether `source` ends where the file does."""
 
+    @property
+    def line_end(self) -> str:
+        """What ends a record, if that is a mark of its own; otherwise nothing."""
+        if not self.framing.mark:
+            return ""
+        return self.judge.options.line_end or decode_loosely(self.framing.mark, self.judge.verdict.encoding)
+
     def blocks(self, size: int | None = None) -> Iterator[Block | Hole | Oversized]:
         for block in blocks(self.source, self.start, self.stop, self.framing, size):
             if isinstance(block, Hole):
@@ -55,6 +64,7 @@ class Reader(ABC):
 
     def __init__(self, options: Options, account: Account) -> None:
         self.options, self.account = options, account
+        self.selection = Selection(options, account)
         self.held_back = 0
         """The bytes at the end of a torn text that made no whole record, and have not been counted."""
 
@@ -68,7 +78,7 @@ class Reader(ABC):
         Whatever `resume` will need goes into `account.layout`.
         """
         unit, encoding = len(text.framing.newline), text.judge.verdict.encoding
-        if any(length % unit for length in (text.framing.length, *self.options.widths)):
+        if any(length % unit for length in (text.framing.length, *(field.size for field in self.options.fields))):
             cause = f"The text is {encoding}, so --widths and --record-bytes must be multiples of {unit}."
             raise Rejected(Reason.SPLIT_CHARACTER, cause, encoding)
 

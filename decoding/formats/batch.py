@@ -6,7 +6,7 @@ splitter sets the roles and gives a `Grid` of cells. `Batch.records` turns that 
 counts whatever lies between the rows.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,6 +19,7 @@ from ..bulk.block import Lines
 from ..bulk.percent import decode_column
 from ..columns.schema import column_key
 from ..core.arrays import string_parts
+from ..core.charsets import decode_loosely
 from ..core.errors import Rejected
 from ..core.results import LINE_ENDS, Account, DeadLetter, Flag, Records, Result
 from .base import Text
@@ -37,6 +38,8 @@ class Grid(NamedTuple):
     firsts: NDArray[np.int32]
     lasts: NDArray[np.int32]
     counts: NDArray[np.int32]
+    not_null: Sequence[int] = ()
+    """The cells that were quoted or escaped, and so are text even if they equal --null."""
 
     def row(self, at: int) -> list[str]:
         return list(self.cells[at * self.width : at * self.width + self.counts[at]].to_pylist())
@@ -45,7 +48,7 @@ class Grid(NamedTuple):
 class Batch:
     def __init__(self, lines: Lines, text: Text, account: Account) -> None:
         self.lines, self._judge, self.account = lines, text.judge, account
-        self.ends = line_ends(lines, text.framing)
+        self.ends, self.mark = line_ends(lines, text.framing), text.line_end
         self.roles = np.zeros(len(lines.starts), np.uint8)
 
     def text_of(self, first: int, last: int) -> str:
@@ -53,7 +56,13 @@ class Batch:
             return str(self.lines.text[first].as_py())
         *texts, final = self.lines.text[first : last + 1].to_pylist()
         ends = self.ends[first:last].tolist()
-        return "".join([text + LINE_ENDS[end] for text, end in zip(texts, ends, strict=True)] + [final])
+        return "".join([text + (self.mark or LINE_ENDS[end]) for text, end in zip(texts, ends, strict=True)] + [final])
+
+    def legible_text_of(self, first: int, last: int) -> str:
+        """As `text_of`, but a row that did not decode shows what it can."""
+        if self.lines.rejected and self.rejection_in(first, last):
+            return decode_loosely(self.lines.raw(first, last), self._judge.verdict.encoding)
+        return self.text_of(first, last)
 
     def offset_of(self, line: int) -> int:
         return self.lines.block.offset + int(self.lines.starts[line])
@@ -109,13 +118,17 @@ class Batch:
         counts, rows = grid.counts[begin:end], rows - begin
         if options.trim:
             cells = pc.utf8_trim(cells, _PADDING)
+        is_null = None
+        if options.null is not None:
+            is_null = pc.equal(cells, options.null).to_numpy(zero_copy_only=False)
+            is_null[[at - begin * width for at in grid.not_null if begin <= at // width < end]] = False
         flags = _over_lines(np.bitwise_or, lines.flags, firsts, lasts)
         flags[counts < len(names)] |= np.uint8(Flag.SHORT_ROW)
         decoded = decode_column(cells, self._judge.escapes)
         if decoded:
             chosen = set(map(column_key, options.percent_columns))
             wanted = np.zeros(width, bool)
-            wanted[: len(names)] = [not chosen or column_key(name) in chosen for name in names]
+            wanted[: len(names)] = [not chosen or column_key(name) in chosen for name in names[:width]]
             flags |= np.bitwise_or.reduce(decoded.flags.reshape(-1, width) * wanted, axis=1)
             cells = decoded.values if wanted.all() else pc.if_else(np.tile(wanted, len(flags)), decoded.values, cells)
             # Backwards, so that a row is rejected for its first bad cell.
@@ -128,6 +141,10 @@ class Batch:
             firsts, lasts, counts, flags = firsts[rows], lasts[rows], counts[rows], flags[rows]
         if len(rows):
             columns = dict(zip(names, _columns(cells, width, rows, counts), strict=False))
+            if is_null is not None:
+                for name, are_null in zip(names, is_null.reshape(-1, width)[rows].T, strict=False):
+                    columns[name] = pc.if_else(are_null, None, columns[name])
+            columns |= dict.fromkeys(names[width:], pa.nulls(len(rows) * (len(names) > width), pa.string()))
             starts, codes = _at(lines.starts, firsts), _over_lines(np.maximum, lines.encoding_codes, firsts, lasts)
             offsets = starts.astype(np.int64) + lines.block.offset
             records = Records(self.account.source_file, columns, offsets, lines.encodings, codes, flags)

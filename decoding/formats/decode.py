@@ -1,8 +1,8 @@
 """Decodes a block under any framing. The scanner knows one newline, so it is shown a copy that has only that.
 
 In the copy, every other line end becomes that newline, and a byte that only looks like framing becomes a space. Where
-a bare CR ends a line, `a\\rb\\n` is shown as `a\\nb\\n`. Records of one length have a newline put after each. Offsets
-are then mapped back to the real block, and the few lines that had a byte hidden are decoded again from their own bytes.
+a bare CR ends a line, `a\\rb\\n` is shown as `a\\nb\\n`. Records that no line end parts have a newline put after each.
+Offsets are then mapped back to the real block, and the few lines that had a byte hidden are decoded again.
 """
 
 from typing import Any
@@ -15,6 +15,7 @@ from ..bulk.judge import Judge
 from ..core.arrays import with_values
 from ..core.blocks import Block, Framing
 from ..core.charsets import try_decode
+from ..core.descriptors import record_spans
 from ..core.errors import Rejected
 from ..core.reasons import Reason
 from ..core.results import Flag
@@ -35,7 +36,7 @@ def code_of(char: str, encoding: str) -> int:
 
 def line_ends(lines: Lines, framing: Framing) -> NDArray[np.uint8]:
     """Return the place in LINE_ENDS of what ends each line."""
-    if framing.length:
+    if not framing.has_line_ends:
         return np.ones(len(lines.starts), np.uint8)
     unit = len(framing.newline)
     ends = (lines.terminators // unit).astype(np.uint8)
@@ -52,12 +53,12 @@ def line_ends(lines: Lines, framing: Framing) -> NDArray[np.uint8]:
 
 def decode_lines(block: Block, framing: Framing, judge: Judge, as_text: NDArray[np.intp] | None = None) -> Lines:
     """`as_text` are the places of code units that are text, although the scanner would take them for framing."""
-    if not framing.length and as_text is None and not any(end in block.data for end in framing.others):
+    if framing.has_line_ends and as_text is None and not any(end in block.data for end in framing.others):
         return decode_block(block, Framing(*framing[:2]), judge)
     units, unit = units_of(block.data, framing).copy(), len(framing.newline)
     newline, carriage_return = (int.from_bytes(end, "little") for end in framing[:2])
     hidden = np.empty(0, np.intp) if as_text is None else as_text
-    if framing.length:
+    if not framing.has_line_ends:
         hidden = np.append(hidden, np.flatnonzero((units == newline) | (units == carriage_return)))
     for other in framing.others:
         found = units == int.from_bytes(other, "little")
@@ -68,13 +69,58 @@ def decode_lines(block: Block, framing: Framing, judge: Judge, as_text: NDArray[
     shown, plain = units.tobytes() + block.data[len(units) * unit :], Framing(*framing[:2])
     if framing.length:
         lines = _decode_records(block._replace(data=shown), framing.length, plain, judge)
-    else:
+    elif framing.has_line_ends:
         lines = decode_block(block._replace(data=shown), plain, judge)
+    else:
+        spans = record_extents(block, framing)
+        lines = _decode_spans(block._replace(data=shown), spans, plain, judge)
+        owners = lines.bounds.searchsorted(hidden * unit, "right") - 1
+        hidden = hidden[(lines.starts[owners] <= hidden * unit) & (hidden * unit < lines.stops[owners])]
     lines.block = block
     if framing.length and len(block.data) % framing.length:
         _settle_remainder(lines, framing.length, judge.verdict.encoding)
+    if framing.mark and not block.data.endswith(framing.mark):
+        _settle_unmarked_end(lines, judge.verdict.encoding)
     _restore(lines, set((lines.bounds.searchsorted(hidden * unit, "right") - 1).tolist()))
     return lines
+
+
+def record_extents(block: Block, framing: Framing) -> NDArray[np.int32]:
+    """Return the start and stop of each record, where no line end parts them."""
+    size = len(block.data)
+    if framing.has_descriptors:
+        return np.array(record_spans(block.data, framing.is_blocked), np.int32)
+    if framing.length:
+        starts = np.arange(0, size, framing.length)
+        return np.column_stack([starts, np.minimum(starts + framing.length, size)]).astype(np.int32)
+    ends = np.fromiter(framing.mark_ends(block.data), np.int32)
+    extents = np.column_stack([np.append(0, ends), np.append(ends - len(framing.mark), size)]).astype(np.int32)
+    return extents[:-1] if size in ends[-1:] else extents
+
+
+def _decode_spans(block: Block, spans: NDArray[np.int32], framing: Framing, judge: Judge) -> Lines:
+    """What stands after a record, up to the next, counts as its terminator."""
+    data, newline, (starts, stops) = block.data, framing.newline, spans.T
+    records = [data[start:stop] for start, stop in spans.tolist()]
+    is_aligned = len(records[-1]) % len(newline) == 0
+    lines = decode_block(block._replace(data=newline.join(records) + newline * is_aligned), framing, judge)
+    moved = starts - lines.bounds[:-1]
+    lines.starts, lines.stops = lines.starts + moved, lines.stops + moved
+    lines.bounds = np.concatenate([[0], starts[1:], [len(data)]]).astype(np.int32)
+    lines.terminators = lines.bounds[1:] - stops
+    return lines
+
+
+def _settle_unmarked_end(lines: Lines, encoding: str) -> None:
+    """An editor may have put a line end after the last mark. It is no record."""
+    last = len(lines.starts) - 1
+    if _is_only_an_ending(lines.raw(last, last), encoding):
+        lines.rejected.pop(last, None)
+        lines.stops[last] = lines.starts[last]
+
+
+def _is_only_an_ending(data: bytes, encoding: str) -> bool:
+    return not (try_decode(data, encoding) or "?").strip("\r\n\x85\x1a\x00")
 
 
 def _decode_records(block: Block, length: int, framing: Framing, judge: Judge) -> Lines:
@@ -96,7 +142,7 @@ def _settle_remainder(lines: Lines, length: int, encoding: str) -> None:
     lines.boms.pop(last, None)
     lines.rejected.pop(last, None)
     lines.starts[last] = lines.stops[last] = start
-    if (try_decode(lines.block.data[start:], encoding) or "?").strip("\r\n\x85\x1a\x00"):
+    if not _is_only_an_ending(lines.block.data[start:], encoding):
         lines.stops[last] = stop
         why = Rejected(Reason.SHORT_RECORD, None, encoding, length=stop - start, expected=length, flag="--record-bytes")
         lines.rejected[last] = why

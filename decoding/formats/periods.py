@@ -21,7 +21,12 @@ _SPACE, _DIGIT = np.uint8(1), np.uint8(2)  # the kinds of code unit; any other i
 def hint_at_length(text: Text) -> Doubt | None:
     """Such records are padded, and so have spaces and digits in the same places as each other."""
     source, framing, encoding = text.source, text.framing, text.judge.verdict.encoding
-    if framing.length or text.start or source.size < 3 * _SHORTEST or framing.find(source.read(0, 2 * _SHORTEST)):
+    if (
+        not framing.has_line_ends
+        or text.start
+        or source.size < 3 * _SHORTEST
+        or framing.find(source.read(0, 2 * _SHORTEST))
+    ):
         return None
     sample, unit = source.read(0, _SAMPLE_BYTES), len(framing.newline)
     if 0 < framing.find(sample) < source.size - unit:

@@ -6,19 +6,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..columns.schema import doubt_about_columns, final_names, outside_schema
+from ..columns.schema import MAX_COLUMNS, doubt_about_columns, final_names, outside_schema
 from ..core.blocks import Block, last_line_start, line_start
 from ..core.errors import Rejected
 from ..core.options import Options
 from ..core.reasons import Reason
-from ..core.results import Account, Doubt, Records, Result
+from ..core.results import PASSED_OVER, Account, Doubt, Records, Result
 from .base import Reader, Text
 from .batch import EMPTY_ROW, ENDS_ROW, Batch
 from .lines import pass_over
 
-MAX_COLUMNS = 10_000  # more is nearly always one long line of something else, such as JSON
 MAX_SKIPPED_CHARACTERS = 256 << 10  # of titles and footers that one account quotes; further lines are only counted
-_BLANK = ' \t,;|"\r'  # all that an empty row may hold
+BLANK = ' \t,;|"\r'  # all that an empty row may hold
 _PREVIEW_ROWS, _PREVIEW_COLUMNS, _PREVIEW_CHARACTERS = 3, 30, 60  # what fits in a report
 _FIRST_STEP_BYTES, _LAST_STEP_BYTES = 16 << 10, 1 << 20  # of the search back for a footer, which is usually short
 
@@ -67,7 +66,8 @@ class TableReader(Reader):
         self.tally.clear()
         # Some writers always leave off empty cells. Where few rows are short, something has cut those.
         short, rows = self.account.flags["short_row"], self.account.records
-        if short and short < max(3, rows / 5) and all(doubt.kind != "footer" for doubt in self.account.doubts):
+        is_explained = any(doubt.kind in ("footer", "record_types") for doubt in self.account.doubts)
+        if short and short < max(3, rows / 5) and not is_explained:
             self.doubt(
                 Doubt("short_rows", f"Cells are missing from {short:,} of {rows:,} rows, flagged short_row.", {})
             )
@@ -81,6 +81,7 @@ class TableReader(Reader):
             self.tally[f"more {kind} line"] += 1
 
     def skip_lines(self, text: Text, start: int, stop: int, kind: str) -> Iterator[Result]:
+        is_guessed = kind == "title" and self.options.skip_rows is None
         for block in replace(text, start=start, stop=stop).blocks():
             if not isinstance(block, Block):
                 yield from pass_over(block, text.judge, self.account)
@@ -91,10 +92,13 @@ class TableReader(Reader):
             for at in np.flatnonzero(lines.stops > lines.starts).tolist():
                 line = batch.text_of(at, at)
                 why = batch.rejection_in(at, at)
-                if why:
+                if is_guessed and line.strip(BLANK) and self.selection.passes_over(line):
+                    batch.roles[at] = ENDS_ROW
+                    batch.skip(at, at, PASSED_OVER)
+                elif why:
                     batch.roles[at] = ENDS_ROW
                     yield batch.reject(at, at, bad_heading(why))
-                elif line.strip(_BLANK):
+                elif line.strip(BLANK):
                     batch.roles[at] = ENDS_ROW
                     batch.skip(at, at, kind)
                     self.note(kind, line)
@@ -102,7 +106,7 @@ class TableReader(Reader):
 
     def footer_start(self, text: Text, least: int) -> int:
         """Return where the last --skip-footer lines start, not counting empty ones, but no place before `least`."""
-        stop, wanted, step = text.source.size, self.options.skip_footer, _FIRST_STEP_BYTES
+        stop, wanted, step = text.source.size, self.options.skip_footer or 0, _FIRST_STEP_BYTES
         if text.is_torn or not text.is_last:
             return stop
         while wanted and stop > least:
@@ -113,7 +117,7 @@ class TableReader(Reader):
                 block.offset - text.origin + bound
                 for block, lines in ((block, text.decode(block)) for block in blocks)
                 for at, (bound, line) in enumerate(zip(lines.bounds.tolist(), lines.text.to_pylist(), strict=False))
-                if line.strip(_BLANK) or at in lines.rejected
+                if line.strip(BLANK) or at in lines.rejected
             ]
             if len(filled) >= wanted:
                 return int(filled[-wanted])
@@ -138,9 +142,12 @@ class TableReader(Reader):
         if offset in (0, stop):
             return offset
         found = data_start if offset <= data_start else self.row_start(text, offset, stop)
-        if found >= self.footer_start(text, data_start):
+        if self.is_in_footer(text, found, data_start):
             return text.source.size
         return found
+
+    def is_in_footer(self, text: Text, offset: int, data_start: int) -> bool:
+        return offset >= self.footer_start(text, data_start)
 
 
 def require_few_columns(count: int) -> None:

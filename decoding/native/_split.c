@@ -10,7 +10,7 @@ typedef struct {
     const int32_t *offsets;
     const byte *text, *text_end, *line_ends, *delimiter;
     Py_ssize_t lines, delimiter_length, width, usual;
-    int quote, backslash; /* a quote of -1 is none */
+    int quote, backslash, may_be_lone; /* a quote of -1 is none; two quotes lines apart may be no pair */
     byte is_padding[256];
 } Table;
 
@@ -61,12 +61,27 @@ INLINE int is_delimiter(const Table *table, const byte *at, const byte *stop) {
     return stop - at >= length && *at == *table->delimiter && (length == 1 || !memcmp(at, table->delimiter, length));
 }
 
+/* Whether a backslash may escape something. A dump's \N, which is in most of its rows, stays as written. */
+INLINE int has_escape(const byte *at, const byte *stop) {
+    for (; (at = memchr(at, '\\', stop - at)); at += 2)
+        if (at + 1 == stop || at[1] != 'N') return 1;
+    return 0;
+}
+
+/* Whether a line has enough delimiters to be a whole row, were its quotes only text. */
+static int could_be_row(const Table *table, Py_ssize_t line) {
+    Py_ssize_t cells = 1;
+    for (int32_t at = table->offsets[line]; at < table->offsets[line + 1]; at++)
+        cells += table->text[at] == *table->delimiter;
+    return cells >= table->width;
+}
+
 /* Point at a line's text; return 0 if Python must see it. */
 INLINE int enter_line(const Table *table, Py_ssize_t line, const byte **at, const byte **stop) {
     if (line >= table->lines || table->line_ends[line] >= CAREFUL) return 0;
     *at = table->text + table->offsets[line];
     *stop = table->text + table->offsets[line + 1];
-    return *at == *stop || ((*stop)[-1] != '\r' && !(table->backslash && memchr(*at, '\\', *stop - *at)));
+    return *at == *stop || ((*stop)[-1] != '\r' && !(table->backslash && has_escape(*at, *stop)));
 }
 
 /* Append a row's cells. Return how many it has, and move `*line` to its last line; or return 0. */
@@ -89,7 +104,8 @@ INLINE Py_ssize_t split_row(const Table *table, Py_ssize_t *line, byte *cells, i
                 at += length, out += length;
                 if (at == stop) {
                     int end = table->line_ends[*line];
-                    if (out - begin > LONGEST_ROW || !enter_line(table, ++*line, &at, &stop)) return 0;
+                    if (end == NO_END || out - begin > LONGEST_ROW) return 0;
+                    if (!enter_line(table, ++*line, &at, &stop)) return 0;
                     if (end != LF_END) *out++ = '\r';
                     if (end != CR_END) *out++ = '\n';
                 } else if (++at < stop && *at == table->quote) {
@@ -129,6 +145,7 @@ static void split_rows(const Table *table, Py_ssize_t stop, byte *roles, int32_t
         int32_t *row_ends = ends + row * width;
         Py_ssize_t count = split_row(table, &last, cells, row_ends);
         if (!count || (count > width && count != table->usual) || (last > line && count < width)) break;
+        if (last > line && table->may_be_lone && could_be_row(table, last) && could_be_row(table, line)) break;
         if (width > 1 && row_ends[width] == row_ends[0]) {
             if (count > width) break;
             roles[line] = EMPTY_ROW;
@@ -146,9 +163,9 @@ static PyObject *split(PyObject *module, PyObject *args) {
     Py_buffer offsets, text, line_ends, delimiter, quote, roles, spans, ends, cells;
     Table table = {0};
     Py_ssize_t stop, line, row;
-    if (!PyArg_ParseTuple(args, "y*y*y*y*y*pnnnw*w*w*w*nn", &offsets, &text, &line_ends, &delimiter, &quote,
-                          &table.backslash, &table.width, &table.usual, &stop, &roles, &spans, &ends, &cells, &line,
-                          &row))
+    if (!PyArg_ParseTuple(args, "y*y*y*y*y*ppnnnw*w*w*w*nn", &offsets, &text, &line_ends, &delimiter, &quote,
+                          &table.backslash, &table.may_be_lone, &table.width, &table.usual, &stop, &roles, &spans,
+                          &ends, &cells, &line, &row))
         return NULL;
     table.offsets = offsets.buf, table.lines = offsets.len / 4 - 1, table.line_ends = line_ends.buf;
     table.text = text.buf, table.text_end = table.text + text.len;

@@ -14,6 +14,7 @@ from ..detection.utf8 import is_broken_utf8
 from ..detection.verdict import BINARY
 from ..formats.base import Reader, Text
 from . import readers
+from .evidence import text_only
 from .read import read_source
 
 
@@ -54,7 +55,7 @@ def layout_of_version_1(delimiter: str | None, columns: str | None, skipped: str
 
 
 def _read_record(source: Source, offset: int, options: Options, layout: str | None) -> list[Item]:
-    verdict, account = first_verdict(source, options), Account(source.name, source.size)
+    verdict, account = first_verdict(text_only(source, options), options), Account(source.name, source.size)
     reader: Reader = readers.reader(options.kind)(options, account)
     if verdict.encoding == BINARY or not reader.resume(layout):
         return []
@@ -62,5 +63,7 @@ def _read_record(source: Source, offset: int, options: Options, layout: str | No
     framing = Framing.usual(verdict.encoding)
     if options.record_bytes:
         framing = Framing(*framing[:2], length=source.size)
+    elif options.line_end:
+        framing = framing.with_mark(options.line_end, verdict.encoding)
     text = Text(source, framing, Judge(source, 0, verdict, framing, options), 0, source.size, offset, is_last=False)
     return [*reader.read(text), account]

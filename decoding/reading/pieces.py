@@ -52,7 +52,7 @@ def cut(file: Source, options: Options, can_retract: bool = False, tail: Tail | 
     if file.size - first <= RANGE_BYTES or not can_be_cut or is_packed(file):
         return []
     section, *others = tail_sections(file, options, tail) if tail else find_sections(file, options)
-    if others or section.start or section.verdict.encoding == BINARY:
+    if others or section.start or section.verdict.encoding == BINARY or section.framing.is_sequential:
         return []
     account = Account(file.name, file.size)
     reader, text = readers.reader(options.kind)(options, account), section.text(file, options)

@@ -109,6 +109,7 @@ def read_source(source: Source, options: Options, tail: Tail | None = None) -> I
             text.judge.describe(account)
     if options.kind.has_many_records:
         account.bookmark = bookmark_after(source, text, reader)
+    reader.selection.note_count()
     fault = source.fault
     if fault:
         whole -= reader.held_back
@@ -189,6 +190,7 @@ def _read_range(file: Source, piece: Piece) -> Iterator[Item]:
     account.size = stop - start
     yield from reader.read(replace(text, start=start, stop=stop))
     text.judge.describe(account)
+    reader.selection.note_count()
     if start < stop == file.size:
         account.bookmark = bookmark_after(file, text, reader)
     yield account

@@ -7,13 +7,14 @@ from dataclasses import dataclass
 
 from ..bulk.judge import Findings, Judge, first_verdict
 from ..core import results
-from ..core.blocks import LF, Framing, choose_framing
+from ..core.blocks import LF, Framing, choose_framing, follows_lengths
 from ..core.options import Options
 from ..core.source import Source
 from ..detection import sampling
 from ..detection.verdict import BINARY, Verdict
 from ..detection.widths import may_change_width, width_sections
 from ..formats.base import Text
+from .evidence import text_only
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,8 @@ class Section:
         if size is None:
             size = self.size
         part = source.part(source.name, self.start, size)
-        judge = Judge(part.without(self.unweighed), self.in_evidence(at), self.verdict, self.framing, options, known)
+        evidence = text_only(part, options).without(self.unweighed)
+        judge = Judge(evidence, self.in_evidence(at), self.verdict, self.framing, options, known)
         is_last = self.start + self.size == source.size
         return Text(part, self.framing, judge, 0, part.size, self.start, bool(source.fault), is_last)
 
@@ -49,7 +51,8 @@ def find_sections(source: Source, options: Options) -> list[Section]:
 
 def sections_by_width(source: Source, options: Options) -> list[Section]:
     """Return the stretches of a source in which UTF-16 and 8-bit text take turns; nothing for any other source."""
-    can_split = options.kind.has_many_records and not options.record_bytes and not options.encoding and not source.fault
+    has_lines = options.kind.has_many_records and not (options.record_bytes or options.line_end)
+    can_split = has_lines and not options.encoding and not source.fault and not follows_lengths(source, options)
     if can_split and source.size <= results.MAX_RECORD_BYTES and may_change_width(sampling.take_sample(source)[0]):
         sections = [_section(source, options, *span) for span in width_sections(source.read(0, source.size))]
         if all(section.verdict.encoding != BINARY for section in sections):
@@ -59,6 +62,6 @@ def sections_by_width(source: Source, options: Options) -> list[Section]:
 
 def _section(source: Source, options: Options, start: int, stop: int) -> Section:
     part = source.part(source.name, start, stop - start)
-    verdict = first_verdict(part, options)
-    framing = LF if verdict.encoding == BINARY else choose_framing(part, verdict.encoding, options.record_bytes)
+    verdict = first_verdict(text_only(part, options), options)
+    framing = LF if verdict.encoding == BINARY else choose_framing(part, verdict.encoding, options)
     return Section(start, part.size, verdict, framing)

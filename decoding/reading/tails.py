@@ -23,6 +23,7 @@ from ..detection.verdict import BINARY, Verdict
 from ..detection.words import telling_words
 from ..formats.base import Reader, Text
 from .digest import digest_of, leaf_start
+from .evidence import text_only
 from .sections import Section, sections_by_width
 
 _CONTEXT_BYTES = 64 << 10  # of earlier lines, from the source's start and again from just before the tail
@@ -63,8 +64,9 @@ def tail_sections(source: Source, options: Options, tail: Tail) -> list[Section]
     """Return the sections that a tail lies in, each with its verdict."""
     if sections := sections_by_width(source, options):
         return [section for section in sections if section.start + section.size > tail.start] or sections[-1:]
+    whole, source = source, text_only(source, options)
     opening = first_verdict(source.cut_to(min(tail.start, _CONTEXT_BYTES)), options)
-    framing = choose_framing(source, "ascii" if opening.encoding == BINARY else opening.encoding, options.record_bytes)
+    framing = choose_framing(whole, "ascii" if opening.encoding == BINARY else opening.encoding, options)
     if tail.encoding:
         options = replace(options, feed_encodings=(tail.encoding,))
     unweighed = _between_the_contexts(source, framing, tail.start)

@@ -5,11 +5,11 @@ import zipfile
 
 import pytest
 from support import cli, lines_of, read, read_in_ranges, sizes, write_files
-from utf8_beam.decoding.columns.schema import safe_name
+from utf8_beam.decoding.columns.schema import MAX_COLUMNS, safe_name
 from utf8_beam.decoding.core.errors import SettingsError
 from utf8_beam.decoding.core.options import Options
 from utf8_beam.decoding.core.source import Source
-from utf8_beam.decoding.formats.table import MAX_COLUMNS, MAX_SKIPPED_CHARACTERS
+from utf8_beam.decoding.formats.table import MAX_SKIPPED_CHARACTERS
 from utf8_beam.decoding.reading import letters, pieces
 from utf8_beam.decoding.reading.read import read_file, table_headers
 
@@ -67,7 +67,7 @@ def test_no_header(above, count):
         ("country,2022,2023\nChile,1.5,1.7\nPeru,2.1,2.4\n", ["country", "2022", "2023"]),
         ("size,1,2,3\n10,4,2,9\n20,8,1,7\n", ["size", "1", "2", "3"]),
         ("day,temp,rain\n,degC,mm\n1,4.5,0\n2,5.5,3\n3,6.0,1\n", ["day", "temp", "rain"]),
-        ("day,cost,\n,net,tax\n1,4.5,0\n2,5.5,3\n3,6.0,1\n", ["day", "cost net", "tax"]),
+        ("day,cost,\n,net,tax\n1,4.5,0\n2,5.5,3\n3,6.0,1\n", ["day", "cost net", "cost tax"]),
         ("a,b,c\n1,b,c\n2,b,c\n", ["a", "b", "c"]),
         ("'x' 'y'\n1 2\n3 4\n5 6\n", ["x", "y"]),
         ("left\tright\nabc1\t1.5\t2.5\nxyz2\t3.5\t4.5\n", ["column_1", "left", "right"]),
@@ -110,8 +110,10 @@ def test_an_unquoted_decimal_comma_in_every_row_is_not_read_as_row_names():
         ("Anna,Rome\nEwa,Oslo\nOle,Bergen\n", "header"),
         ("id;left|right\n1;a|b\n2;c|d\n", "layout"),
         ("name       city\nAnn Lee    New York\nBo         Rome\nCy van Dam  San Luis Obispo\n", "layout"),
-        ("id,sum\n1,5\n2,6\nEnd of list\n", "footer"),
-        ("id,sum\n1,5\n2,6\nTotal,11\n", "footer"),
+        ("city,sum\nBonn,5\nRome,6\nEnd\n", "footer"),
+        ("city,sum\nBonn,5\nRome,6\nTotal,7\n", "footer"),
+        ("O|1|Shop\nL|1|A|2|5\nL|1|B|2|6\nO|2|Mart\nL|2|A|1|5\n", "record_types"),
+        ("id\tpath\n1\tC:\\\\tmp\n", "layout"),
     ],
 )
 def test_a_doubt_names_the_flags_that_settle_it(text, kind):

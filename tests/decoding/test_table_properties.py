@@ -179,7 +179,8 @@ def test_quoted_lines_are_never_cut_apart(data, encoding, range):
 
 @given(st.data(), st.sampled_from([*ALPHABETS, "iso2022_jp"]), st.sampled_from(["", "\n", "\r\n"]), st.integers(8, 200))
 def test_fixed_width_round_trips(data, encoding, end, range):
-    value = values("utf-8" if encoding == "iso2022_jp" else encoding, ["\x1f", "\x00"] + ["\n", "\r"] * (not end))
+    awkward = ["\x00"] + ["\x1f"] * (encoding != "cp037") + ["\n", "\r"] * (not end)  # in EBCDIC, 1F is a number's
+    value = values("utf-8" if encoding == "iso2022_jp" else encoding, awkward)
     rows = data.draw(rows_of(value.filter(lambda text: encoding != "iso2022_jp" or not set(text) & set("é😀")), 3))
     widths, space = [48, 50, 52], " ".encode(encoding)
     padded = [[(cell.encode(encoding) + space * width)[:width] for cell, width in zip(row, widths)] for row in rows]  # noqa: B905

@@ -48,6 +48,18 @@ SOURCES = {
     "lines": (["a line", "", "another, longer line", "x"], "", {}),
     "csv": (TABLE_ROWS, "id,note,sum\n" + "1,plain,2\n" * 5, {"format": "csv"}),
     "csv with a footer": (TABLE_ROWS[:1], "id,note,sum\n" + "1,plain,2\n" * 5, {"format": "csv", "skip_footer": 2}),
+    "csv with totals": (
+        [TABLE_ROWS[0], "Total,,10", ",,12", "Source: the till", "", '"Two\nlines of notes"', "---"],
+        "id,note,sum\n" + "1,plain,2\n" * 5,
+        {"format": "csv"},
+    ),
+    "dump": (
+        ["1,a\\\nb,2", "3,c\\\\,4"],
+        "id,note,sum\n" + "1,plain,2\n" * 5,
+        {"format": "csv", "escape": "backslash"},
+    ),
+    "marked": (["a~", "b~~c", ""], "", {"line_end": "~"}),
+    "picked": (["a line", "b line"], "", {"keep_records": "^a"}),
     "fixed": (["01abcd", "02efgh"], "title\n", {"format": "fixed", "widths": "2,4", "skip_rows": 1}),
     "records": (["01abcd", "02efgh"], "", {"record_bytes": 8}),
 }

@@ -1,7 +1,7 @@
 """What a cell looks like: a number or date, a column's name, or text that a wrong delimiter left unsplit.
 
 A cell is a *value* (a number, date or truth value), *missing*, or else a *word*. Its *shape* is the cell with each run
-of like characters reduced to one, so `AB-123` and `XY-9` are both `A-9`. `Column.evidence` says how unlike its column
+of like characters reduced to one, so `AB-123` and `XY-9` are both `A-9`. `Column.cues` says how unlike its column
 a cell is: `price` above `1.50` and `2.00` is surely a name, and `AB-123` above `XY-9` is probably not.
 """
 
@@ -12,8 +12,11 @@ from functools import cached_property
 
 from ...core.caching import cache_if_short
 
-NAMES_VALUES = 3.0
-"""The log odds for a word that stands above numbers or dates."""
+_LONGEST_NAME, _LONGEST_VALUE = 40, 50  # characters; more is a sentence
+_COMPARED_CHARACTERS = 100  # of a cell, so that long texts cost no more
+_AFFIX_CHARACTERS = 5  # that two cells share at their start or end; fewer is chance
+_FEW_CELLS = 8  # are enough to see that a column is full of words such as `name`
+_LEAST_SHARE_OF_VALUES = 0.75  # in a column of values, which may have a few words such as `pending`
 _MONTH = r"(?i:jan|feb|m[aä]r|apr|ma[yi]|jun|jul|aug|sep|o[ck]t|nov|de[cz])[a-z]{0,6}"
 _VALUE = re.compile(
     rf"(?:[A-Z]{{3}} |{_MONTH}[-. ]+)?[^\w#]{{0,3}}\d"
@@ -21,7 +24,12 @@ _VALUE = re.compile(
     r"|(?i:true|false)"
 )
 _MISSING = {"", "-", "--", ".", "?", "\x00", "\\n", "na", "n/a", "#n/a", "nan", "null", "none", "nil", "inf"}
-_PERIOD = re.compile(rf"(?:19|20)\d\d(?:[-/]\d{{1,4}}){{0,2}}|\d\d?[-/.]\d\d?[-/.]\d{{2,4}}|.*{_MONTH}.*")
+_PERIOD = re.compile(
+    rf"(?:19|20)\d\d(?:[-/–]\d{{1,4}}){{0,2}}\*?|\d\d?[-/.](?:\d\d?[-/.]\d{{2,4}}|(?:19|20)\d\d)|.*{_MONTH}.*"
+    r"|(?:\d{1,4}[年月日])+"
+)
+_RULE = re.compile(r"[-=+_|:─═┼ \t]*")
+_RULE_RUN = re.compile(r"---|===|───|═══")
 _NUMBER_WITH_COMMAS = re.compile(
     r"[^\w,;]{0,2}(?:\d{1,3}(?:,\d{3})+(?:\.\d+)?|(?:\d+|\d{1,3}(?:[. ]\d{3})+),\d+)[^,;]{0,4}"
 )
@@ -42,7 +50,7 @@ _SHAPES += [(re.compile(r"[^\W\x00-\x7f]+"), "x"), (re.compile("[aAx](?:[aAx ]*[
 @cache_if_short
 def is_value(cell: str) -> bool:
     """Tell whether a trimmed cell is a number, amount, date, time or truth value."""
-    return len(cell) < 50 and bool(_VALUE.fullmatch(cell))
+    return len(cell) < _LONGEST_VALUE and bool(_VALUE.fullmatch(cell))
 
 
 def is_missing(cell: str) -> bool:
@@ -58,8 +66,13 @@ def is_period(cell: str) -> bool:
     return bool(_PERIOD.fullmatch(cell))
 
 
+def is_rule(cells: Sequence[str]) -> bool:
+    """Tell whether a row is a ruled line, as sqlcmd draws under a header and SAP round a list."""
+    return all(map(_RULE.fullmatch, cells)) and any(map(_RULE_RUN.search, cells))
+
+
 def is_usual_name(cell: str) -> bool:
-    if len(cell) >= 40:
+    if len(cell) >= _LONGEST_NAME:
         return False
     words = _WORD.findall(cell)
     return len(words) < 4 and any(_NAMING_WORDS.fullmatch(word.lower()) for word in words)
@@ -85,64 +98,62 @@ class Column:
     """The cells below a row that might be the header."""
 
     def __init__(self, cells: Sequence[str]) -> None:
-        self.cells = [cell[:100] for cell in cells if not is_missing(cell)]
+        self.cells = [cell[:_COMPARED_CHARACTERS] for cell in cells if not is_missing(cell)]
         self.has_gaps = len(self.cells) < len(cells)
         values = sum(map(is_value, self.cells))
-        self.is_values = values > 0.75 * len(self.cells)
+        self.is_values = values > _LEAST_SHARE_OF_VALUES * len(self.cells)
         self.is_words = bool(self.cells) and not values
 
     @cached_property
     def _shapes(self) -> Counter[str]:
         return Counter(map(_shape, self.cells))
 
-    def evidence(self, cell: str) -> float:
-        """Return the log odds that `cell` names this column, as against being one of its values."""
+    def cues(self, cell: str) -> dict[str, float]:
+        """Return what shows whether `cell` names this column or is one of its values, each with a strength up to 1."""
         if is_missing(cell):
-            return -0.5 if self.cells and (self.has_gaps or cell) else 0
+            return {"gap_among_gaps": bool(self.cells) and (self.has_gaps or bool(cell))}
         if is_value(cell):
             if self._is_period_apart(cell):
-                return 1
-            return -0.3 if self.is_words else -2.5
-        if cell[:100] in self.cells:
-            return -2.5
+                return {"period_above_others": bool(self.cells)}
+            return {"value_above_words" if self.is_words else "value_above_values": 1}
+        if cell[:_COMPARED_CHARACTERS] in self.cells:
+            return {"recurs_below": 1}
         if self.is_values:
-            return NAMES_VALUES
-        odds = 0.0
-        if _NO_NAME.search(cell):
-            odds -= 1
-        if len(cell) > 40:
-            odds -= 1
-        if is_usual_name(cell) and 4 * sum(map(is_usual_name, self.cells[:8])) <= len(self.cells[:8]):
-            odds += 1.5
+            return {"word_above_values": 1}
+        sample = self.cells[:_FEW_CELLS]
+        cues: dict[str, float] = {
+            "unlike_any_name": bool(_NO_NAME.search(cell)) or len(cell) > _LONGEST_NAME,
+            "usual_name": is_usual_name(cell) and 4 * sum(map(is_usual_name, sample)) <= len(sample),
+            "word_above_nothing": not self.cells,
+        }
         if self.cells:
-            odds += self._contrast(cell[:100])
-        return odds
+            trust = len(self.cells) / (len(self.cells) + 1)
+            contrasts = self._contrasts(cell[:_COMPARED_CHARACTERS])
+            cues |= {name: trust * strength for name, strength in contrasts.items()}
+        return cues
 
     def _is_period_apart(self, cell: str) -> bool:
         """Tell whether a cell is a year or date, above cells that are not, or that are written otherwise."""
-        if not self.cells or not is_period(cell):
+        if not is_period(cell):
             return False
         return _shape(cell) not in self._shapes or not any(map(is_period, self.cells))
 
-    def _contrast(self, cell: str) -> float:
+    def _contrasts(self, cell: str) -> dict[str, float]:
         """Compare a word with the words below it: by form, by length, and by how it starts and ends."""
         count, shape = len(self.cells), _shape(cell)
-        trust = count / (count + 1)
-        share = self._shapes[shape] / count
-        if share:
-            odds = 0 if _PLAIN_SHAPE.fullmatch(shape) else -0.8 - share
-        else:
-            odds = 1.5 * max(self._shapes.values()) / count
-        lengths = set(map(len, self.cells))
-        if count > 2 and len(lengths) == 1:
-            if len(cell) not in lengths:
-                odds += 1
-            elif len(cell) > 4 and cell.isascii():
-                odds -= 0.7
-        elif count > 4 and len(set(self.cells)) <= count / 3:
-            odds += 0.7  # a few values recur, and this is none of them
-        if len(cell) > 5 and share and any(cell[:5] == other[:5] or cell[-5:] == other[-5:] for other in self.cells):
-            odds -= 1
-        if cell.islower() and not any(other.islower() for other in self.cells) and share:
-            odds += 1
-        return trust * odds
+        share, lengths = self._shapes[shape] / count, set(map(len, self.cells))
+        has_one_length = count > 2 and len(lengths) == 1
+        start, end = cell[:_AFFIX_CHARACTERS], cell[-_AFFIX_CHARACTERS:]
+        others = [other for other in self.cells if not other.startswith(cell)]  # `Region` may well name `Region A`
+        shares_affix = any(other.startswith(start) or other.endswith(end) for other in others)
+        is_plain = bool(_PLAIN_SHAPE.fullmatch(shape))
+        return {
+            "other_shape": (not share) * max(self._shapes.values()) / count,
+            "same_odd_shape": share > 0 and not is_plain,
+            "same_plain_shape": share * is_plain,
+            "other_length": has_one_length and len(cell) not in lengths,
+            "same_length": has_one_length and len(cell) in lengths,
+            "none_of_few_values": not has_one_length and count >= 3 * len(set(self.cells)),
+            "same_start_or_end": len(cell) > _AFFIX_CHARACTERS and shares_affix,
+            "alone_in_lower_case": cell.islower() and not any(other.islower() for other in self.cells),
+        }

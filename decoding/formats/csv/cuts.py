@@ -22,11 +22,27 @@ from .dialect import Dialect
 from .nuls import decode_rows
 
 _NEAR_BYTES, _FAR_BYTES = 4 << 10, 1 << 20  # the first and the largest step back; a quote is usually near, or absent
+_END_UNITS = 3  # a backslash, CR and LF
 _FORWARD_BYTES = 64 << 10  # decoded at a time, since the answer is usually in the next few lines
 
 
 def proved_row_start(text: Text, dialect: Dialect, data_start: int, offset: int, stop: int) -> int:
     """Return the first place in [offset, stop) where a row must start, or `stop`."""
+    start = _outside_quotes(text, dialect, data_start, offset, stop)
+    while dialect.backslash and start < stop and _follows_backslash(text, start):
+        start = _outside_quotes(text, dialect, data_start, start + len(text.framing.newline), stop)
+    return start
+
+
+def _follows_backslash(text: Text, start: int) -> bool:
+    """Tell whether the line before `start` may go on there."""
+    reach = min(start, len(text.framing.mark) + _END_UNITS * len(text.framing.newline))
+    before = text.source.read(start - reach, reach)
+    line = before[: len(before) - text.framing.terminator_of(before)]
+    return line.endswith("\\".encode(text.judge.verdict.encoding, "replace"))
+
+
+def _outside_quotes(text: Text, dialect: Dialect, data_start: int, offset: int, stop: int) -> int:
     start = line_start(text.source, offset, stop, text.framing)
     if start >= stop or not dialect.quote:
         return start

@@ -3,6 +3,7 @@
 A line is *closed* if it is a whole row by the rules of quoting, as `1,"a,b"` is, and *open* if it ends inside a quoted
 value, as `1,"a` does. An open line is joined with later ones until the row closes. A line that is neither, such as
 `1,"Best" shop`, is split loosely. To ask what a line does in the middle of a value, a quote is put in front of it.
+Where a backslash escapes, as in a database dump, one at the end of a line joins it with the next too.
 """
 
 import re
@@ -14,6 +15,8 @@ from typing import NamedTuple
 from ...core.options import SPACES
 
 NO_DELIMITER = "\n"  # stands in where a table has one column, since no line holds it
+_IN_A_BARE_VALUE = "\ufdd0"  # put before a line, it shows what the line does there; no delimiter is this noncharacter
+_CONTROLS = {"0": "\x00", "b": "\b", "f": "\f", "n": "\n", "r": "\r", "t": "\t", "v": "\v", "Z": "\x1a"}
 
 
 class RowEnd(NamedTuple):
@@ -43,7 +46,11 @@ class Dialect:
     quote: str = '"'
     """Empty where quotes are only text."""
     backslash: bool = False
-    """Whether a backslash escapes a quote, the delimiter or itself."""
+    """Whether a backslash escapes a quote, the delimiter, a line end or itself."""
+    controls: bool = False
+    r"""Whether `\n`, `\t` and their like stand for control characters."""
+    line_end: str = ""
+    """What ends a row, if that is no newline."""
 
     @cached_property
     def _patterns(self) -> _Patterns:
@@ -63,14 +70,46 @@ class Dialect:
 
     def ends_any_row(self, line: str) -> bool:
         """Tell whether no row goes on past this line, be it the row's first or a later one."""
-        return not self.is_open(line) and not self.is_open(self.quote + line)
+        before = ("", self.quote, _IN_A_BARE_VALUE * self.backslash)
+        return not any(self.is_open(each + line) for each in before)
 
-    def row_end(self, lines_with_quotes: Iterable[int], line_at: Callable[[int], str], width: int) -> RowEnd:
+    def escapes_line_end(self, line: str) -> bool:
+        return self.backslash and (len(line) - len(line.rstrip("\\"))) % 2 == 1
+
+    def without_spare_crs(self, row: str) -> str:
+        """A row may end in CR CR LF, unless a mark ends it."""
+        return row if self.line_end else row.rstrip("\r")
+
+    def row_end(
+        self, lines: range, line_at: Callable[[int], str], quoted_after: Callable[[int], Iterable[int]], width: int
+    ) -> RowEnd:
+        """Find the last line of the row that starts in the first of `lines`.
+
+        `quoted_after` gives the lines after a given one that have quotes in them.
+        """
+        at, before, delimiters = lines.start, "", 0
+        while True:
+            line = before + line_at(at)
+            if self.is_open(line):
+                end = self._closing_line(quoted_after(at), line_at, width)
+                if end.last is None:
+                    return end
+                at, line = end.last, self.quote + line_at(end.last)
+            if not self.escapes_line_end(line):
+                return RowEnd(at)
+            delimiters += len(self.split(line) or [line]) - 1
+            if delimiters >= width:  # these are whole rows that end in a backslash, as paths do
+                return RowEnd(None)
+            at, before = at + 1, _IN_A_BARE_VALUE
+            if at not in lines:
+                return RowEnd(None, ran_out=True)
+
+    def _closing_line(self, lines_with_quotes: Iterable[int], line_at: Callable[[int], str], width: int) -> RowEnd:
         """Follow an open quote through the later lines that have quotes in them."""
         reopened = 0
         for at in lines_with_quotes:
             line = line_at(at)
-            if self._patterns.closed.fullmatch(self.quote + line.rstrip("\r")):
+            if self._patterns.closed.fullmatch(self.quote + self.without_spare_crs(line)):
                 return RowEnd(at)
             if not self._patterns.inside.fullmatch(line):  # it closes one value and opens another
                 reopened += 1
@@ -89,6 +128,11 @@ class Dialect:
             return [self._unescaped(quoted) if quoted else self._unescaped(bare, False) for quoted, bare in found]
         doubled = self.quote * 2
         return [quoted.replace(doubled, self.quote) or bare for quoted, bare in found]
+
+    def bare_values(self, row: str) -> list[str | None]:
+        """Return a row's values as they are written, with None for those in quotes."""
+        cells = self._patterns.loose_cell.finditer(self._marked(row))
+        return [cell[2] for cell in cells]
 
     def split_blindly(self, row: str) -> list[str]:
         """Split at every delimiter, whatever quotes there are."""
@@ -117,7 +161,12 @@ class Dialect:
         return self.mark + row
 
     def _unescaped(self, value: str, is_quoted: bool = True) -> str:
-        return self._patterns.escape.sub(lambda pair: pair[1] or (self.quote if is_quoted else pair[0]), value)
+        def meaning(pair: re.Match[str]) -> str:
+            if not pair[1]:  # two quotes
+                return self.quote if is_quoted else pair[0]
+            return _CONTROLS.get(pair[1], pair[1]) if self.controls else pair[1]
+
+        return self._patterns.escape.sub(meaning, value)
 
 
 @lru_cache(maxsize=64)
@@ -129,7 +178,10 @@ def _patterns_of(dialect: Dialect) -> _Patterns:
     other = f"[^{mark}]" if len(dialect.mark) == 1 else f"(?:(?!{mark}).)"
     inside, escaped = f"[^{quote}]*+(?:{quote}{quote}[^{quote}]*+)*+", "(?!)"
     if dialect.backslash:
-        inside, escaped = rf"(?:[^{quote}\\]++|{quote}{quote}|\\.?)*+", rf"{mark}|[{quote}\\]"
+        inside = rf"(?:[^{quote}\\]++|{quote}{quote}|\\.?)*+"
+        letters = "".join(_CONTROLS) + "'\"" if dialect.controls else ""
+        line_end = re.escape(dialect.line_end or "\r\n")
+        escaped = rf"{mark}|{line_end}|[{quote}\\\r\n{letters}]"
         other = rf"(?:\\(?:{escaped})|{other})"
     if dialect.delimiter == SPACES:
         mark += "++"

@@ -1,12 +1,23 @@
 """Says what is uncertain about a table's layout, and which options settle it."""
 
 from collections.abc import Iterator
+from dataclasses import replace
+from itertools import pairwise
 
-from ...core.options import NO_QUOTE, ONE_COLUMN
+from ...core.options import NO_QUOTE, ONE_COLUMN, as_flags
 from ...core.results import Doubt
+from ..record_types import doubt_about_cells
+from .cells import is_value
 from .dialect import NO_DELIMITER, Dialect
-from .guessing import Candidate
-from .header import CLOSE_CALL, Row, Start
+from .guessing import Candidate, has_only_escapes
+from .header import Start, probability
+from .names import column_names
+from .rows import Row
+from .trailer import opens_as_note, says_total
+
+_BEYOND_DOUBT = 0.7  # the probability of a start; a higher bar would warn of many more right ones than wrong
+_ENOUGH_TYPED = 4  # columns of numbers; a row with no number in any of them is no data
+_MOSTLY = 0.8  # the share of rows with runs of spaces that makes a file look aligned
 
 
 def doubts_about(best: Candidate, rival: Candidate | None) -> Iterator[Doubt]:
@@ -17,17 +28,63 @@ def doubts_about(best: Candidate, rival: Candidate | None) -> Iterator[Doubt]:
     if rival:
         readings = tuple((_named(each.dialect), _excerpt(each.table)) for each in (best, rival))
         detail = f"It was split at {readings[0][0]}, but {readings[1][0]} fits nearly as well."
-        fix = {"delimiter": dialect.delimiter.replace(NO_DELIMITER, ONE_COLUMN), "quote": dialect.quote or NO_QUOTE}
-        yield Doubt("layout", detail, fix, readings)
+        yield Doubt("layout", detail + _otherwise(_naming(rival.dialect)), _naming(dialect), readings)
     elif dialect.delimiter == NO_DELIMITER and not options.delimiter and _is_aligned(start.body.rows):
         detail = "It was read as one column, but seems to be aligned: try --delimiter spaces or --format fixed."
         yield Doubt("layout", detail, {"delimiter": ONE_COLUMN})
+    if _may_be_dump(best):
+        yield about_escapes("Its backslashes come in pairs, as in a database dump, and were kept as written.")
+    data = [row.cells for row in best.rows[start.data_row :]]
+    types = doubt_about_cells(data, dialect.mark)
+    if types:
+        yield types
+        return
     later = (row for row in start.body.rows if row.first > best.rows[max(0, start.data_row - 1)].last)
-    names = next(filter(start.body.is_named_by, later), None)
+    names = next((row for row in later if start.body.is_named_by(row) and not opens_as_note(row)), None)
     if names:
         yield other_header(names.line)
+    subtotal = _subtotal(best.rows[start.data_row :])
+    if subtotal and options.skip_footer is None:
+        yield about_subtotals(subtotal)
     if options.skip_rows is None and not options.no_header:
         yield from _about_header(best)
+
+
+def _subtotal(rows: list[Row]) -> Row | None:
+    """Return a total that stands between rows which start with numbers or dates."""
+    pairs = pairwise(rows if rows and is_value(rows[0].cells[0]) else [])
+    between = (row for row, below in pairs if not is_value(row.cells[0]) and is_value(below.cells[0]))
+    return next(filter(says_total, between), None)
+
+
+def _otherwise(settings: dict[str, object]) -> str:
+    return f" For the other reading, give {as_flags(settings)}."
+
+
+def _naming(dialect: Dialect) -> dict[str, object]:
+    return {"delimiter": dialect.delimiter.replace(NO_DELIMITER, ONE_COLUMN), "quote": dialect.quote or NO_QUOTE}
+
+
+def _may_be_dump(candidate: Candidate) -> bool:
+    """JSON in a cell has pairs of backslashes too, and must keep them."""
+    dialect, text = candidate.dialect, "\n".join(candidate.head.lines)
+    if dialect.backslash or candidate.options.escape or "\\\\" not in text or "{" in text:
+        return False
+    return has_only_escapes(text, dialect.mark + dialect.quote)
+
+
+def about_escapes(finding: str) -> Doubt:
+    return Doubt("layout", finding + _otherwise({"escape": "backslash"}), {"escape": "none"})
+
+
+def about_subtotals(row: Row) -> Doubt:
+    detail = f"Totals among the rows were kept, such as: {row.line[:200]}. To leave them out, use --skip-records."
+    return Doubt("footer", detail, {"skip_footer": 0})
+
+
+def unnamed_columns(count: int) -> Doubt:
+    detail = f"Every row has {count} more cells than the header has names, and the last were left unnamed. "
+    return Doubt("unnamed_columns", detail + "If the names belong to other columns, give them all with --columns.", {})
 
 
 def other_header(line: str) -> Doubt:
@@ -37,25 +94,34 @@ def other_header(line: str) -> Doubt:
 
 def _about_header(candidate: Candidate) -> Iterator[Doubt]:
     best, *others = candidate.starts
-    other = next((each for each in others if not each.header_rows or each.data_row != best.data_row), None)
+    other = next((each for each in others if each.outcome != best.outcome), None)
+    chance = probability(best, candidate.starts)
     readings = [_described(candidate, best)]
-    if other and other.score > best.score - CLOSE_CALL:
+    if other and chance < _BEYOND_DOUBT:
         readings.append(_described(candidate, other))
-        detail = f"It was read with {readings[0][0]}, but could have {readings[1][0]}."
-    elif best.header_rows > 1 and candidate.rows[best.data_row - 1].cells[0]:
+        detail = f"It was read with {readings[0][0]} ({chance:.0%} likely), but could have {readings[1][0]}."
+        detail += _otherwise(_settling(candidate, other))
+    elif best.header_rows > 1 and _could_be_data(candidate.rows[best.titles : best.data_row], best.body.typed):
         detail = f"The header seems to have {best.header_rows} rows, none of which became a record."
-    elif best.score < -CLOSE_CALL:
-        detail = f"It was read with {readings[0][0]}, which does not fit well."
+        detail += _otherwise(_settling(candidate, replace(best, header_rows=1)))
     else:
         return
     yield Doubt("header", detail, _settling(candidate, best), tuple(readings))
 
 
+def _could_be_data(header: list[Row], typed: list[int]) -> bool:
+    """Tell whether a header's last row is a full one, under names that need no more."""
+    names, last = header[0].cells, header[-1]
+    if last.is_comment or len(typed) >= _ENOUGH_TYPED:
+        return False
+    return bool(last.cells[0]) and all(names) and len(set(names)) == len(names) == header[0].used
+
+
 def _settling(candidate: Candidate, start: Start) -> dict[str, object]:
     above, top = candidate.head.skipped, candidate.rows[start.titles]
     if start.header_rows > 1:
-        last = candidate.rows[start.data_row - 1].last
-        return {"skip_rows": above + last + 1, "no_header": True, "columns": top.cells}
+        header = candidate.rows[start.titles : start.data_row]
+        return {"skip_rows": above + header[-1].last + 1, "no_header": True, "columns": column_names(header)}
     if start.header_rows:
         return {"skip_rows": above + top.first}
     return {"skip_rows": above + top.first, "no_header": True}
@@ -70,7 +136,7 @@ def _described(candidate: Candidate, start: Start) -> tuple[str, str]:
 
 
 def _is_aligned(rows: list[Row]) -> bool:
-    return len(rows) > 1 and sum("  " in row.cells[0] for row in rows) > 0.8 * len(rows)
+    return len(rows) > 1 and sum("  " in row.cells[0] for row in rows) > _MOSTLY * len(rows)
 
 
 def _named(dialect: Dialect) -> str:

@@ -14,18 +14,36 @@ from functools import cached_property
 from itertools import product
 
 from ...columns.schema import column_key
-from ...core.options import NO_QUOTE, ONE_COLUMN, SPACES, Options
-from .cells import NAMES_VALUES, is_value, untidiness
+from ...core.options import BACKSLASH, NO_QUOTE, ONE_COLUMN, SPACES, Options
+from ..selection import Filter
+from .cells import is_rule, is_value, untidiness
 from .dialect import NO_DELIMITER, Dialect
 from .head import Head
-from .header import Row, Start, weigh_starts
+from .header import SURE, Start, weigh_starts
+from .rows import Row, rows_of
+from .trailer import without_trailer
 
 # How much each delimiter is believed beforehand. Values hold commas more often than the other usual ones.
 _DELIMITERS = dict.fromkeys("\t;|\x01\x1f", 1.0) | {",": 0.99, "^": 0.97} | dict.fromkeys("~¦§#: ", 0.8)
 _BELIEF_IN_ONE_COLUMN = 0.9
-_PLAINLY_SPLIT = 0.95
-_CLOSE = 0.97
-_CELLS_JUDGED = 600
+_PLAINLY_SPLIT = 0.95  # the belief in an unusual delimiter, once its columns are plain to see
+_FLAWLESS = 0.9  # the regularity and tidiness that it needs for that
+_PLAIN_NAMES = 2.5  # the evidence, in log odds, for a header that vouches for its delimiter and its titles
+_CLOSE = 0.97  # a rival with this share of the best score raises a doubt
+# What a score is multiplied by.
+_SINGLE_QUOTES, _NEEDLESS_SINGLE_QUOTES = 0.995, 0.9
+_TITLES_ABOVE_PLAIN_START, _OTHER_TITLES, _TITLES_ABOVE_ONE_COLUMN, _TITLES_ABOVE_ONE_ROW = 0.96, 0.8, 0.9, 0.6
+_ONLY_TRAILING = 0.85  # for a delimiter that parts no two values
+_SHORT_ROW, _LONG_ROW, _UNSPLIT_ROW = 0.7, 0.5, 0.3
+# The share of a score that is lost at the worst.
+_UNTIDY_CELLS, _UNTIDY_TITLES, _UNTIDY_ONE_COLUMN = 0.4, 0.3, 0.8
+_FEW_COLUMNS = 0.02
+_UNTIDY_LAST_ROWS = 0.6  # in `best_possible`, which takes the root because those rows may not be typical
+_CELLS_JUDGED, _COLUMNS_JUDGED, _FEWEST_ROWS_JUDGED = 600, 50, 5  # for tidiness, which is slow to measure
+_ANY_DELIMITER = re.compile(r"[\t-\r,;|^\x01\x1f]")
+_TIE_BREAK, _LEAST_TIE_BREAK = 1 - 1e-4, 1 - 1e-5  # beliefs that decide only between readings which are otherwise equal
+_CHARGE_FOR_NOTES = 0.05  # of the score, if nearly all lines are notes under the table
+_DUMPED_NULL = re.compile(r"(?:^|[,;\t|\x01])\\N(?:$|[,;\t|\x01])", re.MULTILINE)
 _GAP = re.compile(r"(?<=\S)  ++(?=\S)")
 _SEP_LINE = re.compile(r'"?sep=([ -~\t])"?[,;\t]*', re.IGNORECASE)
 _SINGLE_QUOTED = re.compile(r"""(?:^|[^\w\s'"]|\t) *+'[^'\n]*+' *+(?=[^\w\s'"]|\t|$)""", re.MULTILINE)
@@ -53,7 +71,7 @@ class Candidate:
         may_skip = not is_told and not options.no_header
         starts = weigh_starts(self.rows, may_skip, has_header)
         named = [start for start in starts if start.header_rows and self._has_known_names(self.rows[start.titles])]
-        return [replace(named[0], evidence=NAMES_VALUES, score=max(named[0].score, NAMES_VALUES))] if named else starts
+        return [replace(named[0], evidence=SURE)] if named else starts
 
     def _has_known_names(self, row: Row) -> bool:
         """The options may name columns, and a row that has those names is the header."""
@@ -74,41 +92,58 @@ class Candidate:
         later = self.rows[next((at for at, row in enumerate(self.rows) if len(row.cells) > 1), 0) :]
         if len(later[0].cells) == 1:
             return 0
-        return max(self.belief, _PLAINLY_SPLIT) * math.sqrt(0.4 + 0.6 * _tidiness(later[-5:], self))
+        untidy = 1 - _tidiness(later[-_FEWEST_ROWS_JUDGED:], self)
+        return max(self.belief, _PLAINLY_SPLIT) * math.sqrt(1 - _UNTIDY_LAST_ROWS * untidy)
 
     @cached_property
     def score(self) -> float:
         """From 0 to 1: how regular the rows are, times how tidy their cells, less a charge for what is skipped."""
         start = self.starts[0]
         titles, table = self.rows[: start.titles], self.rows[start.titles :]
-        width = len(table[0].cells) + start.has_row_names if start.header_rows else start.body.width
+        width = start.body.width
+        if start.header_rows:
+            width = max(len(row.cells) for row in table[: start.header_rows]) + start.has_row_names
         skipped = [row.cells for row in titles]
         table = [row for row in table if row.cells not in skipped] or table  # joined exports repeat their titles
         if self.dialect.delimiter == NO_DELIMITER:
-            telling = [row for row in table if re.search(r"[\t-\r,;|^\x01\x1f]", row.cells[0]) or row.soundness < 1]
-            soundness = sum(row.soundness for row in table) / len(table)
-            tidiness = min(_tidiness(telling, self), _tidiness(table[:1], self))
-            return self.belief * soundness * (0.2 + 0.8 * tidiness) * (0.9 if titles else 1)
+            return self._score_as_one_column(table) * _TITLES_ABOVE_ONE_COLUMN ** bool(titles)
         if width == 1:
             return 0
         regularity = sum(row.soundness * _fit(row, width) for row in table) / len(table)
         tidiness = _tidiness(table, self)
-        score = self.belief * regularity * (0.6 + 0.4 * tidiness) * (1 - 0.02 / width)
-        if self.dialect.quote == "'" and not self.options.quote and start.header_rows and "'" not in table[0].line:
-            # Banks put single quotes round long numbers, as part of the value, to keep Excel off them.
-            score *= 1 if any(self.dialect.mark in cell for row in table for cell in row.cells) else 0.9
+        belief = self.belief
+        is_flawless = min(regularity, tidiness) > _FLAWLESS
+        if belief < _BELIEF_IN_ONE_COLUMN and is_flawless and self._is_plainly_split(width):
+            belief = _PLAINLY_SPLIT
+        score = belief * regularity * (1 - _UNTIDY_CELLS * (1 - tidiness)) * (1 - _FEW_COLUMNS / width)
+        if all(row.used == 1 for row in table):
+            score *= _ONLY_TRAILING
+        if self._quotes_may_be_text(table):
+            score *= _NEEDLESS_SINGLE_QUOTES
         if titles:
-            score *= 0.96 if start.score > 2 else 0.8
-            score *= 1 - 0.3 * (1 - _tidiness(titles, self)) * len(titles) / len(self.rows)
-            score *= 0.6 if len(table) == 1 else 1
-        if self.belief < _BELIEF_IN_ONE_COLUMN and min(regularity, tidiness) > 0.9 and self._is_plainly_split(width):
-            score /= self.belief / _PLAINLY_SPLIT
+            is_plain = start.evidence > _PLAIN_NAMES or all(row.is_comment for row in titles)
+            score *= _TITLES_ABOVE_PLAIN_START if is_plain else _OTHER_TITLES
+            score *= 1 - _UNTIDY_TITLES * (1 - _tidiness(titles, self)) * len(titles) / len(self.rows)
+            score *= _TITLES_ABOVE_ONE_ROW ** (len(table) == 1)
         return score
+
+    def _score_as_one_column(self, table: list[Row]) -> float:
+        telling = [row for row in table if _ANY_DELIMITER.search(row.cells[0]) or row.soundness < 1]
+        soundness = sum(row.soundness for row in table) / len(table)
+        tidiness = min(_tidiness(telling, self), _tidiness(table[:1], self))
+        return self.belief * soundness * (1 - _UNTIDY_ONE_COLUMN * (1 - tidiness))
+
+    def _quotes_may_be_text(self, table: list[Row]) -> bool:
+        """Banks put single quotes round long numbers, as part of the value, to keep Excel off them."""
+        is_guessed = self.dialect.quote == "'" and not self.options.quote
+        if not is_guessed or not self.starts[0].header_rows or "'" in table[0].line:
+            return False
+        return not any(self.dialect.mark in cell for row in table for cell in row.cells)
 
     def _is_plainly_split(self, width: int) -> bool:
         """Spaces, colons and the like stand in ordinary text, so they must part numbers, or very many cells."""
         start, mark = self.starts[0], self.dialect.mark
-        usual = start.body.usual
+        usual, has_names = start.body.usual, start.evidence > _PLAIN_NAMES
         has_gaps = len(usual) > 1 and all(len(_GAP.findall(row.line)) == width - 1 for row in usual)
         if has_gaps and self.dialect.delimiter == SPACES:
             return True
@@ -117,10 +152,11 @@ class Candidate:
             return False  # these spaces are padding
         if not start.body.rows or all(is_value(row.line.strip()) for row in usual):
             has_columns = width > 2 or all(re.fullmatch(r"-?\d+\.\d+", row.cells[0]) for row in usual)
-            return start.evidence > 3 or (has_columns and mark == " " and len(start.body.rows) > 2)
+            is_named = has_names and bool(start.body.typed)
+            return is_named or (has_columns and mark == " " and len(start.body.rows) > 2)
         if mark in " :":
             is_quoted = all(self.dialect.has_quote(row.line) for row in usual)
-            return is_quoted or (start.evidence > 3 and not start.titles) or len(start.body.typed) > max(1, width / 2)
+            return is_quoted or (has_names and not start.titles) or len(start.body.typed) > max(1, width / 2)
         return width > 2 or bool(start.body.typed)
 
     @property
@@ -128,9 +164,9 @@ class Candidate:
         return [row.cells for row in self.rows[self.starts[0].titles :]]
 
 
-def guess(heads: list[Head], options: Options) -> tuple[Candidate, Candidate | None] | None:
+def guess(heads: list[Head], options: Options, wanted: Filter) -> tuple[Candidate, Candidate | None] | None:
     """Return the best reading of the first lines, and a rival if one comes close; None if they hold no row."""
-    candidates = [each for head in heads for each in _candidates(head, options) if each.rows]
+    candidates = [each for head in heads for each in _candidates(head, options, wanted) if each.rows]
     weighed: list[Candidate] = []
     for candidate in sorted(candidates, key=lambda each: -each.best_possible):
         if not weighed or candidate.best_possible > _CLOSE * max(each.score for each in weighed):
@@ -144,19 +180,29 @@ def guess(heads: list[Head], options: Options) -> tuple[Candidate, Candidate | N
     return best, next((each for each in rivals if each.score > _CLOSE * best.score and each.table != best.table), None)
 
 
-def _candidates(head: Head, options: Options) -> Iterator[Candidate]:
+def _candidates(head: Head, options: Options, wanted: Filter) -> Iterator[Candidate]:
     first, delimiter = 0, options.delimiter
     if declared := _SEP_LINE.fullmatch(head.lines[0] if head.lines else ""):
         first, delimiter = 1, delimiter or declared[1]
     text = "\n".join(head.lines[first:])
     delimiters = {delimiter: 1.0} if delimiter else _delimiters_in(text)
-    for (mark, belief), quote, backslash in product(delimiters.items(), _quotes_in(text, options), (False, True)):
-        if backslash and not (quote and f"\\{quote}" in text) and (f"\\{mark}" not in text or mark == NO_DELIMITER):
-            continue
-        dialect = Dialect(NO_DELIMITER if mark == ONE_COLUMN else mark, quote, backslash)
-        # On a tie the plainer dialect wins.
-        belief *= (1 - 1e-4 * backslash) * (0.995 if quote == "'" else 1) * (1 - 1e-5 * (not head.has_bare_cr))
-        yield Candidate(head, dialect, belief, rows_of(head, dialect, first), options)
+    for (mark, belief), quote in product(delimiters.items(), _quotes_in(text, options)):
+        for backslash, belief_in_escapes in _escapes_in(text, mark, quote, options).items():
+            mark = NO_DELIMITER if mark == ONE_COLUMN else mark
+            dialect = Dialect(mark, quote, backslash, options.escape == BACKSLASH, head.line_end)
+            rows = rows_of(head, dialect, first, wanted)
+            if mark != NO_DELIMITER:
+                rows = table_rows(rows, options)
+            table = without_trailer(rows)
+            # On a tie the plainer dialect wins.
+            total = (
+                belief
+                * belief_in_escapes
+                * _SINGLE_QUOTES ** (quote == "'")
+                * _LEAST_TIE_BREAK ** (not head.has_bare_cr)
+            )
+            total *= 1 - _CHARGE_FOR_NOTES * (1 - len(table) / len(rows or [None]))
+            yield Candidate(head, dialect, total, table, options)
 
 
 def _delimiters_in(text: str) -> dict[str, float]:
@@ -185,32 +231,37 @@ def _quotes_in(text: str, options: Options) -> list[str]:
     return ['"', "'"] if 2 * len(enclosed) > text.count("\n") or re.match("'.*'$", text, re.MULTILINE) else ['"']
 
 
-def rows_of(head: Head, dialect: Dialect, first: int) -> list[Row]:
-    lines = head.lines
-    rows: list[Row] = []
-    while first < len(lines):
-        last, text = first, lines[first].rstrip("\r")
-        if (cells := dialect.split(text)) is None and dialect.is_open(text):
-            later = (at for at in range(first + 1, len(lines)) if dialect.quote in lines[at])
-            end = dialect.row_end(later, lines.__getitem__, len(lines))
-            if end.ran_out and head.is_partial and rows:
-                break
-            last = end.last or first
-            cells = dialect.split(text := head.text_of(first, last).rstrip("\r"))
-        soundness = 1.0
-        if cells is None:
-            cells = dialect.split_loosely(text)
-            cells, soundness = (cells, 0.7) if cells else (dialect.split_blindly(text), 0.3)
-        if (row := Row(first, last, text, cells, soundness)).filled:
-            rows.append(row)
-        first = last + 1
-    return rows
+def _escapes_in(text: str, mark: str, quote: str, options: Options) -> dict[bool, float]:
+    """Return whether a backslash may escape, with the belief in each answer. On a tie the likelier one wins."""
+    if options.escape:
+        return {options.escape == BACKSLASH: 1.0}
+    if "\\" not in text:
+        return {False: 1.0}
+    if has_only_escapes(text, mark + quote) and _DUMPED_NULL.search(text):
+        return {True: 1.0, False: _TIE_BREAK}
+    escapable = [quote] if mark == NO_DELIMITER else [quote, mark, "\n"]
+    if any(f"\\{each}" in text for each in escapable if each):
+        return {False: 1.0, True: _TIE_BREAK}
+    return {False: 1.0}
+
+
+def has_only_escapes(text: str, marks: str) -> bool:
+    """Tell whether every backslash is one that a database could have written."""
+    return "\\" not in re.sub(rf"\\[\\\nNnrt0Z{re.escape(marks)}]", "", text)
+
+
+def table_rows(rows: list[Row], options: Options) -> list[Row]:
+    """Leave out what has no say in the layout. The line that --skip-rows points at is the header, whatever it is."""
+    told = rows[:1] if options.skip_rows is not None else []
+    return told + [row for row in rows[len(told) :] if row.cells[0][:1].isalnum() or not is_rule(row.cells)]
 
 
 def _fit(row: Row, width: int) -> float:
     if row.used <= width <= len(row.cells):
         return 1
-    return 0.3 if len(row.cells) == 1 else 0.7 if len(row.cells) < width else 0.5
+    if len(row.cells) == 1:
+        return _UNSPLIT_ROW
+    return _SHORT_ROW if len(row.cells) < width else _LONG_ROW
 
 
 def _tidiness(rows: list[Row], candidate: Candidate) -> float:
@@ -218,14 +269,14 @@ def _tidiness(rows: list[Row], candidate: Candidate) -> float:
     total, count, quote = 0.0, 0, candidate.dialect.quote
     for row in rows:
         line = row.line
-        cells = [cell for cell in row.written[:50] if cell]
+        cells = [cell for cell in row.written[:_COLUMNS_JUDGED] if cell]
         marks = [untidiness(cell.strip()) for cell in cells]
         if quote and quote in line and row.soundness == 1:
             marks = [
                 mark for mark, cell in zip(marks, cells, strict=True) if mark and not _is_quoted(cell, line, quote)
             ]
         total, count = total + sum(marks) / len(cells), count + 1
-        if count * len(row.cells) > _CELLS_JUDGED and count > 5:
+        if count * len(row.cells) > _CELLS_JUDGED and count > _FEWEST_ROWS_JUDGED:
             break
     return 1 - total / count if count else 1
 

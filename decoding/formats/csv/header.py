@@ -1,114 +1,31 @@
-"""Weighs where a table starts, and whether its first row is a header. Scores are log odds, roughly.
+"""Weighs where a table starts, and whether its first row is a header.
 
-Each plausible row is tried as the table's first, with and without being its header; each such reading is a `Start`. A
-row gains *evidence* as a header where its cells are unlike the columns below (`cells.py`). A reading is *charged* for
-the rows that it skips: little for a title, much for a row that looks like data. Of `Sales 2024`, `city,total` and
-`Bonn,12`, the first is cheap to skip and the second has a word above a number, so the header is the second row.
+Each plausible row is tried as the table's first, with and without being its header; each such reading is a `Start`.
+First the row's cells are compared with the columns below (`body.py`), which gives the *evidence* that they are names.
+Then each start gets a few named features: that evidence, what it skips, and how well its header fits. Their weights are
+fitted (`weights.py`), so scores are log odds. Of `Sales 2024`, `city,total` and `Bonn,12`, the first is cheap to skip
+and the second has a word above a number, so the header is the second row.
 """
 
-import re
+import math
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
 from itertools import pairwise, takewhile
-from operator import mul
 
-from .cells import NAMES_VALUES, Column, is_missing, is_usual_name, is_value, is_word
+from .body import ROWS_COMPARED, Body
+from .cells import is_value, is_word
+from .names import MOST_HEADER_ROWS, are_units, continues_downward, continues_upward
+from .rows import Row
+from .weights import CUE_WEIGHTS, START_WEIGHTS, Features, diminished, weighed
 
-_ROWS_COMPARED, _COLUMNS_COMPARED = 30, 40
-_MOST_EVIDENCE = 5.0
-_SPARE_OPENERS = 8
-_FEWEST_IN_A_BLOCK = 5
-_FEWEST_FALLING = 20  # a shorter row of data often falls by chance
-CLOSE_CALL = 1.0
-_PLAIN_NUMBER = re.compile(r"-?[0-9]{1,9}(?:\.[0-9]+)?")
-_UNIT = re.compile(r"[$€£¥%°]\w?|[(\[].{1,12}[)\]]")
-_COMMENT = re.compile(r"(?:#|//|%|\*|--|\$\$)")
-
-
-class Row:
-    """A row that is not empty, from line `first` to line `last`."""
-
-    def __init__(self, first: int, last: int, line: str, written: list[str], soundness: float = 1) -> None:
-        self.first, self.last, self.line, self.written, self.soundness = first, last, line, written, soundness
-        self.cells = list(map(str.strip, written))
-        self.filled = len(written) - self.cells.count("")
-        self.used = len(written)
-        """The number of cells, less the empty ones at the end."""
-        while self.used and not self.cells[self.used - 1]:
-            self.used -= 1
-
-    def cell(self, at: int) -> str:
-        return self.cells[at] if at < len(self.cells) else ""
-
-    @cached_property
-    def has_values(self) -> bool:
-        return any(map(is_value, self.cells[:_COLUMNS_COMPARED]))
-
-    @property
-    def is_comment(self) -> bool:
-        return bool(_COMMENT.match(self.cells[0]))
-
-    @property
-    def is_label(self) -> bool:
-        return self.cells[0].endswith((":", "："))
-
-    @property
-    def is_quoted(self) -> bool:
-        return self.line.startswith('"')
-
-    @property
-    def is_prose(self) -> bool:
-        """Whether it was cut at the commas of a sentence."""
-        return self.used > 1 and all(cell.startswith(" ") for cell in self.written[1 : self.used])
-
-    def shares_names(self, other: "Row") -> bool:
-        names = set(map(str.lower, filter(None, self.cells)))
-        return not self.has_values and 2 * len(names & set(map(str.lower, other.cells))) > max(len(names), 2)
-
-    def repeats(self, other: "Row") -> bool:
-        if self.filled != other.filled or self.cells[0].lower() not in map(str.lower, other.cells):
-            return False
-        return set(map(str.lower, self.cells)) == set(map(str.lower, other.cells))
-
-
-class Body:
-    """The rows below one that might be the header."""
-
-    def __init__(self, top: Row, rows: list[Row]) -> None:
-        self.rows = rows if top.has_values else [row for row in rows if not row.repeats(top)]
-        widths = Counter(len(row.cells) for row in self.rows or [top])
-        self.width = max(widths, key=lambda width: (widths[width] * min(width, 2), width == len(top.cells), width))
-        self.regularity = widths[self.width] / widths.total()
-        self.usual = usual = [row for row in self.rows if len(row.cells) == self.width][:_ROWS_COMPARED]
-        # More rows of a header must not make its columns look mixed.
-        first = next((at for at, row in enumerate(usual[:3]) if row.has_values), 0)
-        usual = usual[first:] if len(usual) > 2 * first else usual
-        self.columns = [Column([row.cells[at] for row in usual]) for at in range(min(self.width, _COLUMNS_COMPARED))]
-        self.typed = [at for at, column in enumerate(self.columns) if column.is_values]
-
-    def has_words_for_values(self, row: Row) -> bool:
-        """Tell whether a row has words, and no number, in the columns that hold numbers or dates."""
-        cells = [row.cell(at) for at in self.typed]
-        return row.filled > 1 and not any(map(is_value, cells)) and 2 * sum(map(is_word, cells)) >= max(1, len(cells))
-
-    def is_named_by(self, row: Row) -> bool:
-        return not row.has_values and sum(is_word(row.cell(at)) for at in self.typed) > 1
-
-    def title_cost(self, row: Row) -> float:
-        """Return the charge for skipping a row that stands above this body."""
-        is_spaced = bool(self.usual) and self.usual[0].is_prose
-        is_remark = row.is_comment or row.is_label or row.is_prose > is_spaced
-        fits = row.used <= self.width <= len(row.cells) or self.width - 1 == len(row.cells) > 2
-        cells = [row.cell(at) for at in self.typed if not is_missing(row.cell(at))]
-        if fits and cells and all(map(is_value, cells)) and (row.filled > 1 or self.width == 1):
-            return 1 if is_remark else 8 if 2 * row.filled > self.width else 3
-        if row.filled == 1 < self.width or is_remark:
-            return 0.15 if self.width > 1 or row.is_comment else 3
-        if not fits or 3 * row.filled <= 2 * self.width:
-            return 0.8 if fits else 0.5
-        return 0.6 if row.filled == 2 and any(map(is_word, cells)) else 3.5  # a label and its value
+SURE = 5.0
+"""The most evidence that a row can have, in log odds; a very wide one would otherwise outweigh all else."""
+LIKELY = 1.0
+"""The evidence from which a row is taken for names when it comes again, in log odds."""
+_SPARE_OPENERS = 8  # rows that are tried although they are no fuller than those above; each costs a `Body`
+_FEWEST_IN_A_BLOCK = 5  # comments; fewer could be rows that happen to start with `#`
+_MOST_FURTHER_ROWS = 2  # under a header that is whole by itself
 
 
 @dataclass(frozen=True)
@@ -118,9 +35,9 @@ class Start:
     titles: int
     header_rows: int
     body: Body
-    score: float
+    features: Features
     evidence: float
-    """That the first row after the titles is a header."""
+    """That the row which was weighed as the header is one, in log odds."""
     has_row_names: bool = False
     """Whether the header leaves out the first column, as R's does."""
 
@@ -128,15 +45,44 @@ class Start:
     def data_row(self) -> int:
         return self.titles + self.header_rows
 
+    @property
+    def score(self) -> float:
+        return weighed(self.features, START_WEIGHTS)
+
+    @property
+    def outcome(self) -> tuple[int, bool]:
+        """Starts that agree in this give the same records."""
+        return self.data_row, self.header_rows > 0
+
+
+def probability(start: Start, starts: list[Start]) -> float:
+    """Return how likely it is that the records are as `start` has them."""
+    best = max(each.score for each in starts)
+    odds = [(math.exp(each.score - best), each.outcome) for each in starts]
+    return sum(each for each, outcome in odds if outcome == start.outcome) / sum(each for each, _ in odds)
+
 
 def weigh_starts(rows: list[Row], may_skip: bool, has_header: bool | None) -> list[Start]:
     """Return the ways in which these rows could make a table, best first."""
-    starts: list[Start] = []
-    for at in _openers(rows) if may_skip else [0]:
-        body = Body(rows[at], rows[at + 1 :])
-        starts += _starts_at(rows, at, body, _charge(rows[:at], rows[at], body), may_skip)
-    allowed = (start for start in starts if has_header in (None, start.header_rows > 0))
-    return sorted(allowed, key=lambda start: -start.score)
+    openers = _openers(rows) if may_skip else [0]
+    starts = [start for at in openers for start in _starts_at(rows, at, may_skip)]
+    starts = [start for start in starts if has_header in (None, start.header_rows > 0)]
+    if may_skip:
+        starts = [_with_whole_header(start, rows) for start in starts]
+    return sorted(starts, key=lambda start: -start.score)
+
+
+def _with_whole_header(start: Start, rows: list[Row]) -> Start:
+    """Add the rows above and below a header that complete its names."""
+    if not start.header_rows or start.has_row_names:
+        return start
+    first, stop = start.titles, start.data_row
+    while first and stop - first < MOST_HEADER_ROWS and continues_upward(rows[first - 1], rows[first:stop]):
+        first -= 1
+    last_stop = min(first + MOST_HEADER_ROWS, len(rows) - 1)
+    while stop < last_stop and continues_downward(rows[first:stop], rows[stop], start.body):
+        stop += 1
+    return replace(start, titles=first, header_rows=stop - first)
 
 
 def _openers(rows: list[Row]) -> Iterator[int]:
@@ -160,20 +106,99 @@ def _comment_block(rows: list[Row]) -> int:
     return count if min(count, len(rows) - count) >= _FEWEST_IN_A_BLOCK else 0
 
 
-def _charge(titles: list[Row], top: Row, body: Body) -> float:
-    """Past its first few lines a preamble costs little more, unless they look like data or like a table."""
-    costs = list(map(body.title_cost, titles))
-    slight = sum(cost for cost in costs if cost < 1)
+def _starts_at(rows: list[Row], at: int, may_skip: bool) -> Iterator[Start]:
+    top, body = rows[at], Body(rows[at], rows[at + 1 :])
+    has_row_names = _has_row_names(top, body)
+    evidence = max(-SURE, min(SURE, weighed(body.cues([""] * has_row_names + top.cells), CUE_WEIGHTS)))
+    skipping = _features_of_skipping(rows, at, body, evidence)
+    as_data = _features_of_body(body, 0) | _features_as_data(rows, at, body, evidence)
+    yield Start(at, 0, body, skipping | as_data, evidence)
+    as_header = skipping | _features_as_header(rows, at, body, evidence, has_row_names)
+    names = {"unnamed_columns": _unnamed_share([top], body, has_row_names)}
+    yield Start(at, 1, body, as_header | names | _features_of_body(body, 0), evidence, has_row_names)
+    further = _further_header_rows(rows[at : at + 1 + _MOST_FURTHER_ROWS], body)
+    if may_skip and further:
+        header = rows[at : at + 1 + further]
+        names = {"unnamed_columns": _unnamed_share(header, body, has_row_names), "further_header_rows": 1}
+        features = as_header | names | _features_of_body(body, further)
+        yield Start(at, len(header), body, features, evidence, has_row_names)
+
+
+def _features_of_skipping(rows: list[Row], at: int, body: Body, evidence: float) -> dict[str, float]:
+    titles, top = rows[:at], rows[at]
+    is_under_names = any(
+        row.last + 1 == top.first and len(row.cells) > 1 and not (row.has_values or row.is_comment) for row in titles
+    )
     is_earlier_export = any(row.shares_names(top) and below.has_values for row, below in pairwise(titles))
     pairs = [row for row in titles if row.filled == 2 == body.width and not row.is_prose]
-    if (
-        len(pairs) == 1
-        and pairs[0].last + 1 == top.first
-        and not (pairs[0].has_values or pairs[0].is_comment or pairs[0].is_label)
-    ):
-        costs.append(2.5)  # one alone is as likely to be the header, above its units
-    is_table = is_earlier_export or _rows_under_a_header(titles) > 1
-    return sum(costs) - 0.9 * max(0, slight - 1.5) + 0.3 * bool(titles) + 8 * is_table
+    # One such pair alone is as likely to be the header, above its units.
+    is_lone_pair = len(pairs) == 1 and pairs[0].last + 1 == top.first
+    is_lone_pair = is_lone_pair and not (pairs[0].has_values or pairs[0].is_remark)
+    # However many comments there are, they are one sign of a preamble.
+    kinds = Counter(body.kind_of_title(row) for row in titles if not row.is_comment or not row.has_values)
+    kinds["skips_remark"] = min(1, kinds["skips_remark"] + any(row.is_comment for row in titles))
+    return diminished(kinds) | {
+        "skips_table": is_earlier_export or _rows_under_a_header(titles) > 1,
+        "skips_likelier_header": is_under_names * min(1, 1 - evidence / SURE),
+        "skips_lone_pair": is_lone_pair,
+        "starts_among_comments": at + 1 < _comment_block(rows),  # only the last comment may be a header
+    }
+
+
+def _features_of_body(body: Body, further_header_rows: int) -> dict[str, float]:
+    """A row of names among the data says that the table has not started yet."""
+    data = body.rows[further_header_rows:ROWS_COMPARED]
+    return {
+        "names_among_data": any(map(body.has_words_for_values, data)),
+        "names_first_in_data": any(body.is_named_by(row) or (body.typed and are_units(row)) for row in data[:1]),
+        "irregular_rows": 1 - body.regularity,
+    }
+
+
+def _features_as_data(rows: list[Row], at: int, body: Body, evidence: float) -> dict[str, float]:
+    top, titles = rows[at], [row for row in rows[:at] if not row.is_comment]
+    misfits = len(top.cells) != body.width and not body.has_type_of(top)
+    return {
+        "first_row_like_data": max(-evidence, 0),
+        "first_row_misfits": (misfits and evidence > -LIKELY) * body.regularity,
+        "first_row_is_ragged_data": (misfits and evidence <= -LIKELY) * body.regularity,
+        "first_row_is_comment": top.is_comment and not all(row.is_comment for row in body.rows),
+        "first_row_is_one_cell": top.filled == 1 < body.width,
+        "titles_without_header": bool(titles),
+        # With no header to mark the start, whatever fits is data.
+        "fitting_titles_without_header": any(row.filled > 1 and len(row.cells) == body.width for row in titles),
+    }
+
+
+def _features_as_header(rows: list[Row], at: int, body: Body, evidence: float, has_row_names: bool) -> dict[str, float]:
+    top, below = rows[at], body.rows
+    has_titles = not all(row.is_comment for row in rows[:at])
+    is_set_apart = at > 0 and top.first > rows[at - 1].last + 1
+    has_spare_names = _has_spare_names(top, body)
+    is_unfit = len(top.cells) == 1 or any(row.is_comment for row in below[:1]) or has_spare_names
+    wider = sum(row.used > len(top.cells) + has_row_names for row in below)
+    is_one_short = wider == len(below) > 1 and top.filled + 1 == body.width > 2 and not top.has_values
+    return {
+        "header": 1,
+        "header_like_names": max(evidence, 0),
+        "header_like_data": max(-evidence, 0),
+        "header_set_apart": is_set_apart and evidence > 0,
+        "weak_header_under_titles": has_titles and (not below or evidence < LIKELY),
+        "header_is_comment": top.is_comment and is_unfit,
+        "header_is_prose": bool(below) and top.is_prose > body.usual[0].is_prose,
+        "header_is_one_cell": top.filled == 1 < body.width,
+        "header_is_a_record": body.has_type_of(top),
+        "one_name_short": is_one_short,
+        "rows_wider_than_header": (not is_one_short) * wider / max(1, len(below)),
+        "spare_names": has_spare_names,
+    }
+
+
+def _unnamed_share(header: list[Row], body: Body, has_row_names: bool) -> float:
+    """Return the share of the columns in use that no row of a header names. The first often has no name."""
+    width = len(header[0].cells) + has_row_names
+    used = [at - has_row_names for at, column in enumerate(body.columns) if column.cells and 0 < at < width]
+    return sum(not any(row.cell(at) for row in header) for at in used) / max(1, len(used))
 
 
 def _rows_under_a_header(rows: list[Row]) -> int:
@@ -192,92 +217,15 @@ def _starts_with_value(rows: list[Row]) -> bool:
     return any(is_value(row.cells[0]) for row in rows)
 
 
-def _starts_at(rows: list[Row], at: int, body: Body, charge: float, may_skip: bool) -> Iterator[Start]:
-    top, below = rows[at], body.rows
-    wordy = [row for row in below[:_ROWS_COMPARED] if body.has_words_for_values(row)]
-    # A row of names among the data says that the table has not started yet.
-    charge += 3 * bool(wordy) + 2 * (1 - body.regularity)
-    charge += 5 * (at + 1 < _comment_block(rows))  # only the last comment may be a header
-    has_row_names = _has_row_names(top, body)
-    evidence = _evidence([""] * has_row_names + top.cells, body)
-    is_commented = all(row.is_comment for row in rows[:at])
-    misfit = (len(top.cells) != body.width) * (body.regularity * (4 if evidence > 0 else 1.5) + 2 * (top.filled == 1))
-    above = rows[at - 1] if at and not is_commented and rows[at - 1].last + 1 == top.first else None
-    if above and evidence < 1 and len(above.cells) > 1 and not above.has_values:
-        charge += 3  # the row above is a likelier header than this one
-    if not is_commented:  # with no header to mark the start, whatever fits is data
-        misfit += 2 + 8 * any(row.filled > 1 and len(row.cells) == body.width for row in rows[:at])
-    yield Start(at, 0, body, -min(evidence, 0) * 0.8 - charge - misfit, evidence)
-
-    score = max(evidence, 0) + min(evidence, 0) * 0.2 - charge - _misfit_as_header(top, body, has_row_names)
-    score += 1.5 * (at > 0 and top.first > rows[at - 1].last + 1 and evidence > 0)
-    score += min(1, sum(map(is_usual_name, top.cells[:_COLUMNS_COMPARED])) / len(top.cells)) * (evidence > 0)
-    score -= 3 * (not is_commented and (not below or evidence < 1))
-    is_unfit = len(top.cells) == 1 or any(row.is_comment for row in below[:1]) or _has_spare_names(top, body)
-    score -= 5 * (top.is_comment and is_unfit)
-    yield Start(at, 1, body, score, evidence, has_row_names)
-
-    if may_skip and evidence > 0 and (more := _further_header_rows(rows[at : at + 3], body)):
-        last = rows[at + more]
-        is_completed = top.filled > 1 and not last.cells[0] and all(top.cell(n) or last.cell(n) for n in body.typed)
-        score += (2.2 if wordy else CLOSE_CALL) + is_completed * _misfit_as_header(top, body, has_row_names)
-        yield Start(at, 1 + more, body, score + 0.5 * is_completed, evidence, has_row_names)
-
-
 def _further_header_rows(rows: list[Row], body: Body) -> int:
-    """Count the rows under a header that give units, or the names under a merged cell."""
+    """Count the rows under a header that give units, or more names."""
 
     def goes_on(above: Row, row: Row) -> bool:
         is_next = row.first == above.last + 1 and row.used <= body.width and len(body.usual) > 2 and bool(body.typed)
-        is_units = not row.cells[0] and all(_UNIT.fullmatch(cell) and is_word(cell) for cell in row.cells if cell)
         is_names = body.is_named_by(row) or (len(body.typed) > 2 and body.has_words_for_values(row))
-        return is_next and (is_units or is_names) and not row.repeats(rows[0])
+        return is_next and (are_units(row) or is_names) and not row.repeats(rows[0])
 
     return len(list(takewhile(lambda pair: goes_on(*pair), pairwise(rows))))
-
-
-def _evidence(cells: list[str], body: Body) -> float:
-    if _is_axis(cells, body):
-        return 2.0
-    odds = [column.evidence(cell) for column, cell in zip(body.columns, cells, strict=False)]
-    names = [cell for cell in cells if cell]
-    if typed := odds.count(NAMES_VALUES):
-        # Words above several columns of numbers outweigh years or codes above others, and mere likeness says little.
-        weights = (
-            1 if each == NAMES_VALUES or is_value(cell) else 1 / 3 for each, cell in zip(odds, cells, strict=False)
-        )
-        total = 0.7 + sum(map(mul, odds, weights)) + 2 * (typed - 1)
-    else:
-        total = 0.7 + sum(odds) - 2 * (1 - len(set(names)) / len(names))
-    return max(-_MOST_EVIDENCE, min(_MOST_EVIDENCE, total))
-
-
-def _is_axis(cells: list[str], body: Body) -> bool:
-    """Spot the header of a matrix, such as `name,1,2,3`: a corner unlike its column, and numbers in order."""
-
-    def steps(row: list[str]) -> set[float]:
-        numbers = [float(cell) for cell in row[1:] if _PLAIN_NUMBER.fullmatch(cell)]
-        return {b - a for a, b in pairwise(numbers)} if len(numbers) == len(row) - 1 > 2 else {0}
-
-    if len(body.usual) < 2 or is_value(cells[0]):
-        return False
-    if min(steps(cells)) <= 0 and (max(steps(cells)) >= 0 or len(cells) < _FEWEST_FALLING):
-        return False
-    corner = body.columns[0]
-    if (corner.is_values and is_word(cells[0])) or not (cells[0] or corner.has_gaps):
-        return True
-    return len(steps(cells)) == 1 and not any(steps(row.cells) == steps(cells) for row in body.usual)
-
-
-def _misfit_as_header(top: Row, body: Body, has_row_names: bool) -> float:
-    """Charge a header for the rows that are wider than it, the columns that it does not name, and names to spare."""
-    rows, width = body.rows, len(top.cells) + has_row_names
-    if not rows:
-        return 0
-    surplus = sum(row.used > width for row in rows) / len(rows)
-    used = [at for at, column in enumerate(body.columns) if column.cells and 0 < at < width]
-    unnamed = sum(not top.cell(at - has_row_names) for at in used) / len(used) if used else 0
-    return 4 * surplus + 3.5 * unnamed + 2 * _has_spare_names(top, body) + 1.5 * (top.is_prose > body.usual[0].is_prose)
 
 
 def _has_spare_names(top: Row, body: Body) -> bool:

@@ -10,29 +10,33 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
+import pyarrow.compute as pc
 
-from ...columns.schema import outside_schema
+from ...columns.schema import MAX_COLUMNS, outside_schema
 from ...core.arrays import string_parts
-from ...core.blocks import Block
+from ...core.blocks import Block, Hole, Oversized
 from ...core.charsets import is_legacy, is_single_byte, is_stateful
 from ...core.errors import Rejected
-from ...core.options import NO_QUOTE, ONE_COLUMN, Options
+from ...core.options import BACKSLASH, NO_QUOTE, ONE_COLUMN, Options
 from ...core.reasons import Reason
-from ...core.results import Account, Doubt, Result
+from ...core.results import PASSED_OVER, Account, Doubt, Records, Result
 from ..base import Text
 from ..batch import CONTINUES, Batch, Grid
 from ..lines import pass_over
-from ..table import MAX_COLUMNS, TableReader, bad_heading
+from ..table import TableReader, bad_heading
 from .cuts import proved_row_start
-from .doubts import other_header
-from .footer import Footer
-from .layout import Layout
+from .doubts import about_escapes, other_header
+from .footer import REACH_BYTES, Ending, Footer, doubt_about_skipped
+from .layout import WRAPPED, Layout
 from .nuls import decode_rows
 from .opening import FIELDS, fields_in, open_table
 from .repeats import Repeats
 from .splitter import Splitter
 
-_DIRECTIVE = re.compile(r"#[A-Z][\w-]*:")
+_DIRECTIVE = re.compile(
+    r"#[A-Z][\w-]*:"  # W3C's, and then Zeek's
+    r"|#(?:separator |(?:set_separator|(?:empty|unset)_field|path|open|close|fields|types)\t)"
+)
 
 
 class FormatReader(TableReader):
@@ -43,14 +47,16 @@ class FormatReader(TableReader):
         super().__init__(options, account)
         self._names: list[str] = []
         """In the order of the latest header. Empty until a table has been found."""
-        self._footer = Footer()
+        self._has_escapes = self._has_backslash_pairs = False
+        self._ending: Ending | None = None
+        self._footer: Footer | None = None
         self._last_row = range(0)
         """The bytes of the latest row, or of the last rows if they follow a quote that is still open."""
 
     def open(self, text: Text) -> None:
         super().open(text)
         rows = replace(text, stop=self.footer_start(self._framed_freely(text), 0))
-        opening = open_table(rows, self.options)
+        opening = open_table(rows, self.options, self.selection)
         if not opening:
             self.check_expected([])
             return
@@ -73,11 +79,13 @@ class FormatReader(TableReader):
             self._layout.delimiter = None if delimiter == ONE_COLUMN else delimiter
         if quote:
             self._layout.quote = "" if quote == NO_QUOTE else quote
+        if self.options.escape:
+            self._layout.backslash = self._layout.controls = self.options.escape == BACKSLASH
         return True
 
     def can_cut(self, text: Text) -> bool:
-        """Where bytes can shift, a quote's byte need not be a quote."""
-        return bool(self._names) and not is_stateful(text.judge.verdict.encoding)
+        """Where bytes can shift, a quote's byte need not be a quote. One outside ASCII may have several."""
+        return bool(self._names) and self._layout.quote.isascii() and not is_stateful(text.judge.verdict.encoding)
 
     def record_start(self, text: Text, offset: int, stop: int) -> int:
         return self.start_within(self._framed(text), offset, stop, self._layout.data_start)
@@ -88,14 +96,41 @@ class FormatReader(TableReader):
     def unfinished(self, text: Text) -> tuple[int, int]:
         if not self._names:
             return 0, super().unfinished(text)[1]
-        offset, stable_size = self.unfinished_rows(self._framed(text), self._layout.data_start)
+        text = self._framed(text)
+        offset, stable_size = self.unfinished_rows(text, self._layout.data_start)
+        footer = text.origin + self._found_footer(text).start
+        if footer < text.origin + text.source.size:
+            offset, stable_size = min(offset, footer), min(stable_size, footer)
         if offset in self._last_row:
             offset = self._last_row.start
+        if self._seeks_footer and offset > text.origin:  # more lines could make a footer of any of the trailer
+            offset = text.origin + self._ending_at(text, offset - text.origin).trailer_start()
         # Half of a UTF-16 unit may be half of a quote, which leaves open where the last row starts.
         ends_within_a_unit = text.source.size % len(text.framing.newline) != 0
         if offset <= self._layout.data_start or ends_within_a_unit:
             offset = 0
         return offset, stable_size
+
+    def is_in_footer(self, text: Text, offset: int, data_start: int) -> bool:
+        if self._seeks_footer:
+            return offset > text.source.size - REACH_BYTES and offset >= self._found_footer(text).start
+        return super().is_in_footer(text, offset, data_start)
+
+    @property
+    def _seeks_footer(self) -> bool:
+        is_plain_table = len(self._layout.columns) > 1 and not self._layout.has_directives
+        return self.options.skip_footer is None and is_plain_table
+
+    def _ending_at(self, text: Text, stop: int) -> Ending:
+        if not self._ending or (self._ending.text.origin, self._ending.stop) != (text.origin, stop):
+            self._ending = Ending(text, self._layout, self.selection, stop)
+        return self._ending
+
+    def _found_footer(self, text: Text) -> Footer:
+        if not self._seeks_footer or text.is_torn or not text.is_last:
+            return Footer(text.source.size)
+        self._footer = self._footer or self._ending_at(text, text.source.size).footer()
+        return self._footer
 
     def read(self, text: Text) -> Iterator[Result]:
         if not self._names and text.origin:  # so far there have been only empty rows
@@ -112,6 +147,8 @@ class FormatReader(TableReader):
 
     def _framed(self, text: Text) -> Text:
         """Let a bare CR end a line if it does in this table, or if no table has been found yet."""
+        if self._names and self._layout.line_end and not text.framing.mark:  # a replayed letter does not show it
+            return replace(text, framing=text.framing.with_mark(self._layout.line_end, text.judge.verdict.encoding))
         if not self._names or self._layout.bare_cr:
             return self._framed_freely(text)
         return text
@@ -129,16 +166,42 @@ class FormatReader(TableReader):
         self._names, changes = layout.columns_at(text.origin + start), len(layout.later_columns)
         stop = max(start, min(text.stop, self.footer_start(text, start)))
         yield from self._read_rows(replace(text, start=start, stop=stop))
+        if stop > text.source.size - REACH_BYTES:
+            stop = max(start, min(stop, self._found_footer(text).start))
         noted = len(self.account.skipped)
         yield from self.skip_lines(text, stop, text.stop, "footer")
         reaches_end = text.is_last and text.stop == text.source.size and not text.is_torn
         if reaches_end and text.start < text.stop:
-            footer = [line.removeprefix("footer: ") for line in self.account.skipped[noted:]]
-            doubt = self._footer.doubt(footer, layout, self.options)
+            doubt = self._doubt_about_footer(text, stop, self.account.skipped[noted:])
             if doubt:
                 self.doubt(doubt)
         if len(layout.later_columns) > changes:
             self.account.layout, self.account.needs_whole = layout.to_json(), self.account.is_range
+
+    def _doubt_about_footer(self, text: Text, rows_stop: int, notes: list[str]) -> Doubt | None:
+        count = self.options.skip_footer
+        if not count or not notes:
+            return self._found_footer(text).doubt
+        doubt = doubt_about_skipped(notes[0].removeprefix("footer: "), self._layout, count)
+        if doubt or len(self._layout.columns) == 1:
+            return doubt
+        return self._ending_at(text, rows_stop).doubt_if_kept(count)
+
+    def _blocks_above_footer(self, text: Text) -> Iterator[Block | Hole | Oversized]:
+        """Seek the footer only when the end is near, so that a compressed stream is unpacked once."""
+        start = text.start
+        for block in text.blocks():
+            if isinstance(block, Block):
+                stop = start + len(block.data)
+            else:
+                stop = start + block.length + getattr(block, "terminator", 0)
+            footer = self._found_footer(text).start if stop > text.source.size - REACH_BYTES else stop
+            if footer < stop:
+                if start < footer and isinstance(block, Block):
+                    yield Block(block.offset, block.data[: footer - start])
+                return
+            yield block
+            start = stop
 
     def _header_batch(self, text: Text, layout: Layout) -> Batch:
         if layout.bare_cr:
@@ -161,7 +224,7 @@ class FormatReader(TableReader):
         """Hold back any row that may go on in the next block."""
         held: list[Block] = []
         size = retry_at = 0
-        for block in text.blocks():
+        for block in self._blocks_above_footer(text):
             if not isinstance(block, Block):
                 yield from self._consume(held, text, more_to_come=False)
                 yield from pass_over(block, text.judge, self.account)
@@ -186,7 +249,7 @@ class FormatReader(TableReader):
             return
         block = Block(held[0].offset, b"".join([block.data for block in held]))
         batch = Batch(decode_rows(block, text), text, self.account)
-        lines, splitter = batch.lines, Splitter(batch, self._layout, more_to_come)
+        lines, splitter = batch.lines, Splitter(batch, self._layout, self.options, more_to_come)
         for stop in (*self._directives(batch), lines.count()):
             for grid in splitter.grids(stop, len(self._names)):
                 yield from self._settle(batch, grid, splitter, text)
@@ -194,6 +257,10 @@ class FormatReader(TableReader):
             if is_directive and splitter.line == stop and not splitter.is_waiting:
                 self._follow_directive(batch, stop)
                 splitter.line += 1
+        self._has_escapes |= splitter.met_escape
+        self._has_backslash_pairs |= b"\\" in block.data and b"\\\\" in block.data
+        if self._has_escapes and self._has_backslash_pairs:  # without pairs, both readings give the same values
+            self.doubt(about_escapes("Some later rows were read with backslash escapes, and the others without."))
         self.tally["empty row"] += batch.count_framing(splitter.line)
         self._note_last_row(batch, splitter.line)
         held.clear()
@@ -213,11 +280,16 @@ class FormatReader(TableReader):
 
     def _settle(self, batch: Batch, grid: Grid, splitter: Splitter, text: Text) -> Iterator[Result]:
         """Take out of a grid the rows that are no records, and give the others their names."""
+        is_record, parts = np.ones(len(grid.counts), bool), [(0, self._names)]
+        if not self.selection.takes_all:
+            spans = zip(grid.firsts.tolist(), grid.lasts.tolist(), strict=True)
+            is_record[:] = [not self._passes_over(batch, first, last) for first, last in spans]
         for first, last, why, cells in splitter.rejected_rows:
+            if self._passes_over(batch, first, last):
+                continue
             if not (cells and self._skips_title(batch, first, last, cells)):
                 yield batch.reject(first, last, why)
-        is_record, parts = np.ones(len(grid.counts), bool), [(0, self._names)]
-        for at in self._repeats.candidates(grid):
+        for at in filter(is_record.__getitem__, self._repeats.candidates(grid)):
             first, last, cells = int(grid.firsts[at]), int(grid.lasts[at]), grid.row(at)
             # In a table of one column, a value may well equal the name. Only a BOM shows that an export starts there.
             may_be_header = grid.width > 1 or first in batch.lines.boms
@@ -239,15 +311,32 @@ class FormatReader(TableReader):
                     int(grid.firsts[at]), int(grid.lasts[at]), Rejected(Reason.SHIFTED_VALUES, cause=cause)
                 )
         rows = np.flatnonzero(is_record)
-        self._footer.see(grid, rows)
         for (_, names), some in zip(parts, np.split(rows, rows.searchsorted([at for at, _ in parts[1:]])), strict=True):
-            yield from batch.records(grid, some, names)
+            yield from map(self._unwrapped, batch.records(grid, some, names))
+
+    def _unwrapped(self, result: Result) -> Result:
+        if isinstance(result, Records):
+            for name in (self._layout.columns[at] for at in self._layout.wrapped):
+                result.columns[name] = pc.replace_substring_regex(result.columns[name], WRAPPED, r"\1")
+        return result
+
+    def _passes_over(self, batch: Batch, first: int, last: int) -> bool:
+        if self.selection.takes_all:
+            return False
+        dialect = self._layout.dialect
+        row = dialect.without_spare_crs(batch.legible_text_of(first, last))
+        if self.selection.takes(row) or (self._layout.header and self._repeats.names_under(dialect.split(row) or [])):
+            return False
+        self.selection.passes_over(row)
+        batch.skip(first, last, PASSED_OVER)
+        return True
 
     def _skips_title(self, batch: Batch, first: int, last: int, cells: list[str]) -> bool:
-        if not self._repeats.is_title(cells):
+        is_rule = self._repeats.is_rule(cells)
+        if not is_rule and not self._repeats.is_title(cells):
             return False
         batch.skip(first, last, "title")
-        self.tally["repeated title"] += 1
+        self.tally["ruled line" if is_rule else "repeated title"] += 1
         return True
 
     def _rename(self, names: list[str], offset: int) -> bool:

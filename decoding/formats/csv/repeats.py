@@ -1,4 +1,4 @@
-"""Knows a table's header and titles when they come again, as where exports were joined.
+"""Knows a table's header and titles when they come again, as where exports were joined, and its ruled lines.
 
 Comparing every row in Python would be slow, so `candidates` first keeps only the rows whose first two bytes could open
 a known cell. Under the header `id,name`, the row `Name,ID` passes that and `17,Anna` does not. `names_under` then finds
@@ -13,10 +13,11 @@ from numpy.typing import NDArray
 from ...columns.schema import column_key
 from ...core.arrays import string_parts
 from ..batch import Grid
-from .cells import is_value
+from .cells import is_rule, is_value
 from .layout import Layout
 
 _FEW_ROWS = 50  # up to this many, looking at each row is quicker than filtering them with numpy
+_RULE_OPENINGS = ("--", "==", "+-", "+=", "|-", "|=", ":-", "─", "═")
 
 
 class Repeats:
@@ -30,7 +31,7 @@ class Repeats:
 
     def candidates(self, grid: Grid) -> list[int]:
         """Return the rows that open as the header or a title does, in whatever case, order or padding."""
-        if not self._known:
+        if not self._known and not self._layout.delimiter:
             return []
         ends, data = string_parts(grid.cells)
         rows = np.arange(len(grid.counts))
@@ -50,14 +51,19 @@ class Repeats:
             return []
         cells = grid.cells.take(places).to_pylist()
         found = zip(rows.tolist(), cells, strict=True)
-        return [at for at, cell in found if (column_key(cell) in self._known if cell else self._opens_empty)]
+        return [at for at, cell in found if self._may_open(cell)]
+
+    def _may_open(self, cell: str) -> bool:
+        if not cell:
+            return self._opens_empty
+        return column_key(cell) in self._known or cell.lstrip().startswith(_RULE_OPENINGS)
 
     @cached_property
     def _openings(self) -> NDArray[np.bool_]:
         """For each first two bytes of a cell, whether it could be one of those known."""
         possible = np.zeros((256, 256), bool)
         possible[list(b" \t\r\n")] = possible[0xC2, 0xA0] = possible[0xE3, 0x80] = True
-        for cell in filter(None, self._cells):
+        for cell in filter(None, (*self._cells, *_RULE_OPENINGS)):
             for first in {cell[0], cell[0].lower(), cell[0].upper()}:
                 lead, *rest = first.encode()
                 seconds = rest[:1] or [case(cell[1]).encode()[0] for case in (str.lower, str.upper) if cell[1:]]
@@ -96,6 +102,10 @@ class Repeats:
 
     def is_title(self, cells: list[str]) -> bool:
         return _without_empty_end(cells) in self._layout.titles
+
+    def is_rule(self, cells: list[str]) -> bool:
+        """In a table of one column, dashes may be a value."""
+        return bool(self._layout.delimiter) and is_rule(cells)
 
 
 def _without_empty_end(cells: list[str]) -> list[str]:

@@ -7,31 +7,42 @@ splits every row, with the same result.
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import accumulate
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from ...bulk import scan
 from ...core.arrays import string_parts
 from ...core.errors import Rejected
-from ...core.options import SPACES
+from ...core.options import SPACES, Options
 from ...core.reasons import Reason
 from ..batch import CONTINUES, EMPTY_ROW, Batch, Grid
 from .layout import Layout
 
 MAX_MULTILINE_ROW_BYTES = 16 << 20
 _MOST_CELLS = 1 << 20  # in one grid; very short rows in a very wide table would otherwise fill the memory
+_WIDE_COLUMNS = 256  # from here on, it pays to look for runs of short rows and give them a narrow grid
 _CAREFUL = 4  # added to a line's end, it keeps `_split.c` off that line
 
 
 class Splitter:
-    def __init__(self, batch: Batch, layout: Layout, more_to_come: bool) -> None:
+    def __init__(self, batch: Batch, layout: Layout, options: Options, more_to_come: bool) -> None:
         self._batch, self._lines, self._layout, self._dialect = batch, batch.lines, layout, layout.dialect
-        self._more_to_come = more_to_come
+        self._options, self._more_to_come = options, more_to_come
         self._offsets, self._data = string_parts(batch.lines.text)
         self._quoted: np.ndarray | None = None
+        self._cells_in_lines: NDArray[np.int32] | None = None
         self._ends = batch.ends.copy()
+        if batch.mark:  # `_split.c` can join lines only with a newline
+            self._ends[:] = 0
+        self._is_native = self._dialect.delimiter != SPACES and self._dialect.quote.isascii()
+        self._may_be_lone = not (layout.is_quoting or options.quote) and len(layout.columns) > 1
+        self.met_escape = False
+        """Whether a row could be read only with backslash escapes, which the first lines did not show."""
         self._ends[list(batch.lines.rejected)] |= _CAREFUL
         self.line = 0
         """The first line that is not yet split."""
@@ -44,9 +55,41 @@ class Splitter:
         """Split the rows that start before line `stop`."""
         while self.line < stop and not self.is_waiting:
             self.rejected_rows = []
-            yield self._grid(stop, width)
+            grid = self._grid(*self._narrowed(stop, width), width)
+            yield grid if self._options.null is None else grid._replace(not_null=list(self._quoted_nulls(grid)))
 
-    def _grid(self, stop: int, width: int) -> Grid:
+    def _narrowed(self, stop: int, width: int) -> tuple[int, int]:
+        """Return where the next grid stops, and how many cells its rows can have."""
+        if width < _WIDE_COLUMNS:
+            return stop, width
+        if self._cells_in_lines is None:
+            text, dialect = self._lines.text, self._dialect
+            self._cells_in_lines = pc.count_substring(text, dialect.mark).to_numpy() + 2  # never a table of one
+        widest = np.maximum.accumulate(self._cells_in_lines[self.line : stop][:_MOST_CELLS])
+        count = int(np.count_nonzero(widest.astype(np.int64) * np.arange(1, len(widest) + 1) <= _MOST_CELLS))
+        if not count or widest[count - 1] >= width:
+            return stop, width
+        return self.line + count, int(widest[count - 1])
+
+    def _quoted_nulls(self, grid: Grid) -> Iterator[int]:
+        """Yield the cells that equal --null only once their quotes or escapes are gone."""
+        null, dialect = self._options.null or "", self._dialect
+        forms = [dialect.quote + null + dialect.quote] if dialect.quote else []
+        if dialect.backslash and "\\" in null:
+            forms.append(null.replace("\\", "\\\\"))
+        if not forms or not len(grid.firsts):
+            return
+        first, stop = int(grid.firsts[0]), int(grid.lasts[-1]) + 1
+        has_form = pc.match_substring_regex(self._lines.text[first:stop], "|".join(map(_literally, forms)))
+        lines = first + np.flatnonzero(has_form.to_numpy(zero_copy_only=False))
+        for row in np.unique(grid.firsts.searchsorted(lines, "right") - 1).tolist():
+            written = dialect.bare_values(self._row_text(int(grid.firsts[row]), int(grid.lasts[row])))
+            for column, value in enumerate(written[: grid.width]):
+                if value is None or value.strip() != null.strip():
+                    yield row * grid.width + column
+
+    def _grid(self, stop: int, width: int, columns: int) -> Grid:
+        """The grid has `width` cells for each row, of the table's `columns`."""
         dialect, count = self._dialect, self._lines.count()
         room = max(1, min(stop - self.line, _MOST_CELLS // width))
         size = len(self._data) - int(self._offsets[self.line]) + 2 * (count - self.line)
@@ -57,19 +100,22 @@ class Splitter:
         spans, rows = np.empty((room, 3), np.int32), 0
         ends[0] = 0
         given = (self._offsets[: count + 1], self._data, self._ends, dialect.delimiter.encode(), dialect.quote.encode())
-        shape = (dialect.backslash, width, self._layout.usual_cells, stop)
+        shape = (dialect.backslash, self._may_be_lone, width, self._layout.usual_cells * (width == columns), stop)
         while True:
-            if scan.native and dialect.delimiter != SPACES:
+            if scan.native and self._is_native:
                 made = (self._batch.roles, spans, ends, cells)
                 self.line, rows = scan.native.split(*given, *shape, *made, self.line, rows)
             if self.line >= stop or rows == room:
                 break
-            first, last = self.line, self._last_line(self.line, width)
+            first, last = self.line, self._last_line(self.line, columns)
             if last is None:
                 self.is_waiting = True
                 break
+            values = self._values(first, last, columns)
+            if values and len(values) > width and self._cells_in_lines is not None:
+                self._cells_in_lines[first] = columns  # its later lines add cells, so it needs a wider grid
+                break
             self.line = last + 1
-            values = self._values(first, last, width)
             if values:
                 parts, at = [value.encode() for value in values], int(ends[rows * width])
                 cells[at : at + sum(map(len, parts))] = b"".join(parts)
@@ -85,33 +131,41 @@ class Splitter:
     def _last_line(self, first: int, width: int) -> int | None:
         """Return None if the row may go on in the next block."""
         lines, dialect = self._lines, self._dialect
-        if not dialect.is_open(self._text(first)):
+        line = self._text(first)
+        if not dialect.is_open(line) and not dialect.escapes_line_end(line):
             return first
-        if self._quoted is None:
-            quotes = np.flatnonzero(self._data == ord(dialect.quote))
-            self._quoted = np.unique(self._offsets.searchsorted(quotes, "right") - 1)
         reach = int(lines.starts[first]) + MAX_MULTILINE_ROW_BYTES
-        beyond = lines.stops.searchsorted(np.int32(reach), "right")
-        later = self._quoted[self._quoted.searchsorted(first, "right") : self._quoted.searchsorted(beyond)]
-        end = dialect.row_end(map(int, later), self._text, max(width, self._layout.usual_cells))
+        beyond = int(lines.stops.searchsorted(np.int32(reach), "right"))
+        within = range(first, min(beyond, lines.count()))
+        quoted_after = partial(self._lines_with_quotes, stop=beyond)
+        end = dialect.row_end(within, self._text, quoted_after, max(width, self._layout.usual_cells))
         if end.ran_out and self._more_to_come and beyond == len(lines.stops):
             return None
         if end.last and not self._swallows_rows(first, end.last, width):
             return end.last
         return first
 
+    def _lines_with_quotes(self, after: int, stop: int) -> Iterator[int]:
+        if self._quoted is None:
+            has_quote = pc.match_substring(self._lines.text, self._dialect.quote)
+            self._quoted = np.flatnonzero(has_quote.to_numpy(zero_copy_only=False))
+        return map(int, self._quoted[self._quoted.searchsorted(after, "right") : self._quoted.searchsorted(stop)])
+
+    def _row_text(self, first: int, last: int) -> str:
+        text = self._text(first) if first == last else self._batch.text_of(first, last)
+        return self._dialect.without_spare_crs(text)
+
     def _swallows_rows(self, first: int, last: int, width: int) -> bool:
         """Tell whether an unpaired quote was closed by chance, by one in a later row."""
         split, fitting = self._dialect.split, (width, max(width, self._layout.usual_cells))
-        if len(split(self._batch.text_of(first, last).rstrip("\r")) or ()) in fitting:
-            return False
-        texts = (self._text(at).rstrip("\r") for at in range(first + 1, last + 1))
-        return any(len(split(text) or self._dialect.split_loosely(text) or ()) in fitting for text in texts)
+        texts = [self._row_text(at, at) for at in range(first, last + 1)]
+        if len(split(self._row_text(first, last)) or ()) in fitting:
+            return self._may_be_lone and self._dialect.is_open(texts[0]) and self._layout.are_rows(texts)
+        return any(len(split(text) or self._dialect.split_loosely(text) or ()) in fitting for text in texts[1:])
 
     def _values(self, first: int, last: int, width: int) -> list[str] | None:
         """Return a row's values, or None if it is empty or rejected."""
-        text = self._text(first) if first == last else self._batch.text_of(first, last)
-        text = text.rstrip("\r")
+        text = self._row_text(first, last)
         cells = why = None
         if self._lines.rejected:
             why = self._batch.rejection_in(first, last)
@@ -131,10 +185,10 @@ class Splitter:
         """The first lines may have shown no backslash, and some exports do not escape quotes at all."""
         dialect = self._dialect
         cells = dialect.split(text)
-        if (not cells or any(cells[width:])) and f"\\{dialect.quote}" in text:
+        if (not cells or any(cells[width:])) and f"\\{dialect.quote}" in text and not self._options.escape:
             escaped = replace(dialect, backslash=True).split(text)
             if escaped and len(escaped) == width:
-                cells = escaped
+                cells, self.met_escape = escaped, self.met_escape or not dialect.backslash
         return cells or dialect.split_loosely(text)
 
     def _fault(self, text: str, cells: list[str] | None, width: int) -> Rejected | None:
@@ -150,6 +204,11 @@ class Splitter:
             cause = "it has more cells than the others, so a value may hold an unquoted delimiter"
             return Rejected(Reason.SHIFTED_VALUES, cause=cause)
         return None
+
+
+def _literally(text: str) -> str:
+    """Escape text for Arrow's regular expressions."""
+    return "".join(f"\\x{{{ord(char):x}}}" for char in text)
 
 
 def _is_blank(cells: list[str]) -> bool:
