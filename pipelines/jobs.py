@@ -117,6 +117,7 @@ def _begun_job(
     job: Committing
     if command == "run":
         job = NormalizeFiles(**{"inputs": [], **settings.tables.get(name, settings).values})
+        job = job.sharing_inputs_with(settings.tables.values())
         if is_here:
             job = job.launched_by(LocalLauncher())
     elif command == "replay":

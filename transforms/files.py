@@ -1,6 +1,6 @@
 """The whole job: list the inputs, plan what is new, convert that in parallel, and commit once."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple, Self, Unpack
@@ -74,6 +74,12 @@ class NormalizeFiles(Committing):
     def display_data(self) -> dict[str, Any]:
         steps = {"process": self._process, "sink": self._sink}
         return as_display_data({**self._job.values, **{name: step.label for name, step in steps.items() if step}})
+
+    def sharing_inputs_with(self, tables: Iterable[Job]) -> Self:
+        """Warn of the records that this passes over, and that none of the job's `tables` takes."""
+        sharing = [table.rules for table in tables if set(table.inputs) & set(self._job.inputs)]
+        self._job = replace(self._job, rules=self._job.rules.sharing_records_with(sharing))
+        return self
 
     def launched_by(self, launcher: Launcher) -> Self:
         self._launcher = launcher

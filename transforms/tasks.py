@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import apache_beam as beam
 
-from ..decoding.columns.schema import union_of
+from ..decoding.columns.schema import MAX_COLUMNS, union_of
 from ..decoding.core.source import Source
 from ..decoding.reading import pieces
 from ..decoding.reading.pieces import Piece
@@ -146,7 +146,7 @@ def headers_of(task: Task) -> list[Header]:
 
 def columns_of(headers: Iterable[Header]) -> list[str]:
     """Unite headers in the order of their files' names, so that it does not matter which worker was first."""
-    return union_of(header for _, header in sorted(headers))
+    return union_of(header for _, header in sorted(headers))[:MAX_COLUMNS]  # any others go to extra_columns
 
 
 def columns_of_tasks(tasks: Iterable[Task]) -> list[str]:

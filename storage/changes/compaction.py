@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from ...decoding.columns.schema import outside_schema, union_of
+from ...decoding.columns.schema import MAX_COLUMNS, outside_schema, union_of
 from ...decoding.core.results import EXTRA_COLUMNS
 from ..core.folder import FILES, PART_FOLDERS, RECORDS, SUPERSEDED, folder_of
 from ..log.commit import Run
@@ -45,7 +45,7 @@ def schema_in_use(head: Head) -> OutputSchema:
         # The steps have dropped the values of any new column. They get it as a field from now on, and may keep it.
         return replace(schema, withheld=[*schema.withheld, *outside_schema(used, schema.columns)])
     unused = [] if has_no_header else outside_schema(outside_schema(schema.columns, used), schema.withheld)
-    return replace(schema, columns=union_of([outside_schema(schema.columns, unused), used]))
+    return replace(schema, columns=union_of([outside_schema(schema.columns, unused), used])[:MAX_COLUMNS])
 
 
 def merges(head: Head, schema: OutputSchema) -> Iterator[Merge]:

@@ -5,6 +5,7 @@
 """
 
 import re
+import unicodedata
 from functools import lru_cache
 
 MAGIC = re.compile(r"[*?\[]")
@@ -15,7 +16,7 @@ _SET_MEMBER = re.compile(r"(.)(?:-(.))?", re.DOTALL)
 
 def glob_regex(pattern: str) -> str:
     """Translate a glob. Compile the result with re.DOTALL, since a name may hold a newline."""
-    return "".join(map(_translate, _TOKEN.findall(pattern)))
+    return "".join(map(_translate, _TOKEN.findall(unicodedata.normalize("NFC", pattern))))
 
 
 def has_backward_range(pattern: str) -> bool:
@@ -26,11 +27,19 @@ def has_backward_range(pattern: str) -> bool:
 
 def _translate(token: str) -> str:
     if not _is_set(token):
-        return _WILDCARDS.get(token) or re.escape(token)
+        return _WILDCARDS.get(token) or _in_any_normal_form(token)
     members = "".join(f"{re.escape(low)}-{re.escape(high)}" for low, high in _ranges_in(token) if low <= high)
     if token.startswith("[!"):
         return f"[^{members}]" if members else "."
     return f"[{members}]" if members else "(?!)"
+
+
+def _in_any_normal_form(character: str) -> str:
+    """macOS writes `é` as `e` and a combining accent, and it is the same name."""
+    decomposed = unicodedata.normalize("NFD", character)
+    if decomposed == character:
+        return re.escape(character)
+    return f"(?:{re.escape(character)}|{re.escape(decomposed)})"
 
 
 def _is_set(token: str) -> bool:

@@ -76,9 +76,16 @@ class Rules:
 
     def rejecting_missing_columns(self) -> Self:
         """For rows that may go to any sink: those of a table that lacks a column must not leave here as records."""
-        strict = partial(replace, rejects_missing_columns=True)
-        by_pattern = tuple((pattern, strict(options)) for pattern, options in self.by_pattern)
-        return replace(self, options=strict(self.options), by_pattern=by_pattern)
+        return self._changed(partial(replace, rejects_missing_columns=True))
+
+    def sharing_records_with(self, tables: Iterable["Rules"]) -> Self:
+        """For one of several `tables` of the same files: a record that none of them takes is warned of."""
+        patterns = tuple((each.keep_records, each.skip_records) for rules in tables for each in rules.all_options)
+        return self._changed(partial(replace, job_filters=patterns))
+
+    def _changed(self, change: Callable[[Options], Options]) -> Self:
+        by_pattern = tuple((pattern, change(options)) for pattern, options in self.by_pattern)
+        return replace(self, options=change(self.options), by_pattern=by_pattern)
 
     def options_for(self, *names: str) -> Options:
         """The first rule that matches wins. A file that has moved goes by its old name too."""

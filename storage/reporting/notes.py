@@ -41,6 +41,14 @@ def settings_notes(job: Job, intake: Intake, revision: Revision) -> Iterator[str
         )
     if not options.repair and any(account.flags["damaged"] for account in accounts):
         yield "Some records were already garbled, and are flagged damaged. --repair undoes what it can."
+    footed = [account.source_file for account in accounts if account.framing["footer"]]
+    if footed and options.skip_footer is None:
+        yield (
+            f"Totals or notes under a table are no rows, and are in `skipped` in files/: {_some(footed, len(footed))}. "
+            "To keep them as rows, use --skip-footer 0."
+        )
+    if passed_over := sum(account.passed_over for account in accounts):
+        yield f"Records that --keep-records or --skip-records passed over: {passed_over:,}."
     wanted = dict.fromkeys(name for each in job.rules.all_options for name in each.percent_columns)
     if wanted and accounts:
         present = union_of([columns, *(each.header + each.written_header for each in accounts)])

@@ -84,6 +84,8 @@ def _what_was_read(accounts: list[Account]) -> dict[str, Any]:
         "encodings": dict(Counter(account.encoding or "not text" for account in accounts).most_common()),
         "records": sum(account.records for account in accounts),
         "filtered": sum(account.filtered for account in accounts),
+        "passed_over": sum(account.passed_over for account in accounts),
+        "sources_with_footers": sum(account.framing["footer"] > 0 for account in accounts),
         "text_flags": dict(flags.most_common()),
         "dead_letters": reasons.total(),
         "dead_letters_by_reason": dict(reasons.most_common()),
