@@ -180,7 +180,7 @@ def follows_lengths(source: Source, options: Options) -> bool:
 def _record_separator(source: Source, encoding: str) -> str | None:
     """Return ASCII's record separator, with any line end after it, if it is what ends the first row."""
     head = source.read(0, _NEAR_BYTES)
-    if _RECORD_SEPARATOR.encode(encoding) not in head:
+    if _RECORD_SEPARATOR.encode(encoding, "ignore") not in head:  # VISCII has a letter in its place
         return None
     text = decode_loosely(head, encoding)
     row = _SEPARATED_ROW.match(text)
