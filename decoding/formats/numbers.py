@@ -24,6 +24,7 @@ Bytes = NDArray[np.uint8]
 KIND_NAMES = {PACKED: "packed decimal", ZONED: "zoned decimal", BINARY_INTEGER: "binary"}
 
 _NO_DIGIT, _EBCDIC_SPACE = 0xF, 0x40
+_BLANKS = (0x00, _EBCDIC_SPACE)  # what fills a number that was never set
 _FIRST_SIGN, _MINUS_SIGNS, _USUAL_SIGNS = 0xA, (0xB, 0xD), (0xC, 0xD, 0xF)  # half-bytes
 _BINARY_DIGITS = 19  # of the largest integer in eight bytes
 # All below EBCDIC's space, but for NUL, tab, the line ends, form feed, the shifts and the substitute.
@@ -118,7 +119,8 @@ def _as_strings(digits: Bytes) -> pa.StringArray:
 
 
 def _looks_packed(raw: Bytes, encoding: str) -> bool:
-    """Tell whether a field is packed decimal in every row, and in some row no text."""
+    """Tell whether a field is packed decimal in every row that is not blank, and in some row no text."""
+    raw = raw[~np.isin(raw, _BLANKS).all(axis=1)]
     number = _packed(raw)
     if not number.is_valid.all() or not np.isin(raw[:, -1] & 0xF, _USUAL_SIGNS).all():
         return False
@@ -132,7 +134,8 @@ def refuse_packed_text(records: Bytes, is_text: NDArray[np.bool_], encoding: str
     """
     has_digit = is_text & (records >> 4 <= 9).all(axis=0)
     has_digits = has_digit & (records & 0xF <= 9).all(axis=0)
-    has_sign = has_digit & np.isin(records & 0xF, _USUAL_SIGNS).all(axis=0)
+    is_sign = np.isin(records & 0xF, _USUAL_SIGNS)
+    has_sign = has_digit & is_sign.any(axis=0) & (is_sign | np.isin(records, _BLANKS)).all(axis=0)
     for last in np.flatnonzero(has_sign[1:] & has_digits[:-1]).tolist():
         first = last
         while first and has_digits[first - 1] and (records[:, first - 1] != _EBCDIC_SPACE).any():
@@ -140,13 +143,19 @@ def refuse_packed_text(records: Bytes, is_text: NDArray[np.bool_], encoding: str
         require_text(records[:, first : last + 2], first, encoding)
 
 
+def _looks_binary(raw: Bytes) -> bool:
+    """A small integer starts with NUL and ends in something else, where text that NULs pad does the reverse."""
+    return bool(not raw[:, 0].any() and raw[:, -1].any())
+
+
 def require_text(raw: Bytes, at: int, encoding: str) -> None:
-    if raw.shape[1] > 1 and _looks_packed(raw, encoding):
+    """Raise Rejected if a field, of which `raw` has a row for each record, is a packed or binary number."""
+    if raw.shape[1] > 1 and (_looks_packed(raw, encoding) or _looks_binary(raw)):
         raise Rejected(Reason.BINARY_FIELD, None, encoding, at=at, bad=raw[0].tobytes(), size=raw.shape[1])
 
 
 def reject_control_bytes(lines: Lines) -> None:
-    """In EBCDIC records, they are parts of numbers."""
+    """Reject each EBCDIC record with a control byte in a text field, which is probably an undeclared number."""
     places = np.flatnonzero(_IS_EBCDIC_CONTROL[np.frombuffer(lines.block.data, np.uint8)])
     owners = lines.bounds.searchsorted(places, "right") - 1
     is_inside = (lines.starts[owners] <= places) & (places < lines.stops[owners])

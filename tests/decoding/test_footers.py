@@ -44,7 +44,7 @@ def kinds(result):
         (BY_SHOP, ["Total shops;7;$1,010.25", "Average;2.3;$336.75"]),
         (BY_SHOP, [";7;$1,010.25"]),
         (BY_SHOP, ["Source: the till"]),
-        (BY_SHOP, [";;", "Confidential;;"]),
+        (BY_SHOP, [";;", "Strictly confidential;;"]),
     ],
 )
 def test_a_footer_is_kept_whole_and_can_be_read_as_rows(rows, below):
@@ -132,3 +132,44 @@ def test_the_end_of_a_compressed_table_is_not_sought_before_its_rows():
     assert (items[-1].records, items[-1].skipped) == (300_003, ["footer: Total;;1,00"])
     first_far = next(at for at, offset in enumerate(offsets) if offset > 7 << 20)
     assert min(offsets[first_far:]) > 4 << 20
+
+
+def test_rows_under_a_subtotal_stay_although_their_keys_are_words():
+    result = table(["id,name,amount", "1,Ann,5", "2,Bob,6", "3,Cy,9", "Total,,20", "A17,Dan,40", "A18,Eve,50"])
+    assert (result.column("amount"), kinds(result)) == (["5", "6", "9", "20", "40", "50"], ["footer"])
+
+
+def test_a_last_row_whose_name_starts_with_total_stays_unless_it_adds_up():
+    films = ["title,year,director,rating", "Alien,1979,Scott,8", "Heat,1995,Mann,8", "Fargo,1996,Coen,7"]
+    result = table([*films, "Total Recall,1990,,"])
+    assert (result.column("title")[-1], kinds(result)) == ("Total Recall", ["footer"])
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["title,season,episodes", "Lost,1,24", "Friends,2,22", "Dark,3,8", "Total Drama,6,26"],
+        ["merchant,amount,city", "Aldi,10,Paris", "Total,10,Lyon"],
+        ["name,age,city", "Ann,31,Oslo", "Bob,42,Rome", "Cy,27,Bern", "", "Di,,", "Ed,,"],
+        ["domain,ttl,target", "a.x.org,300,h1", "b.x.org,300,h2", "c.x.org,600,h3", "*.x.org,,"],
+        ["color,name,uses", "red,Red,1", "blue,Blue,4", "green,Green,2", "#ff00ff,,"],
+        ["id,name,path", "1,a,C:\\a", "2,b,C:\\", "3", "4,d,\\\\srv\\d", "5,e,C:\\e"],
+    ],
+)
+def test_rows_that_only_look_odd_stay_as_they_are(lines):
+    rows = [[value for value in row.values() if value is not None] for row in table(lines).values]
+    assert rows == [line.split(",") for line in lines[1:] if line]
+
+
+def test_a_quoted_block_of_numbers_among_words_is_one_value():
+    result = table(["id,name,note", "1,a,ok", '2,b,"sizes', "10,20,30", '40,50,60"', "3,c,ok"])
+    assert result.column("note") == ["ok", "sizes\n10,20,30\n40,50,60", "ok"]
+
+
+def test_a_quoted_null_with_spaces_is_text():
+    assert table(["id,note", "1,NULL", '2," NULL "'], null="NULL", trim=True).column("note") == [None, "NULL"]
+
+
+def test_one_padded_word_after_an_empty_line_stays_with_a_doubt():
+    result = table([*BY_SHOP, "", "Confidential;;"])
+    assert (result.column("shop")[-1], kinds(result)) == ("Confidential", ["footer"])

@@ -146,3 +146,16 @@ def test_several_record_types_get_a_doubt_whose_advice_works():
 def test_bad_options(options, message):
     with pytest.raises(SettingsError, match=message):
         Options.parse({"format": "fixed"} | options)
+
+
+@pytest.mark.parametrize(
+    ("data", "encoding"),
+    [
+        ("AB".encode("cp037") + bytes.fromhex("4981500d") + "CD    ".encode("cp037"), "cp037"),
+        (b"AB" + (49).to_bytes(4) + b"CD" + (50).to_bytes(4), "ascii"),
+    ],
+)
+def test_an_undeclared_number_is_refused_although_it_is_blank_or_printable_in_places(data, encoding):
+    result = read(data, format="fixed", widths="2,4", record_bytes=6, trim=True, encoding=encoding)
+    assert list(result.accounts[0].reasons) == ["binary_field"]
+    assert result.accounts[0].records == 0

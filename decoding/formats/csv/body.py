@@ -45,7 +45,7 @@ class Body:
         return any((other.cells[0], len(other.cells)) == form and other.cells != row.cells for other in self.rows)
 
     def kind_of_title(self, row: Row) -> str:
-        """Name what is skipped, if a row that stands above this body is."""
+        """Return the feature that counts against skipping a row above this body as a title."""
         is_spaced = bool(self.usual) and self.usual[0].is_prose
         is_remark = row.is_remark or row.is_prose > is_spaced
         fits = row.used <= self.width <= len(row.cells) or self.width - 1 == len(row.cells) > 2

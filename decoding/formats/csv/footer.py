@@ -2,7 +2,8 @@
 
 The footer starts at the first row of the trailer (`trailer.py`) for which there is good evidence. A total has it if it
 adds up, or if it is labelled so and lacks what every row has. Under `Bonn,5` and `Rome,6`, the row `Total,11` is a
-total, while `Total,7` stays a row and raises a doubt. A note has it if it stands apart, or where no row could be words.
+total, while `Total,7` stays a row and raises a doubt.
+A note has it if it follows an empty line, or is a phrase in a column of numbers or dates.
 
 Only a source's last bytes and its layout have a say, so every range of it finds the same footer.
 """
@@ -125,35 +126,53 @@ class Ending:
         return [row for row in rows if row.cells != self.layout.header]
 
     def _starts_footer(self, at: int) -> bool:
+        if at < self._last_that_could_be_data:
+            return False
         row, later = self._trailer[at], self._trailer[at + 1 :]
         role = self._role(row)
-        if (role == Role.TOTAL or (role == Role.NOTE and row.filled > 1)) and self._is_total(row, self._trailer[:at]):
+        if (role == Role.MAYBE_TOTAL or (role == Role.NOTE and row.filled > 1)) and self._is_total(
+            row, self._trailer[:at]
+        ):
             return True
-        if role == Role.TOTAL or any(self._role(each) == Role.TOTAL and not says_total(each) for each in later):
+        if role == Role.MAYBE_TOTAL or any(
+            self._role(each) == Role.MAYBE_TOTAL and not says_total(each) for each in later
+        ):
             return False
         if role == Role.RULE:
             return not later or self._starts_footer(at + 1)
         return self._is_note(row, [*self._body, *self._trailer[:at]][-1])
 
+    @cached_property
+    def _last_that_could_be_data(self) -> int:
+        """The place in the trailer of the last full row with no total's label, as `A17,Dan,40` under numbers is."""
+        for at, row in reversed(list(enumerate(self._trailer))):
+            is_full = not any(is_missing(row.cell(place)) for place in self._always_filled)
+            if is_full and self._role(row) == Role.MAYBE_TOTAL and not says_total(row):
+                return at
+        return 0
+
     def _is_total(self, row: Row, between: list[Row]) -> bool:
+        """Weigh the row's label, the values that it lacks, and its sums over the body and the rows `between`."""
         is_labelled = says_total(row)
         if is_labelled and self._has_subtotals and not says_only_total(row):
             return False
         lacking = sum(is_missing(row.cell(at)) for at in self._always_filled)
         is_among_values = self._holds_values(label_place(row))
-        if is_labelled and (is_among_values or lacking >= 2 - says_only_total(row)):
+        if is_labelled and is_among_values:
+            return True
+        if says_only_total(row) and lacking:
             return True
         if lacking and self._is_phrase_among_dates(row):
             return True
-        if not is_labelled and (self._has_like(row) or not (lacking or self._holds_values(0))):
+        if not is_labelled and (self._role_occurs_in_body(row) or not (lacking or self._holds_values(0))):
             return False
         above = [each for each in (*self._whole_body, *between) if not says_only_total(each)]
         summed, numbers = summed_columns(row, above)
         if says_only_total(row):
             since_subtotal = list(takewhile(lambda each: not says_total(each), reversed(self._whole_body)))
-            return summed > 0 or summed_columns(row, since_subtotal)[0] > 0
+            return len(above) > 1 and (summed > 0 or summed_columns(row, since_subtotal)[0] > 0)
         if is_labelled:
-            return summed > 1 or (summed > 0 and len(above) >= _FEWEST_SUMMED)
+            return summed > 1 or (summed > 0 and (lacking > 1 or (numbers == 1 and len(above) >= _FEWEST_SUMMED)))
         is_no_accident = summed > 1 or lacking > 0 or any(_LONG_NUMBER.search(cell) for cell in row.cells[1:])
         return is_no_accident and len(above) >= _FEWEST_SUMMED and 2 * summed > numbers
 
@@ -168,22 +187,26 @@ class Ending:
         has_gaps = any(below.first > above.last + 1 for above, below in pairwise(self._body))
         if not is_word(label):
             return False
-        if row.first > previous.last + 1 and not has_gaps and not self._has_like(row):
-            return row.filled == 1 or " " in label or opens_as_note(row)
-        if self._has_like(row) or label[0].islower() or label_place(row):  # it may be the rest of a broken row
-            return False
         is_phrase = " " in label or not label.isascii()
+        if row.first > previous.last + 1 and not has_gaps and not self._role_occurs_in_body(row):
+            is_sparse_row = len(row.cells) > 1 and not (is_phrase or self._holds_values(0))  # as `Di,,` is
+            return (row.filled == 1 and not is_sparse_row) or " " in label or opens_as_note(row)
+        if (
+            self._role_occurs_in_body(row) or label[0].islower() or label_place(row)
+        ):  # it may be the rest of a broken row
+            return False
         if self._holds_values(0):
             return opens_as_note(row) or (is_phrase and (row.filled == 1 or row.is_prose))
         longest = max(len(each.cells[0]) for each in self._body)
         is_sentence = len(label.split()) >= SENTENCE_WORDS and len(label) > 2 * longest
-        is_marked = opens_as_note(row) and (len(row.cells) == 1 or names_its_kind(row) or not label[0].isalpha())
+        has_footnote_mark = is_phrase and not label[0].isalpha()  # `*.example.org` and `#ff00ff` are no phrases
+        is_marked = opens_as_note(row) and (len(row.cells) == 1 or names_its_kind(row) or has_footnote_mark)
         return row.filled == 1 and (is_sentence or (is_marked and not any(map(opens_as_note, self._body))))
 
     def _holds_values(self, place: int) -> bool:
         return Column([row.cell(place) for row in self._body if not says_total(row)]).is_values
 
-    def _has_like(self, row: Row) -> bool:
+    def _role_occurs_in_body(self, row: Row) -> bool:
         """Tell whether the table has such rows among its data."""
         return self._role(row) in self._roles_in_body
 
@@ -203,7 +226,11 @@ class Ending:
 
     def _doubt_about(self, kept: list[Row], skipped_lines: int = 0) -> Doubt | None:
         """Doubt the first of the trailer's rows that stay, unless the table has others like it."""
-        odd = (row for row in kept if self._role(row) != Role.RULE and (says_total(row) or not self._has_like(row)))
+        odd = (
+            row
+            for row in kept
+            if self._role(row) != Role.RULE and (says_total(row) or not self._role_occurs_in_body(row))
+        )
         row = next((row for row in odd if says_total(row) or self._has_odd_label(row)), None)
         if not row:
             return None
@@ -218,6 +245,8 @@ class Ending:
         label = row.cells[0]
         if label_place(row):
             return False
+        if row.filled == 1 and row.first and not self._window.lines[row.first - 1].strip(BLANK):
+            return True  # one word after an empty line may be `Confidential`, or a row of which little is known
         if len(row.cells) < self.layout.usual_cells or opens_as_note(row) or len(label.split()) >= SENTENCE_WORDS:
             return True
         return self.layout.opens_with_value and bool(_LABEL.fullmatch(label))

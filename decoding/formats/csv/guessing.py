@@ -239,7 +239,9 @@ def _escapes_in(text: str, mark: str, quote: str, options: Options) -> dict[bool
         return {False: 1.0}
     if has_only_escapes(text, mark + quote) and _DUMPED_NULL.search(text):
         return {True: 1.0, False: _TIE_BREAK}
-    escapable = [quote] if mark == NO_DELIMITER else [quote, mark, "\n"]
+    escapable = [quote] if mark == NO_DELIMITER else [quote, mark]
+    if mark != NO_DELIMITER and has_only_escapes(text, mark + quote):  # a Windows path may end a line too
+        escapable.append("\n")
     if any(f"\\{each}" in text for each in escapable if each):
         return {False: 1.0, True: _TIE_BREAK}
     return {False: 1.0}

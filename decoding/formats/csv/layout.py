@@ -85,6 +85,8 @@ class Layout:
         fits = [len(row) in (width, max(width, self.usual_cells)) for row in rows if row != [""]]
         if len(fits) < 2 or not (fits[0] and fits[-1]) or sum(fits) < _LEAST_SHARE_OF_ROWS * len(fits):
             return False
+        if all(map(self.has_wrong_kinds, rows[1:])):
+            return False
         typed = [at for at, kind in enumerate(self.kinds) if kind == VALUES]
         cells = [row[at].strip() for row in rows for at in typed if at < len(row)]
         if any(map(is_value, cells)):

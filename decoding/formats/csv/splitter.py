@@ -74,13 +74,15 @@ class Splitter:
     def _quoted_nulls(self, grid: Grid) -> Iterator[int]:
         """Yield the cells that equal --null only once their quotes or escapes are gone."""
         null, dialect = self._options.null or "", self._dialect
-        forms = [dialect.quote + null + dialect.quote] if dialect.quote else []
+        forms = []
+        if dialect.quote:  # --trim takes away any space inside the quotes too
+            forms.append(r"[\s\pZ]*".join(map(_literally, (dialect.quote, null, dialect.quote))))
         if dialect.backslash and "\\" in null:
-            forms.append(null.replace("\\", "\\\\"))
+            forms.append(_literally(null.replace("\\", "\\\\")))
         if not forms or not len(grid.firsts):
             return
         first, stop = int(grid.firsts[0]), int(grid.lasts[-1]) + 1
-        has_form = pc.match_substring_regex(self._lines.text[first:stop], "|".join(map(_literally, forms)))
+        has_form = pc.match_substring_regex(self._lines.text[first:stop], "|".join(forms))
         lines = first + np.flatnonzero(has_form.to_numpy(zero_copy_only=False))
         for row in np.unique(grid.firsts.searchsorted(lines, "right") - 1).tolist():
             written = dialect.bare_values(self._row_text(int(grid.firsts[row]), int(grid.lasts[row])))

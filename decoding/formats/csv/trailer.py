@@ -39,7 +39,7 @@ _MOST_UNTIDINESS = 0.25  # of notes, on average; rows that were split at the wro
 
 class Role(Enum):
     DATA = auto()
-    TOTAL = auto()
+    MAYBE_TOTAL = auto()
     NOTE = auto()
     RULE = auto()
 
@@ -54,7 +54,7 @@ def says_total(row: Row) -> bool:
 
 
 def says_only_total(row: Row) -> bool:
-    """A firm may be called `Total Fitness`, but hardly `Grand total` or `Total: Video`."""
+    """Tell whether the label is only a word for total, as `Grand total` and `Total: Video` are, and no firm's name."""
     label = row.cells[label_place(row)]
     return bool(_BARE_TOTAL.fullmatch(re.split("[:：]", label)[0]))
 
@@ -78,11 +78,11 @@ def role_of(row: Row, width: int, starts_with_values: bool) -> Role:
     if is_short and any(len(cell.split()) >= SENTENCE_WORDS for cell in row.cells):  # such as a symbol's legend
         return Role.NOTE
     if not is_word(label):
-        return Role.TOTAL if place and not any(map(is_word, row.cells)) else Role.DATA
+        return Role.MAYBE_TOTAL if place and not any(map(is_word, row.cells)) else Role.DATA
     if row.filled == 1:
         return Role.NOTE
     if says_total(row):
-        return Role.TOTAL
+        return Role.MAYBE_TOTAL
     is_sentence = row.is_prose and " " in label and not row.has_values
     if place == 0 and (is_short or (is_sentence and len(row.cells) != width)):
         return Role.NOTE
@@ -90,7 +90,7 @@ def role_of(row: Row, width: int, starts_with_values: bool) -> Role:
         if is_sentence or 2 * row.filled <= width or len(row.cells) < width:
             return Role.NOTE
         if any(map(is_value, row.cells)):
-            return Role.TOTAL
+            return Role.MAYBE_TOTAL
     return Role.DATA
 
 
