@@ -27,6 +27,7 @@ _NO_DIGIT, _EBCDIC_SPACE = 0xF, 0x40
 _BLANKS = (0x00, _EBCDIC_SPACE)  # what fills a number that was never set
 _FIRST_SIGN, _MINUS_SIGNS, _USUAL_SIGNS = 0xA, (0xB, 0xD), (0xC, 0xD, 0xF)  # half-bytes
 _BINARY_DIGITS = 19  # of the largest integer in eight bytes
+_BINARY_SIZES = (2, 4, 8)  # bytes, as COBOL has them
 # All below EBCDIC's space, but for NUL, tab, the line ends, form feed, the shifts and the substitute.
 _IS_EBCDIC_CONTROL = np.isin(np.arange(256), list(set(range(0x40)) - set(b"\x00\x05\x0c\x0d\x0e\x0f\x15\x25\x3f")))
 
@@ -145,7 +146,7 @@ def refuse_packed_text(records: Bytes, is_text: NDArray[np.bool_], encoding: str
 
 def _looks_binary(raw: Bytes) -> bool:
     """A small integer starts with NUL and ends in something else, where text that NULs pad does the reverse."""
-    return bool(not raw[:, 0].any() and raw[:, -1].any())
+    return bool(raw.shape[1] in _BINARY_SIZES and not raw[:, 0].any() and raw[:, -1].any())
 
 
 def require_text(raw: Bytes, at: int, encoding: str) -> None:
