@@ -436,3 +436,12 @@ def test_a_failure_is_not_thinned_out_by_a_sound_tail_with_one_letter(site):
 def test_a_partner_whose_name_starts_like_a_filing_folder_is_read(site, partner):
     site.put({"berlin/prices.csv": b"tea\n", f"{partner}/prices.csv": b"tea\n"})
     assert (site.run(), site.texts) == (0, ["tea", "tea"])
+
+
+def test_a_total_that_new_rows_leave_in_the_middle_raises_a_doubt(site):
+    site.put({"a.csv": b"date,item,amount\n2024-01-01,a3,10\n2024-01-02,b,20\n2024-01-03,c,35\nTotal,,65\n"})
+    site.run(format="csv")
+    assert table(site.out, "files")[0]["doubts"] is None
+    site.append("a.csv", b"2024-01-04,d,7\n")
+    site.run(format="csv")
+    assert "Totals among the rows were kept" in table(site.out, "files")[0]["doubts"]

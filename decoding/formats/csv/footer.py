@@ -75,6 +75,12 @@ class Ending:
         """Where the settings say how many lines to skip, all that is left stays rows."""
         return self._doubt_about(self._trailer, skipped_lines) if self._trailer and self._body else None
 
+    def doubt_about_former_footer(self, start: int) -> Doubt | None:
+        """A file that has grown is read on from `start`, where its total stood. That may now be a row among others."""
+        stop = line_start(self.text.source, min(start + _GLANCE_BYTES, self.stop), self.stop, self.text.framing)
+        rows = self._rows_in(lines_between(self.text, start, stop)) if start < stop else []
+        return next(map(about_subtotals, filter(says_only_total, rows)), None)
+
     def _lines(self, reach: int) -> Head:
         data_start = max(0, self.layout.data_start - self.text.origin)
         start = (self.stop - reach) // 4 * 4 + 4  # aligned for UTF-32

@@ -173,6 +173,8 @@ class FormatReader(TableReader):
         reaches_end = text.is_last and text.stop == text.source.size and not text.is_torn
         if reaches_end and text.start < text.stop:
             doubt = self._doubt_about_footer(text, stop, self.account.skipped[noted:])
+            if not doubt and self._seeks_footer and text.origin + start > layout.data_start:
+                doubt = self._ending_at(text, stop).doubt_about_former_footer(start)
             if doubt:
                 self.doubt(doubt)
         if len(layout.later_columns) > changes:
