@@ -73,3 +73,11 @@ def test_every_weight_has_a_prior_and_the_fit_follows_its_examples():
         assert sorted(" ".join(priors.values()).split()) == sorted(fitted)
     choices = [layouts.Choice([{"cue": 1}, {}], [right, not right], 1000) for right in (True, True, True, False)]
     assert layouts.fit(choices, {0: "cue unseen"}) == {"cue": pytest.approx(1.1, abs=0.02), "unseen": 0}  # log 3
+
+
+@pytest.mark.parametrize("first", ["ctrl,ND,ND", "Ann,absent,absent"])
+def test_a_first_row_of_one_word_for_every_number_is_data_or_doubted(first):
+    data = lines_of([",x,y", first, *(f"s{number},1.{number},2.5" for number in range(30))])
+    (doubt,) = read(data, format="csv").accounts[0].doubts
+    assert "For the other reading, give --skip-rows 0" in doubt.detail
+    assert len(read(data, format="csv", skip_rows=0).values) == 31

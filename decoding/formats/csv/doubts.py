@@ -7,11 +7,11 @@ from itertools import pairwise
 from ...core.options import NO_QUOTE, ONE_COLUMN, as_flags
 from ...core.results import Doubt
 from ..record_types import doubt_about_cells
-from .cells import is_value
+from .cells import is_value, is_word
 from .dialect import NO_DELIMITER, Dialect
 from .guessing import Candidate, has_only_escapes
 from .header import Start, probability
-from .names import column_names
+from .names import column_names, is_sure_unit
 from .rows import Row
 from .trailer import opens_as_note, says_total
 
@@ -112,6 +112,9 @@ def _about_header(candidate: Candidate) -> Iterator[Doubt]:
 def _could_be_data(header: list[Row], typed: list[int]) -> bool:
     """Tell whether a header's last row is a full one, under names that need no more."""
     names, last = header[0].cells, header[-1]
+    key, *others = last.cells
+    if key and len(set(others)) == 1 and is_word(others[0]) and not is_sure_unit(others[0]):
+        return True  # one word for every number, as in `ctrl,ND,ND`
     if last.is_comment or len(typed) >= _ENOUGH_TYPED:
         return False
     return bool(last.cells[0]) and all(names) and len(set(names)) == len(names) == header[0].used

@@ -30,11 +30,15 @@ def column_names(rows: list[Row]) -> list[str]:
     return _joined(table)
 
 
+def is_sure_unit(cell: str) -> bool:
+    return bool(_SURE_UNIT.fullmatch(cell))
+
+
 def are_units(row: Row) -> bool:
     """Tell whether a row could be nothing but units, as `,,$` is. `,,pending` could be data."""
     filled = [cell for cell in row.cells if cell]
     are_short = all(is_word(cell) and _UNIT.fullmatch(cell) for cell in filled)
-    return are_short and not row.cells[0] and any(map(_SURE_UNIT.fullmatch, filled))
+    return are_short and not row.cells[0] and any(map(is_sure_unit, filled))
 
 
 def continues_upward(above: Row, header: list[Row]) -> bool:
