@@ -31,7 +31,18 @@ _LETTER_DEFAULTS: dict[str, Any] = {"raw": b"", "detail": "", "source_encoding":
 def declared_types(row_type: Any) -> dict[str, pa.DataType]:
     """Return the Arrow types of the fields that have one."""
     schemas = (arrow_schema_of(row_type_of({name: kind})) for name, kind in (fields_of(row_type) or {}).items())
-    return {schema.names[0]: schema.types[0] for schema in schemas if schema}
+    return {schema.names[0]: _with_named_entries(schema.types[0]) for schema in schemas if schema}
+
+
+def _with_named_entries(kind: pa.DataType) -> pa.DataType:
+    """Beam leaves a map's key and value without names, and pyarrow 18 cannot read such a map back."""
+    if pa.types.is_map(kind):
+        return pa.map_(kind.key_type, _with_named_entries(kind.item_type))
+    if pa.types.is_list(kind):
+        return pa.list_(kind.value_field.with_type(_with_named_entries(kind.value_type)))
+    if pa.types.is_struct(kind):
+        return pa.struct([field.with_type(_with_named_entries(field.type)) for field in kind])
+    return kind
 
 
 def table_of_rows(rows: list[Any], types: Mapping[str, pa.DataType]) -> pa.Table:
