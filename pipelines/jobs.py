@@ -34,11 +34,7 @@ _DOING = {"replay": "Replaying dead letters", "compact": "Merging parts"}
 
 def run_job(command: str, flags: Any, settings: Settings, beam_values: dict[str, Any]) -> int:
     options = pipeline_options(beam_values)
-    if not settings.output:
-        raise SettingsError(NEEDS_PATHS)
-    path = absolute(settings.output)
-    paths = _tables_in(path, list(settings.tables) if command == "run" else None)
-    root = None if "" in paths else path
+    path, paths, root = _folders_of(command, settings)
     endings: dict[str, Ending] = {}
     if command == "accept":
         endings |= _each({name: partial(_accept, table) for name, table in paths.items()}, endings, root)
@@ -62,11 +58,7 @@ def run_quietly(settings: Settings, beam_values: dict[str, Any]) -> tuple[dict[s
     Return how each table ended, and the summary of the whole. An ordinary output that does not commit raises its error.
     """
     options = pipeline_options(beam_values)
-    if not settings.output:
-        raise SettingsError(NEEDS_PATHS)
-    path = absolute(settings.output)
-    paths = _tables_in(path, list(settings.tables))
-    root = None if "" in paths else path
+    path, paths, root = _folders_of("run", settings)
     endings: dict[str, Ending] = {}
     make = partial(_begun_job, "run", None, settings, root, is_local(options))
     jobs = _each({name: partial(make, name, table) for name, table in paths.items()}, endings, root)
@@ -79,6 +71,15 @@ def run_quietly(settings: Settings, beam_values: dict[str, Any]) -> tuple[dict[s
         raise summary
     _update_page_above(path)
     return endings, summary
+
+
+def _folders_of(command: str, settings: Settings) -> tuple[str, dict[str, str], str | None]:
+    """Return the output's path, each table's folder by its name, and the path again if it is a folder of tables."""
+    if not settings.output:
+        raise SettingsError(NEEDS_PATHS)
+    path = absolute(settings.output)
+    paths = _tables_in(path, list(settings.tables) if command == "run" else None)
+    return path, paths, None if "" in paths else path
 
 
 def _tables_in(path: str, configured: list[str] | None) -> dict[str, str]:

@@ -44,8 +44,7 @@ def damage_in(lines: pa.StringArray, raws: Iterable[bytes], verdict: Verdict) ->
     is_damaged = _plainly_damaged(lines)
     is_settled = is_damaged & (verdict.encoding == "utf-8")  # whatever odd letters they have
     rest = np.flatnonzero(~is_settled)
-    has_one_encoding = not (verdict.mixed or verdict.fallback or verdict.second_page or verdict.is_unknown)
-    if len(rest) and has_one_encoding:
+    if len(rest) and verdict.has_one_encoding:
         texts = (lines.take(rest) if is_settled.any() else lines).to_pylist()
         starts = np.cumsum([0, *(len(each) + 1 for each in texts[:-1])])
         is_settled[rest] = _covered_by_verdict(code_points("\n".join(texts)), starts, verdict)
@@ -99,7 +98,7 @@ def undecodable(lines: dict[int, bytes], judge: Judge) -> dict[int, Rejected]:
     if not found:
         return {}
     verdict = judge.verdict_on(lines[next(iter(found))])  # all of them surprise alike
-    if verdict.mixed or verdict.fallback or verdict.second_page or verdict.is_unknown:
+    if not verdict.has_one_encoding:
         return {}
     if verdict.encoding == judge.verdict.encoding:
         return found

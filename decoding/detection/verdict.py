@@ -45,6 +45,11 @@ class Verdict:
     """The page that some of the text was in, before a program misread it as cp1252 and saved it as Unicode."""
 
     @property
+    def has_one_encoding(self) -> bool:
+        """Whether every line is read in `encoding`, with no other to weigh it against."""
+        return not (self.mixed or self.fallback or self.second_page or self.is_unknown)
+
+    @property
     def label(self) -> str:
         """The encoding, or both of them in a file that mixes two."""
         if self.fallback or self.mixed:

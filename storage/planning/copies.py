@@ -116,7 +116,7 @@ class CopyFinder:
 def _keys_of(sighting: Sighting) -> Iterable[object]:
     if not sighting.content:
         return []
-    own_name = naming.folder_and_name(sighting.location.file.place + sighting.location.member)[1]
+    own_name = kinship.own_name(sighting.location)
     return [(sighting.content, naming.plain_name(own_name)), (sighting.content,)]
 
 

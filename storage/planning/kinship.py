@@ -9,6 +9,11 @@ from ..log.state import Location
 from ..stores import store_for
 
 
+def own_name(location: Location) -> str:
+    """Return a source's name without its folders: its member's, or else its file's."""
+    return folder_and_name(location.file.place + location.member)[1]
+
+
 def is_same_slot(earlier: Location, later: Location) -> bool:
     return earlier.file.place == later.file.place and _is_same_member(earlier, later)
 

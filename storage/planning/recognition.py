@@ -254,8 +254,7 @@ def _member_keys(location: Location) -> list[str]:
 
 def _content_keys(content_or_size: object, location: Location) -> list[object]:
     """The closest likeness comes first: with the same time too, with a name of the same family too, or alone."""
-    own_name = naming.folder_and_name(location.file.place + location.member)[1]
-    family = naming.family_of(own_name)
+    family = naming.family_of(kinship.own_name(location))
     return [(content_or_size, location.file.version), (content_or_size, family), (content_or_size,)]
 
 
